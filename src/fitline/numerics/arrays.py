@@ -1,0 +1,42 @@
+"""Names for array types, and small helpers on them."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.floating[Any]]
+Ints = NDArray[np.intp]
+Mask = NDArray[np.bool_]
+
+ROUNDOFF = 2.0**-53
+
+
+def power_of_two_above(values: Floats) -> Floats:
+    """The least power of two above each magnitude (1 for 0): scaling by it never rounds."""
+    result: Floats = np.ldexp(1.0, np.minimum(np.frexp(values)[1], 1023))
+    return result
+
+
+def centre_and_unit(values: Floats) -> tuple[float, float]:
+    """A provisional centre (one of the values, so that a constant cancels exactly), and a power
+    of two to divide by, which is 1 unless squares would overflow or underflow."""
+    ordered = np.sort(values[:: max(1, len(values) // 256)])
+    size = max(-float(ordered[0]), float(ordered[-1])) or float(np.abs(values).max())
+    unit = 1.0 if size == 0 or 1e-30 < size < 1e30 else float(power_of_two_above(np.array(size)))
+    return float(ordered[len(ordered) // 2]) / unit, unit
+
+
+def checksum(words: NDArray[np.uint64]) -> int:
+    """Changes with any value and with nearly any reordering, at the speed of a sum."""
+    lanes = 1021
+    whole = len(words) // lanes * lanes
+    folded = np.concatenate([words[:whole].reshape(-1, lanes).sum(axis=0), words[whole:]])
+    return unordered_hash(folded + np.arange(len(folded), dtype=np.uint64))
+
+
+def unordered_hash(words: NDArray[np.uint64]) -> int:
+    """A hash that adds over chunks, modulo 2**64."""
+    mixed = words >> np.uint64(32)
+    mixed ^= words
+    return int(np.dot(mixed | np.uint64(1), words + np.uint64(0x9E3779B97F4A7C15)))

@@ -1,0 +1,48 @@
+"""Row-by-row work with a fitted root R, where R R' = (X'WX)^-1."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from fitline.numerics.arrays import Floats
+from fitline.numerics.moments import fast_moments
+from fitline.numerics.rows import Rows
+
+
+@dataclass(frozen=True)
+class Basis:
+    """Works through the inverse, which keeps factors as codes, unless that would cost digits."""
+
+    root: Floats  # (p, r)
+    norms: Floats  # (p,) of the columns of X
+
+    @cached_property
+    def inverse(self) -> Floats:
+        return np.asarray(np.dot(self.root, self.root.T))
+
+    @cached_property
+    def delicate(self) -> bool:
+        return bool((np.linalg.norm(self.root, axis=1) * self.norms).max(initial=0.0) > 300)
+
+    def leverage(self, rows: Rows) -> Floats:
+        """x' (X'WX)^-1 x for each row."""
+        if rows.strands and not self.delicate and rows.width > 32:
+            return rows.quadratic(self.inverse)
+        blocks = rows.blocks()
+        parts = [rows] if len(blocks) <= 1 else map(rows.take, blocks)
+        return np.concatenate([np.einsum("nr,nr->n", q, q) for q in (p.dot(self.root) for p in parts)])
+
+    def weighted_products(self, rows: Rows, weights: Floats) -> Floats:
+        """R' X' diag(weights) X R, (r, r)."""
+        if not self.delicate:
+            return self.root.T @ fast_moments(rows, weights).gram @ self.root
+        total = np.zeros((self.root.shape[1],) * 2)
+        for block in rows.blocks():
+            q = rows.take(block).dot(self.root) * np.sqrt(weights[block])[:, None]
+            total += np.dot(q.T, q)
+        return total
+
+    def steady(self, rows: Rows) -> Rows:
+        """Rows that span the same space and are safe to refit in plain doubles."""
+        return Rows.of(rows.dot(self.root)) if self.delicate else rows

@@ -1,0 +1,135 @@
+"""Cross-products Z'WZ of some rows, in two tiers. They add over chunks."""
+
+from dataclasses import dataclass
+from itertools import combinations_with_replacement
+
+import numpy as np
+
+from fitline.numerics.arrays import Floats
+from fitline.numerics.double_double import DD, EXACT_BLOCK, exact_group_sums, exact_products
+from fitline.numerics.rows import Rows, Strand
+
+
+@dataclass(frozen=True)
+class Moments:
+    gram: Floats  # (width, width)
+    tail: Floats | None  # the exact tier's second double
+    lowest: Floats  # of each centred dense column
+    highest: Floats
+
+    def merge(self, other: "Moments") -> "Moments":
+        lowest, highest = np.minimum(self.lowest, other.lowest), np.maximum(self.highest, other.highest)
+        if self.tail is None:
+            return Moments(self.gram + other.gram, None, lowest, highest)
+        total = DD(self.gram, self.tail) + DD(other.gram, other.tail)
+        return Moments(total.hi, total.lo, lowest, highest)
+
+
+def fast_moments(rows: Rows, weights: Floats | None = None) -> Moments:
+    """By BLAS syrk on cache-sized blocks. A missing or infinite value shows in the result."""
+    k = len(rows.dense)
+    step = 32768 if k <= 64 else 8192
+    gram, square = np.zeros((rows.width, rows.width)), np.zeros((k, k))
+    lowest, highest = np.full(k, np.inf), np.full(k, -np.inf)
+    centres = rows.centre.tolist()
+    buffer = np.empty(k * min(step, rows.n))
+    for start in range(0, rows.n, step):
+        span = slice(start, min(start + step, rows.n))
+        block = buffer[: k * (span.stop - start)].reshape(k, span.stop - start)
+        for column, centre, out in zip(rows.dense, centres, block, strict=True):
+            np.subtract(column[span], centre, out)
+        np.minimum(lowest, block.min(axis=1), out=lowest)
+        np.maximum(highest, block.max(axis=1), out=highest)
+        if not np.isfinite(highest - lowest).all():
+            return Moments(gram + np.nan, None, lowest, highest)
+        root = None if weights is None else np.sqrt(weights[span])
+        if root is not None:
+            block *= root
+        square += np.dot(block, block.T)
+        for s in rows.strands:
+            values, codes = _product(s, span, root), s.codes[span]
+            sums = [np.bincount(codes, z if values is None else z * values, len(s.at) + 1) for z in block]
+            gram[np.ix_(rows.dense_at, s.at)] += np.reshape(sums, (k, len(s.at) + 1))[:, :-1]
+    if not rows.strands:
+        gram[np.ix_(rows.dense_at, rows.dense_at)] = square
+        return Moments(gram, None, lowest, highest)
+    gram += gram.T
+    gram[np.ix_(rows.dense_at, rows.dense_at)] = square
+    for s, t in combinations_with_replacement(rows.strands, 2):
+        values = _product(s, slice(None), _product(t, slice(None), weights))
+        if s is t:
+            gram[s.at, s.at] = _group_sums(s.codes, values, len(s.at) + 1)[:-1]
+        else:
+            shape = len(s.at) + 1, len(t.at) + 1
+            cells = _group_sums(s.codes * shape[1] + t.codes, values, shape[0] * shape[1]).reshape(shape)
+            gram[np.ix_(s.at, t.at)] = cells[:-1, :-1]
+            gram[np.ix_(t.at, s.at)] = cells[:-1, :-1].T
+    return Moments(gram, None, lowest, highest)
+
+
+def _product(strand: Strand, span: slice, other: Floats | None) -> Floats | None:
+    if strand.values is None:
+        return other
+    return strand.values[span] if other is None else strand.values[span] * other
+
+
+def _group_sums(codes: np.ndarray, values: Floats | None, groups: int) -> Floats:
+    if values is None:
+        return np.bincount(codes, minlength=groups).astype(float)
+    # bincount adds one by one; short runs keep its rounding error from growing with the rows.
+    step = max(4096, 4 * groups)
+    total = np.zeros(groups)
+    for start in range(0, len(codes), step):
+        total += np.bincount(codes[start : start + step], values[start : start + step], groups)
+    return total
+
+
+def exact_moments(rows: Rows, weights: Floats | None = None) -> Moments:
+    """By error-free products, to about 32 digits."""
+    gram = DD.of(np.zeros((rows.width, rows.width)))
+    k = len(rows.dense)
+    lowest, highest = np.full(k, np.inf), np.full(k, -np.inf)
+    dense_square = np.ix_(rows.dense_at, rows.dense_at)
+    # Grouped sums are exact over far longer runs than products, and long runs spare wide tables.
+    step = 8 * EXACT_BLOCK if rows.strands else EXACT_BLOCK
+    for start in range(0, rows.n, step):
+        span = slice(start, start + step)
+        part = rows.take(span) if rows.n > step else rows
+        z = DD.of(np.array(part.dense))
+        for out, low in zip(z.lo, part.low, strict=False):
+            if low is not None:
+                out[:] = low
+        z = z.plus(-rows.centre[:, None])
+        lowest, highest = np.minimum(lowest, z.hi.min(axis=1)), np.maximum(highest, z.hi.max(axis=1))
+        root = None if weights is None else DD(np.sqrt(weights[span]), 0.0)
+        z = z if root is None else z * root
+        square = exact_products(z, z)
+        gram[dense_square] = gram[dense_square] + square if start else square
+        _add_exact_strands(gram, part, z, root)
+    return Moments(gram.hi, gram.lo, lowest, highest)
+
+
+def _add_exact_strands(gram: DD, rows: Rows, z: DD, root: DD | None) -> None:
+    def times(a: DD | None, b: DD | None) -> DD | None:
+        return b if a is None else a if b is None else a * b
+
+    def sums(codes: np.ndarray, values: DD | None, groups: int) -> DD:
+        if values is None:
+            return DD.of(_group_sums(codes, None, groups))
+        return exact_group_sums(codes, DD(values.hi[None], values.lo), groups)[0]
+
+    def add(first: np.ndarray, second: np.ndarray, cells: DD) -> None:
+        gram[np.ix_(first, second)] = total = gram[np.ix_(first, second)] + cells
+        gram[np.ix_(second, first)] = total.T
+
+    own = [None if s.values is None else DD(s.values, 0.0 if s.low is None else s.low) for s in rows.strands]
+    weighted = [(s, times(values, root)) for s, values in zip(rows.strands, own, strict=True)]
+    for s, v in weighted:
+        add(rows.dense_at, s.at, exact_group_sums(s.codes, z if v is None else z * v, len(s.at) + 1)[:, :-1])
+    for (s, u), (t, v) in combinations_with_replacement(weighted, 2):
+        if s is t:
+            gram[s.at, s.at] = gram[s.at, s.at] + sums(s.codes, times(u, u), len(s.at) + 1)[:-1]
+        else:
+            shape = len(s.at) + 1, len(t.at) + 1
+            cells = sums(s.codes * shape[1] + t.codes, times(u, v), shape[0] * shape[1])
+            add(s.at, t.at, DD(cells.hi.reshape(shape), cells.lo.reshape(shape))[:-1, :-1])

@@ -1,0 +1,122 @@
+"""Some rows of a design matrix, with factors kept as codes instead of dummy columns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import product
+
+import numpy as np
+
+from fitline.numerics.arrays import Floats, Ints, Mask
+
+
+@dataclass(frozen=True)
+class Strand:
+    """Columns of which each row fills at most one: a factor, or a factor times a number."""
+
+    at: Ints  # where its columns stand in the matrix
+    codes: Ints  # the column that each row fills, or len(at) for none
+    values: Floats | None = None  # None means 1
+    low: Floats | None = None  # what rounding took from `values`
+
+    def spread(self, by_column: Floats) -> Floats:
+        """Each row's value times the entry of `by_column` (width, ...) for its column."""
+        own = by_column[self.at]
+        picked: Floats = np.concatenate([own, np.zeros((1, *own.shape[1:]))])[self.codes]
+        return picked if self.values is None else (picked.T * self.values).T
+
+    def sums(self, values: Floats) -> Floats:
+        weights = values if self.values is None else values * self.values
+        return np.bincount(self.codes, weights, len(self.at) + 1)[:-1].astype(float, copy=False)
+
+
+@dataclass(frozen=True)
+class Rows:
+    """An (n, width) matrix Z. Its dense column j is dense[j] - centre[j], and stands at dense_at[j]."""
+
+    n: int
+    width: int
+    dense: Sequence[Floats]
+    dense_at: Ints
+    centre: Floats
+    strands: Sequence[Strand] = ()
+    low: Sequence[Floats | None] = ()  # what rounding took from `dense`, where that was kept
+
+    @classmethod
+    def of(cls, matrix: Floats) -> "Rows":
+        n, width = matrix.shape
+        return cls(n, width, list(matrix.T), np.arange(width), np.zeros(width))
+
+    @cached_property
+    def centred(self) -> Floats:
+        """The dense columns, (k, n)."""
+        out = np.empty((len(self.dense), self.n))
+        for column, centre, row in zip(self.dense, self.centre, out, strict=True):
+            np.subtract(column, centre, out=row)
+        return out
+
+    def take(self, index: Ints | Mask | slice) -> "Rows":
+        def part(values: Floats | None) -> Floats | None:
+            return None if values is None else values[index]
+
+        dense = [column[index] for column in self.dense]
+        strands = [Strand(s.at, s.codes[index], part(s.values), part(s.low)) for s in self.strands]
+        n = len(dense[0] if dense else strands[0].codes)
+        return replace(self, n=n, dense=dense, strands=strands, low=[part(low) for low in self.low])
+
+    def with_columns(self, extra: Floats) -> "Rows":
+        """[Z extra] for extra (n, k)."""
+        k = extra.shape[1]
+        at = np.concatenate([self.dense_at, self.width + np.arange(k)])
+        centre = np.concatenate([self.centre, np.zeros(k)])
+        return Rows(self.n, self.width + k, [*self.dense, *extra.T], at, centre, self.strands)
+
+    def dot(self, b: Floats) -> Floats:
+        """Z b, for b (width,) or (width, k)."""
+        out: Floats = np.dot(self.centred.T, b[self.dense_at])
+        for strand in self.strands:
+            out += strand.spread(b)
+        return out
+
+    def t_dot(self, v: Floats) -> Floats:
+        """Z' v, for v (n,) or (n, k)."""
+        out = np.zeros((self.width, *v.shape[1:]))
+        out[self.dense_at] = np.dot(self.centred, v)
+        for strand in self.strands:
+            out[strand.at] = strand.sums(v) if v.ndim == 1 else np.array([*map(strand.sums, v.T)]).T
+        return out
+
+    def quadratic(self, a: Floats) -> Floats:
+        """z' A z for each row z, for symmetric A (width, width), without expanding factors."""
+        z, at = self.centred, self.dense_at
+        out: Floats = np.einsum("jn,jn->n", np.dot(a[np.ix_(at, at)], z), z)
+        for strand in self.strands:
+            out += 2 * np.einsum("nj,jn->n", strand.spread(a[:, at]), z)
+        for s, t in product(self.strands, repeat=2):
+            entries = np.pad(a[np.ix_(s.at, t.at)], (0, 1))[s.codes, t.codes]
+            for values in (s.values, t.values):
+                entries = entries if values is None else entries * values
+            out += entries
+        return out
+
+    def group_sums(self, codes: Ints, groups: int, v: Floats) -> Floats:
+        """The sum of v z over the rows of each group, (groups, width)."""
+        out = np.zeros((groups, self.width))
+        for j, column in zip(self.dense_at, self.centred, strict=True):
+            out[:, j] = np.bincount(codes, column * v, groups)
+        for s in self.strands:
+            span = len(s.at) + 1
+            cells = np.bincount(
+                codes * span + s.codes, v if s.values is None else v * s.values, groups * span
+            )
+            out[:, s.at] = cells.reshape(groups, span)[:, :-1]
+        return out
+
+    def expanded(self) -> Floats:
+        """Z itself: for a few rows only."""
+        return self.group_sums(np.arange(self.n), self.n, np.ones(self.n))
+
+    def blocks(self, cells: int = 1 << 21) -> list[slice]:
+        """Runs of rows short enough to expand."""
+        step = max(1, cells // self.width)
+        return [slice(start, start + step) for start in range(0, self.n, step)]

@@ -1,0 +1,1 @@
+"""The table type that every result is shown through, and the formats it is written in."""
