@@ -1,0 +1,195 @@
+"""describe(): each variable's scale, summary and levels, with hints."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from fitline.codebook.hints import level_hints, number_hints
+from fitline.codebook.profile import MOST_COUNTED, SAMPLE_CELLS, Profile, profiles
+from fitline.data.cell_dates import date_text
+from fitline.data.levels import settle_levels
+from fitline.data.source import Source
+from fitline.data.variable import Variable
+from fitline.errors import DataChangedError, FitlineError, counted, listing
+from fitline.results import numbers
+from fitline.results.blocks import (
+    Block,
+    Heading,
+    Items,
+    Paragraph,
+    Record,
+    field,
+    paragraphs,
+    tabulate,
+    whole,
+)
+from fitline.results.result import Result
+
+BARS = " ▁▂▃▄▅▆▇█"
+_KEYS = (
+    "name",
+    "label",
+    "scale",
+    "kind",
+    "n",
+    "missing",
+    "mean",
+    "sd",
+    "min",
+    "q1",
+    "median",
+    "q3",
+    "max",
+    "skewness",
+    "levels",
+    "histogram",
+    "hints",
+)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Codebook(Result):
+    n: int
+    rows: list[Record]
+    notes: list[str]
+
+    def records(self) -> list[Record]:
+        return [
+            {**row, "levels": _levels_text(row, MOST_COUNTED) or None, "histogram": _bars(row)}
+            for row in super().records()
+        ]
+
+    def blocks(self) -> Sequence[Block]:
+        name = {"": field("name", str)}
+        overview = name | {
+            "Scale": field("scale", str),
+            "n": field("n", whole),
+            "Missing": field("missing", whole),
+        }
+        overview |= {
+            "Mean": lambda row: _value(row, "mean"),
+            "SD": field("sd"),
+            "Skew": field("skewness", numbers.statistic),
+            "Shape": _bars,
+        }
+        shown: list[Block] = [
+            Paragraph(f"{counted(self.n, 'row')}, {counted(len(self.rows), 'variable')}"),
+            tabulate(self.rows, overview, 2),
+        ]
+        if measured := [row for row in self.rows if row["median"] is not None]:
+            titles = {"Min": "min", "Q1": "q1", "Median": "median", "Q3": "q3", "Max": "max"}
+            shown.append(
+                tabulate(
+                    measured,
+                    name | {title: partial(_value, key=key) for title, key in titles.items()},
+                )
+            )
+        sections = {
+            "Levels": [(row["name"], _levels_text(row, 10)) for row in self.rows if row["levels"]],
+            "Labels": [(row["name"], row["label"]) for row in self.rows if row["label"]],
+            "Worth a look": [(row["name"], hint) for row in self.rows for hint in row["hints"]],
+        }
+        for title, pairs in sections.items():
+            shown += [Heading(title), Items(pairs)] if pairs else []
+        return [*shown, *paragraphs(self.notes)]
+
+
+def _value(row: Record, key: str) -> str:
+    if (value := row[key]) is None:
+        return ""
+    if row["kind"] == "date":
+        return date_text(value)[:10]
+    return (
+        numbers.exact(value)
+        if value % 1 == 0 and abs(value) < 1e9
+        else numbers.beside_error(value, row["sd"])
+    )
+
+
+def _levels_text(row: Record, most: int) -> str:
+    return listing((f"{level} ({count:,})" for level, count in (row["levels"] or {}).items()), most)
+
+
+def _bars(row: Record) -> str:
+    counts = row["histogram"] or [0]
+    return "".join(BARS[math.ceil(8 * count / (max(counts) or 1))] for count in counts).ljust(10)
+
+
+def describe(source: Source, named: Sequence[str] | None) -> Codebook:
+    names = source.columns if named is None else list(dict.fromkeys(named))
+    if not [source.resolve(name) for name in names]:
+        raise FitlineError(f"{source.store.title} has no columns: it is empty.")
+    size = max(20_000, SAMPLE_CELLS // len(names))
+    notes: list[str] = []
+    rows, readable = [], []
+    try:
+        together = profiles(source, names, size)
+    except FitlineError:
+        together = None  # one unreadable column must not hide the others
+    problems = []
+    for k, name in enumerate(names):
+        try:
+            if (found := together[k : k + 1] if together else profiles(source, [name], size)) is None:
+                raise FitlineError(f"{source.store.title} has no rows: the table is empty.")
+            rows.append(_row(source.variable(name), found[0], notes))
+            readable.append(name)
+        except DataChangedError:
+            raise
+        except FitlineError as error:
+            problems.append(error)
+            rows.append(dict.fromkeys(_KEYS) | {"name": name, "scale": "unreadable", "hints": [str(error)]})
+    if not readable:
+        raise problems[0]
+    if any(row["median"] is not None and row["n"] > size for row in rows):
+        notes.append(
+            f"Quartiles and histograms come from a seeded sample of {size:,} values; "
+            "the other figures are exact."
+        )
+    return Codebook(sum(source.sizes or []), rows, [*notes, *source.notes(readable)])
+
+
+def _row(variable: Variable, profile: Profile, notes: list[str]) -> Record:
+    row: Record = dict.fromkeys(_KEYS) | {
+        "name": variable.name,
+        "label": variable.label or None,
+        "scale": variable.scale,
+    }
+    row |= {"kind": variable.kind, "n": profile.n, "missing": profile.missing, "hints": []}
+    if not profile.n:
+        return row | {"hints": ["Has no values."]}
+    if variable.categorical:
+        labels = None
+        if profile.counts is not None:
+            levels, said = settle_levels(profile.counts, variable)
+            notes += said
+            labels = levels.labels
+            row["levels"] = dict(zip(labels, levels.counts, strict=True))
+            row["histogram"] = list(levels.counts) if len(labels) <= 10 else None
+        row["hints"] += level_hints(variable, labels, profile.n)
+    if profile.infinite:
+        row["hints"].append(f"Has {counted(profile.infinite, 'infinite value')}, left out of these figures.")
+    if profile.moments is not None and variable.scale != "nominal":
+        values, (low, high) = profile.sample[1], profile.ends.tolist()
+        steps, n = profile.moments.recurrence(), profile.moments.count
+        spread = float(steps.b[0]) if len(steps.b) else 0.0
+        row |= dict(zip(("q1", "median", "q3"), np.quantile(values, [0.25, 0.5, 0.75]).tolist(), strict=True))
+        row |= {"min": low, "max": high, "mean": float(profile.moments.origin + steps.a[0])}
+        row["sd"] = spread * math.sqrt(n / (n - 1)) if n > 1 else None
+        if spread and n > 2:
+            # The second Lanczos coefficient is the mean plus the skewness in SDs; adjusted as SPSS does.
+            row["skewness"] = float(steps.a[1] - steps.a[0]) / spread * math.sqrt(n * (n - 1)) / (n - 2)
+        if not variable.categorical:
+            row["histogram"] = np.histogram(values / 2 - low / 2, 10, (0, high / 2 - low / 2 or 1))[
+                0
+            ].tolist()
+            row["hints"] += (
+                ["Is constant."]
+                if low == high
+                else number_hints(variable, values, profile.ends, n > len(values))
+                if variable.kind == "number"
+                else []
+            )
+    return row

@@ -1,0 +1,76 @@
+"""One pass that profiles columns: exact counts and moments, and a seeded sample for quantiles."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from fitline.data.levels import count_values, missing
+from fitline.data.options import Value
+from fitline.data.source import Chunk, Source
+from fitline.data.store import Column
+from fitline.engine.fold import fold
+from fitline.numerics.arrays import Floats, checksum
+from fitline.numerics.quadrature import Quadrature
+
+MOST_COUNTED = 1000
+SAMPLE_CELLS = 4_000_000
+
+
+@dataclass(frozen=True)
+class Profile:
+    n: int
+    missing: int
+    infinite: int
+    counts: Counter[Value] | None  # None once there are too many different values
+    ends: Floats  # the least and the greatest
+    moments: Quadrature | None
+    sample: Floats  # (2, m): random keys, and the values that drew the smallest
+    size: int
+
+    def merge(self, other: "Profile") -> "Profile":
+        counts = None if self.counts is None or other.counts is None else self.counts + other.counts
+        a, b = self.moments, other.moments
+        return Profile(
+            self.n + other.n,
+            self.missing + other.missing,
+            self.infinite + other.infinite,
+            counts if counts is not None and len(counts) <= MOST_COUNTED else None,
+            np.array([min(self.ends[0], other.ends[0]), max(self.ends[1], other.ends[1])]),
+            a.merge(b) if a and b else a or b,
+            _thinned(np.hstack([self.sample, other.sample]), self.size),
+            self.size,
+        )
+
+
+def _thinned(sample: Floats, size: int) -> Floats:
+    return sample if sample.shape[1] <= size else sample[:, np.argpartition(sample[0], size)[:size]]
+
+
+def _profile(column: Column, size: int) -> Profile:
+    absent = int(missing(column).sum())
+    values = column[np.isfinite(column)] if isinstance(column, np.ndarray) else np.empty(0)
+    head = column[: 3 * MOST_COUNTED]
+    counts = count_values(column) if len(count_values(head)) <= MOST_COUNTED else None
+    infinite = len(column) - absent - len(values) if isinstance(column, np.ndarray) else 0
+    keys = np.random.default_rng(checksum(values.view(np.uint64))).random(len(values))
+    return Profile(
+        len(column) - absent,
+        absent,
+        infinite,
+        counts if counts is not None and len(counts) <= MOST_COUNTED else None,
+        np.array([values.min(initial=np.inf), values.max(initial=-np.inf)]),
+        Quadrature.of(values, 2) if len(values) else None,
+        _thinned(np.array([keys, values]), size),
+        size,
+    )
+
+
+def _profile_chunk(size: int, chunk: Chunk) -> list[Profile]:
+    return [_profile(column, size) for column in chunk.columns.values()]
+
+
+def profiles(source: Source, names: Sequence[str], size: int) -> list[Profile] | None:
+    return fold(source, names, partial(_profile_chunk, size), lambda a, b: list(map(Profile.merge, a, b)))

@@ -1,0 +1,1 @@
+"""Files and frames become a Source: repeatable chunks of typed columns."""

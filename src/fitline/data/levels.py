@@ -1,0 +1,149 @@
+"""The levels of a categorical variable: counted by chunk, settled once, then used to code rows."""
+
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from fitline.data.cell_dates import date_text
+from fitline.data.options import Value, option
+from fitline.data.store import Column
+from fitline.data.variable import Variable, fold
+from fitline.errors import FitlineError, listing, quoted
+from fitline.numerics.arrays import Ints, Mask
+from fitline.results.numbers import exact
+
+_GENOTYPE = re.compile(r"(?:([a-z])/?\1[ ;]?)+")
+
+
+def missing(column: Column) -> Mask:
+    return np.isnan(column) if isinstance(column, np.ndarray) else column.is_null().to_numpy()
+
+
+def take(column: Column, index: Mask | Ints) -> Column:
+    if isinstance(column, np.ndarray):
+        return column[index]
+    return column.filter(index) if index.dtype == bool else column.gather(index)
+
+
+def count_values(column: Column) -> Counter[Value]:
+    series = pl.Series(column + 0.0).drop_nans() if isinstance(column, np.ndarray) else column.drop_nulls()
+    counts = series.alias("value").value_counts()
+    return Counter(dict(zip(counts["value"].to_list(), counts["count"].to_list(), strict=True)))
+
+
+@dataclass(frozen=True)
+class Levels:
+    labels: tuple[str, ...]
+    counts: tuple[int, ...]
+    values: tuple[Value, ...]  # every value seen, in level order; several may spell one level
+    value_codes: tuple[int, ...]
+
+    @cached_property
+    def _lookup(self) -> dict[Value, int]:
+        return dict(zip(self.values, self.value_codes, strict=True))
+
+    def value_of(self, code: int) -> Value:
+        return self.values[self.value_codes.index(code)]
+
+    def find(self, value: Value) -> int | None:
+        """The level that a value, a label or an unambiguous other spelling stands for."""
+        if value in self._lookup:
+            return self._lookup[value]
+        text = value if isinstance(value, str) else exact(value)
+        if text in self.labels:
+            return self.labels.index(text)
+        spellings = [*zip(self.labels, range(len(self.labels)), strict=True), *self._lookup.items()]
+        key = level_key(text)
+        matches = {code for v, code in spellings if (level_key(v) if isinstance(v, str) else exact(v)) == key}
+        return matches.pop() if len(matches) == 1 else None
+
+    def code(self, column: Column) -> Ints:
+        """Each row's level from 0, or -1 where it is missing or unknown."""
+        table = np.array([*self.value_codes, -1])
+        if not self.values:
+            return np.full(len(column), -1)
+        if isinstance(column, np.ndarray):
+            known = np.array(self.values)
+            order = np.argsort(known)
+            position = order[np.minimum(np.searchsorted(known[order], column), len(known) - 1)]
+            return np.where(known[position] == column, table[position], -1)
+        places = column.cast(pl.Enum(map(str, self.values)), strict=False).to_physical()
+        codes: Ints = table[places.cast(pl.Int64).fill_null(-1).to_numpy()]
+        return codes
+
+    def starting_with(self, code: int) -> "Levels":
+        order = [code, *(k for k in range(len(self.labels)) if k != code)]
+        place = np.argsort(order).tolist()
+        labels, counts = tuple(self.labels[k] for k in order), tuple(self.counts[k] for k in order)
+        return Levels(labels, counts, self.values, tuple(place[k] for k in self.value_codes))
+
+
+def level_key(text: str) -> str:
+    """Equal for two spellings of one level. Case counts only in genotypes: AA, Aa, aa."""
+    folded = fold(text)
+    return text.strip() if _GENOTYPE.fullmatch(folded) else folded
+
+
+def _sort_key(label: str) -> tuple[str, str]:
+    """As R sorts in an English locale: accents and case only break ties, lower case first."""
+    return unicodedata.normalize("NFKD", fold(label)).encode("ascii", "ignore").decode() or fold(
+        label
+    ), label.swapcase()
+
+
+def settle_levels(counts: Mapping[Value, int], variable: Variable) -> tuple[Levels, list[str]]:
+    """Order the values that occur, and merge spellings that differ only in case or spacing."""
+    notes: list[str] = []
+    if variable.kind == "text" and not variable.order:
+        groups = _merge_spellings(counts, variable, notes)
+    else:
+        place = {value: k for k, value in enumerate(variable.order)}
+        groups = [[value] for value in sorted(counts, key=lambda v: (place.get(v, len(place)), v))]
+        if place and (extra := [value for value in counts if value not in place]):
+            raise FitlineError(
+                f"Column {quoted(variable.name)} has {listing(map(quoted, extra))}, not among its declared "
+                "levels. Add it to the levels, or to the missing values."
+            )
+    if variable.kind != "text" and any(abs(float(value)) >= 2**53 for value in counts):
+        raise FitlineError(
+            f"The codes in {quoted(variable.name)} are too long to tell apart as numbers. Store them as "
+            f"text, and pass {option('scales', variable.name + '=nominal')}."
+        )
+    labels = [_label(group[0], variable) for group in groups]
+    uses = Counter(labels)
+    labels = [
+        a if uses[a] == 1 else f"{a} ({exact(float(g[0]))})" for a, g in zip(labels, groups, strict=True)
+    ]
+    totals = tuple(sum(counts[value] for value in group) for group in groups)
+    codes = tuple(code for code, group in enumerate(groups) for _ in group)
+    return Levels(tuple(labels), totals, tuple(value for group in groups for value in group), codes), notes
+
+
+def _label(value: Value, variable: Variable) -> str:
+    if isinstance(value, str):
+        return value
+    if variable.kind == "date":
+        return date_text(value)
+    return next((label for code, label in variable.value_labels if code == value), f"{value:.15g}")
+
+
+def _merge_spellings(counts: Mapping[Value, int], variable: Variable, notes: list[str]) -> list[list[Value]]:
+    by_key = defaultdict(list)
+    for value in sorted(map(str, counts), key=lambda text: (-counts[text], not text.istitle(), text)):
+        by_key[level_key(value)].append(value)
+    groups: list[list[Value]] = []
+    merged = []
+    for spellings in by_key.values():
+        groups.append([*spellings])
+        merged += [f"{quoted(other)} as {quoted(spellings[0])}" for other in spellings[1:]]
+    if merged:
+        notes.append(
+            f"In {quoted(variable.name)}, took {listing(merged)}. Declare the levels to keep them apart."
+        )
+    return sorted(groups, key=lambda group: _sort_key(str(group[0])))

@@ -1,0 +1,98 @@
+"""What is known about a column: its kind of value, its measurement scale and its levels."""
+
+import unicodedata
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from fitline.data.options import Value, option
+from fitline.errors import FitlineError, listing, quoted, suggestion
+
+DOUBLE_ROUNDING = 1e-14
+SINGLE_ROUNDING = 2.5e-7
+LOGICAL_LABELS = ((0.0, "FALSE"), (1.0, "TRUE"))
+
+
+@dataclass(frozen=True)
+class Variable:
+    """Its values arrive as strings if `kind` is text, and else as floats (dates in days since 1970)."""
+
+    name: str
+    kind: str = "number"  # number, text, date or logical
+    scale: str = "interval"
+    declared: bool = False  # the file or the user gave the scale
+    order: tuple[Value, ...] = ()  # of the levels, where the file or the user gave one
+    value_labels: tuple[tuple[float, str], ...] = ()
+    label: str = ""
+    missing_values: tuple[str, ...] = ()  # that the user named; they apply to new data too
+    rounding: float = DOUBLE_ROUNDING  # relative differences below this may be mere rounding
+    notes: tuple[str, ...] = ()
+
+    @property
+    def categorical(self) -> bool:
+        return self.scale != "interval"
+
+    def noting(self, *notes: str) -> "Variable":
+        return replace(self, notes=(*self.notes, *notes)) if notes else self
+
+    def code_of(self, value: Value) -> float | None:
+        """The number that a level's label or spelling stands for."""
+        labelled = {fold(label): code for code, label in self.value_labels}
+        try:
+            return (
+                labelled[fold(value)] if isinstance(value, str) and fold(value) in labelled else float(value)
+            )
+        except ValueError:
+            return None
+
+
+def fold(text: str) -> str:
+    """Text without differences of case, padding or Unicode composition."""
+    return " ".join(unicodedata.normalize("NFC", text).casefold().split())
+
+
+def declare(variable: Variable, scale: str | None, order: Sequence[Value]) -> Variable:
+    """Apply the user's scale and level order. An order alone makes the variable ordinal."""
+    name = quoted(variable.name)
+    if order and variable.kind == "text":
+        spelt = (value if isinstance(value, str) else f"{value:.15g}" for value in order)
+        variable = replace(variable, order=tuple(unicodedata.normalize("NFC", value) for value in spelt))
+    elif order:
+        codes = [variable.code_of(value) for value in order]
+        if None in codes:
+            raise FitlineError(f"Column {name} has no level {quoted(order[codes.index(None)])}.")
+        variable = replace(variable, order=tuple(code for code in codes if code is not None))
+    if scale or order:
+        variable = replace(variable, scale=scale or "ordinal", declared=True)
+    if variable.kind == "text" and variable.scale != "nominal" and not variable.order:
+        raise FitlineError(
+            f"Column {name} is {variable.scale}, but holds text whose order is not known. "
+            f"Give it with {option('levels', f'{variable.name}=low,middle,high')}."
+        )
+    return variable
+
+
+def unique_names(header: Sequence[str]) -> list[str]:
+    """Blank names become V1, V2, ...; a repeated name gets its column's number."""
+    names = [name or f"V{j}" for j, name in enumerate(header, 1)]
+    seen: set[str] = set()
+    repeated = {name for name in names if name in seen or seen.add(name)}  # type: ignore[func-returns-value]
+    return [f"{name} (column {j})" if name in repeated else name for j, name in enumerate(names, 1)]
+
+
+def match_name(name: str, by_folded: Mapping[str, list[str]], hint: str = "") -> str:
+    """The column that `name` means, despite case and padding, where only one can be meant."""
+    key = fold(name)
+    matches = by_folded.get(key) or [
+        found for other, names in by_folded.items() if other.startswith(f"{key} (column ") for found in names
+    ]
+    if name in matches:
+        return name
+    if len(matches) == 1:
+        return matches[0]
+    if matches:
+        raise FitlineError(
+            f"{quoted(name)} could mean {listing(map(quoted, matches))}. Write the one you mean exactly, "
+            "in backticks within a formula."
+        )
+    known = [found for names in by_folded.values() for found in names]
+    raise FitlineError(f"There is no column {quoted(name)}. {suggestion(name, known, 'columns')}{hint}")

@@ -1,0 +1,1 @@
+"""The one loop: summarise each chunk and merge, on threads or on a Dask cluster."""

@@ -1,0 +1,44 @@
+"""Work spread over this machine's cores."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
+from itertools import chain, islice
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+
+def core_count() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@cache
+def _libraries() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+def in_order(tasks: Iterable[Callable[[], T]]) -> Iterator[T]:
+    """Each task's result, in order. Only a few tasks run ahead, which bounds memory."""
+    tasks = iter(tasks)
+    first = list(islice(tasks, 2))
+    if len(first) < 2:
+        yield from (task() for task in first)
+        return
+    cores = core_count()
+    running: deque[Future[T]] = deque()
+    # One stream of blocks per core beats BLAS's own threads, and the two would compete.
+    with _libraries().limit(limits=1, user_api="blas"), ThreadPoolExecutor(cores) as pool:
+        try:
+            for task in chain(first, tasks):
+                running.append(pool.submit(task))
+                if len(running) > 2 * cores:
+                    yield running.popleft().result()
+            while running:
+                yield running.popleft().result()
+        finally:
+            pool.shutdown(cancel_futures=True)
