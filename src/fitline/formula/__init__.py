@@ -1,0 +1,1 @@
+"""Text becomes terms; terms with learnt levels and constants become a Design."""

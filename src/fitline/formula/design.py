@@ -1,0 +1,306 @@
+"""A formula bound to learnt levels and constants: it turns selected rows into rows of [X y]."""
+
+import math
+import operator
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+from itertools import accumulate, product
+from typing import Any
+
+import numpy as np
+
+from fitline.data.levels import Levels
+from fitline.data.variable import DOUBLE_ROUNDING, Variable
+from fitline.errors import RowError, quoted, suggestion
+from fitline.formula.evaluate import Constants, Evaluator, degree
+from fitline.formula.link import Link, link_of
+from fitline.formula.nodes import Call, Name, Node, columns_of, label
+from fitline.formula.selection import RowRule, Selection
+from fitline.formula.terms import Formula
+from fitline.numerics.arrays import Floats, Ints, Mask, centre_and_unit
+from fitline.numerics.double_double import DD
+from fitline.numerics.rows import Rows, Strand
+from fitline.results.numbers import exact
+
+INTERCEPT = "(Intercept)"
+
+
+@dataclass(frozen=True)
+class Member:
+    """A predictor as one term codes it."""
+
+    node: Node
+    levels: Levels | None
+    contrasts: bool = False  # the first level has no column
+
+    @cached_property
+    def width(self) -> int:
+        return degree(self.node) if self.levels is None else len(self.levels.labels) - self.contrasts
+
+    def names(self) -> list[str]:
+        name = label(self.node)
+        if self.levels is not None:
+            return [f"{name}[{level}]" for level in self.levels.labels[self.contrasts :]]
+        is_poly = isinstance(self.node, Call) and self.node.function == "poly"
+        return [f"{name}[{k + 1}]" for k in range(self.width)] if is_poly else [name]
+
+
+@dataclass(frozen=True)
+class Term:
+    """Its columns are the products of its members' columns, the first member varying fastest."""
+
+    members: tuple[Member, ...]
+    start: int
+    width: int
+
+    @property
+    def label(self) -> str:
+        return ":".join(label(member.node) for member in self.members)
+
+    @property
+    def span(self) -> slice:
+        return slice(self.start, self.start + self.width)
+
+    @property
+    def nodes(self) -> frozenset[Node]:
+        return frozenset(member.node for member in self.members)
+
+    @property
+    def factors(self) -> list[Member]:
+        return [member for member in self.members if member.levels is not None]
+
+    def names(self) -> list[str]:
+        return [
+            ":".join(parts[::-1]) for parts in product(*(member.names() for member in self.members[::-1]))
+        ]
+
+
+@dataclass(frozen=True)
+class Design:
+    """Computation uses working columns, column / unit - centre; the response is the last column."""
+
+    formula: Formula
+    variables: Mapping[str, Variable]  # every column that is read
+    rule: RowRule
+    constants: Constants
+    levels: Mapping[Node, Levels]
+    centre: Floats
+    unit: Floats
+
+    @cached_property
+    def terms(self) -> list[Term]:
+        terms: list[Term] = []
+        start = int(self.formula.intercept)
+        spans_intercept = self.formula.intercept
+        margins: dict[frozenset[Node], list[frozenset[Node]]] = {}  # earlier terms' factors, by their numbers
+        for nodes in self.formula.terms:
+            factors = frozenset(node for node in nodes if node in self.levels)
+            earlier = margins.setdefault(frozenset(nodes) - factors, [])
+            members = []
+            for node in nodes:
+                covered = node in factors and (
+                    len(nodes) == 1 or any(factors - {node} <= other for other in earlier)
+                )
+                members.append(Member(node, self.levels.get(node), covered and spans_intercept))
+                spans_intercept |= node in factors
+            earlier.append(factors)
+            terms.append(Term(tuple(members), start, math.prod(member.width for member in members)))
+            start += terms[-1].width
+        return terms
+
+    @cached_property
+    def width(self) -> int:
+        """Of X."""
+        return self.formula.intercept + sum(term.width for term in self.terms)
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [INTERCEPT] * self.formula.intercept + [name for term in self.terms for name in term.names()]
+
+    @cached_property
+    def link(self) -> Link:
+        return link_of(self.formula.response, self.constants)
+
+    @cached_property
+    def indicators(self) -> Mask:
+        """The columns of [X y] that hold only 0 and 1 by construction."""
+        mask = np.zeros(self.width + 1, bool)
+        mask[0] = self.formula.intercept
+        for term in self.terms if self.levels else ():
+            mask[term.span] = len(term.factors) == len(term.members)
+        return mask
+
+    @cached_property
+    def rounding(self) -> Floats:
+        """For each column of [X y], the relative error that its inputs may carry."""
+        errors = np.full(self.width + 1, DOUBLE_ROUNDING)
+        if any(variable.rounding > DOUBLE_ROUNDING for variable in self.variables.values()):
+            spans = [(term.span, term.nodes - self.levels.keys()) for term in self.terms]
+            for span, nodes in [*spans, (slice(-1, None), frozenset([self.formula.response]))]:
+                errors[span] = max(
+                    (self.variables[name].rounding for name in columns_of(*nodes)), default=DOUBLE_ROUNDING
+                )
+        return errors
+
+    @cached_property
+    def plain(self) -> dict[str, int]:
+        """Data columns that stand in [X y] as they are and nowhere else, with their places there."""
+        formula = self.formula
+        if self.rule.weights is not None or self.rule.fills or not formula.intercept:
+            return {}
+        alone = [(term.members[0].node, term.start) for term in self.terms if len(term.members) == 1]
+        alone += [(formula.response, self.width)] * (not formula.offsets)
+        places = {node.name: at for node, at in alone if isinstance(node, Name) and node not in self.levels}
+        derived = [node for node in (*formula.appearance, formula.response) if not isinstance(node, Name)]
+        elsewhere = set(columns_of(*derived, *formula.offsets))
+        return {name: at for name, at in places.items() if name not in elsewhere}
+
+    def evaluator(self, selection: Selection, strict: bool = True) -> Evaluator:
+        return Evaluator(selection.columns, self.variables, self.constants, strict, selection.row_of)
+
+    def offset(self, values: Evaluator) -> Any:
+        return sum((values.numbers(node) for node in self.formula.offsets), 0.0)
+
+    def response(self, values: Evaluator) -> Floats:
+        """Less any offset, in working units."""
+        y = values.numbers(self.formula.response) - self.offset(values)
+        return np.asarray(y / self.unit[-1] - self.centre[-1])
+
+    def codes(self, node: Node, values: Evaluator) -> Ints:
+        levels, column = self.levels[node], values.categories(node)
+        codes = levels.code(column)
+        if len(codes) and codes.min() < 0:
+            found: dict[Any, int | None] = {}
+            for index in np.flatnonzero(codes < 0).tolist():
+                value = column[index]
+                if (
+                    code := found[value] if value in found else found.setdefault(value, levels.find(value))
+                ) is None:
+                    shown = value if isinstance(value, str) else exact(value)
+                    advice = suggestion(shown, levels.labels, "levels")
+                    before = f"The fit never saw level {quoted(shown)} of {quoted(label(node))}, which is at "
+                    raise RowError(before, values.row_of(index), f". {advice}")
+                codes[index] = code
+        return codes
+
+    def rows(
+        self, selection: Selection, *, response: bool = False, precise: bool = False, strict: bool = True
+    ) -> Rows:
+        """X, or [X y] with `response`."""
+        values = self.evaluator(selection, strict)
+        nodes = self.formula.appearance
+        predictors = [
+            self.codes(node, values) if node in self.levels else values.numeric_columns(node, precise)
+            for node in nodes
+        ]
+        y = None
+        if response:
+            y = values.numbers(self.formula.response)
+            if self.formula.offsets:
+                y = _as_dd(y).plus(-self.offset(values)) if precise else y - self.offset(values)
+        return self.assemble(selection.n, predictors, y, precise)
+
+    @cached_property
+    def _layout(self) -> list[tuple[list[tuple[int, int]], list[tuple[int, Member]], Ints]]:
+        """For each dense column or strand: its (predictor, column) numbers, its factors, and its
+        places in X.
+        """
+        number = {node: k for k, node in enumerate(self.formula.appearance)}
+        layout = []
+        for term in self.terms:
+            strides = accumulate((member.width for member in term.members), operator.mul, initial=1)
+            at, factors, numbers = np.array([term.start]), [], []
+            for member, stride in zip(term.members, strides, strict=False):
+                if member.levels is None:
+                    numbers.append([(number[member.node], k, k * stride) for k in range(member.width)])
+                else:
+                    at = (at[:, None] + stride * np.arange(member.width)).ravel()
+                    factors.append((number[member.node], member))
+            for choice in product(*numbers):
+                layout.append(([part[:2] for part in choice], factors, at + sum(part[2] for part in choice)))
+        return layout
+
+    @cached_property
+    def dense_at(self) -> Ints:
+        """The places in [X y] of the columns that involve no factor."""
+        places = [int(at[0]) for _, factors, at in self._layout if not factors]
+        return np.array([0] * self.formula.intercept + places + [self.width])
+
+    @cached_property
+    def _rescales(self) -> bool:
+        return bool((self.unit != 1).any())
+
+    def assemble(
+        self, n: int, predictors: Sequence[Any], y: Floats | DD | None = None, precise: bool = False
+    ) -> Rows:
+        """From each predictor's codes or numeric columns, in their order of appearance."""
+        dense: list[tuple[Any, Any]] = [(np.broadcast_to(1.0, n), None)] * self.formula.intercept
+        strands = []
+        for numbers, factors, at in self._layout:
+            values = (
+                reduce(_precise_product if precise else operator.mul, [predictors[k][j] for k, j in numbers])
+                if numbers
+                else None
+            )
+            if factors:
+                strands.append(
+                    Strand(at, _cells(factors, predictors, len(at)), *self._in_units(values, at[0]))
+                )
+            else:
+                dense.append(self._in_units(values, at[0]))
+        if y is not None:
+            dense.append(self._in_units(y, -1))
+        at = self.dense_at[: len(dense)]
+        return Rows(
+            n,
+            self.width + (y is not None),
+            [hi for hi, _ in dense],
+            at,
+            self.centre[at],
+            strands,
+            [lo for _, lo in dense],
+        )
+
+    def _in_units(self, values: Any, at: int) -> tuple[Floats | None, Floats | None]:
+        high, low = (values.hi, values.lo) if isinstance(values, DD) else (values, None)
+        if not self._rescales or high is None:
+            return high, low
+        return high / self.unit[at], None if low is None else low / self.unit[at]
+
+    def centres_from(self, selection: Selection) -> tuple[Floats, Floats]:
+        """A provisional centre and a unit for each column, from some rows."""
+        rows = self.rows(selection, response=True)
+        centre, unit = np.zeros(self.width + 1), np.ones(self.width + 1)
+        for at, column in list(zip(rows.dense_at, rows.dense, strict=True))[self.formula.intercept :]:
+            centre[at], unit[at] = centre_and_unit(column)
+        for strand in rows.strands:
+            if strand.values is not None:
+                unit[strand.at] = centre_and_unit(strand.values)[1]
+        return centre * self.formula.intercept, unit
+
+    def centred(self, centre: Floats, unit: Floats) -> "Design":
+        design = replace(self, centre=centre, unit=unit)
+        # The layout does not depend on the centre, and is slow to derive for thousands of terms.
+        design.__dict__.update(
+            {k: self.__dict__[k] for k in ("terms", "width", "_layout", "dense_at") if k in self.__dict__}
+        )
+        return design
+
+
+def _as_dd(values: Floats | DD) -> DD:
+    return values if isinstance(values, DD) else DD.of(values)
+
+
+def _precise_product(a: Floats | DD, b: Floats | DD) -> DD:
+    return _as_dd(a) * _as_dd(b)
+
+
+def _cells(factors: Sequence[tuple[int, Member]], predictors: Sequence[Any], count: int) -> Ints:
+    """Each row's column among a strand's, or `count` for a row at a reference level."""
+    cells = np.zeros(1, np.intp)
+    for k, member in factors:
+        # A reference level adds so much that the row ends beyond the last column.
+        step = np.array([count] * member.contrasts + list(range(member.width)))
+        cells = cells * member.width + step[predictors[k]] if len(factors) > 1 else step[predictors[k]]
+    return np.minimum(cells, count) if len(factors) > 1 else cells

@@ -1,0 +1,129 @@
+"""The syntax tree of a formula, and its spelling."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+
+NAME = r"(?:[^\W\d]|\.+[^\W\d])[\w.\u0300-\u036f\u0900-\u0dff]*"
+_PLAIN_NAME = re.compile(NAME)
+_TIGHT = ("^", ":", "/")
+
+
+@dataclass(frozen=True)
+class Name:
+    name: str
+
+
+@dataclass(frozen=True)
+class Number:
+    value: float
+    text: str
+
+
+@dataclass(frozen=True)
+class Text:
+    value: str
+
+
+@dataclass(frozen=True)
+class Dot:
+    """Every column that is not in the response."""
+
+
+@dataclass(frozen=True)
+class Unary:
+    operator: str  # + - ! or ( for brackets
+    operand: "Node"
+
+
+@dataclass(frozen=True)
+class Chain:
+    """Operands joined, left to right, by operators that bind equally. Flat, so long sums do not recurse."""
+
+    operands: tuple["Node", ...]
+    operators: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Call:
+    function: str
+    operand: "Node"
+    settings: tuple[tuple[str, "Node"], ...]  # by parameter name
+    positional: int = 0  # how many settings were given without their names
+
+    def setting(self, name: str) -> "Node | None":
+        return dict(self.settings).get(name)
+
+
+Node = Name | Number | Text | Dot | Unary | Chain | Call
+
+
+def spell_name(name: str) -> str:
+    if _PLAIN_NAME.fullmatch(name) and name not in ("TRUE", "FALSE"):
+        return name
+    return "`" + re.sub(r"[`\\]", r"\\\g<0>", name) + "`"
+
+
+def spell(node: Node) -> str:
+    """Formula text that parses back to the same tree, spaced as R prints it."""
+    match node:
+        case Name(name):
+            return spell_name(name)
+        case Number(_, text):
+            return text
+        case Text(value):
+            return '"' + re.sub(r'["\\]', r"\\\g<0>", value) + '"'
+        case Dot():
+            return "."
+        case Unary(operator, operand):
+            return f"({spell(operand)})" if operator == "(" else operator + spell(operand)
+        case Chain(operands, operators):
+            joints = ["", *(sign if sign in _TIGHT else f" {sign} " for sign in operators)]
+            return "".join(joint + spell(operand) for joint, operand in zip(joints, operands, strict=True))
+        case Call(function, operand, settings, positional):
+            rest = [
+                spell(v) if k < positional else f"{name} = {spell(v)}" for k, (name, v) in enumerate(settings)
+            ]
+            return f"{function}({', '.join([spell(operand), *rest])})"
+
+
+def label(node: Node) -> str:
+    """The name that results give a variable: a bare column goes without backticks."""
+    return node.name if isinstance(node, Name) else spell(node)
+
+
+def children(node: Node) -> tuple[Node, ...]:
+    return (
+        node.operands
+        if isinstance(node, Chain)
+        else (node.operand,)
+        if isinstance(node, Unary | Call)
+        else ()
+    )
+
+
+def walk(node: Node) -> Iterator[Node]:
+    yield node
+    for child in children(node):
+        yield from walk(child)
+
+
+def columns_of(*nodes: Node) -> list[str]:
+    return list(dict.fromkeys(part.name for node in nodes for part in walk(node) if isinstance(part, Name)))
+
+
+def with_names(node: Node, change: Callable[[Name], Node]) -> Node:
+    if isinstance(node, Chain):
+        return replace(node, operands=tuple(with_names(operand, change) for operand in node.operands))
+    if isinstance(node, Unary | Call):
+        return replace(node, operand=with_names(node.operand, change))
+    return change(node) if isinstance(node, Name) else node
+
+
+def unwrapped(node: Node) -> Node:
+    """Without I() and brackets."""
+    while (isinstance(node, Call) and node.function == "I") or (
+        isinstance(node, Unary) and node.operator == "("
+    ):
+        node = node.operand
+    return node

@@ -1,0 +1,1 @@
+"""Fitting, and everything that follows from a fit without judging it."""

@@ -1,0 +1,55 @@
+"""The shell command, or the line of Python, that fits a model again."""
+
+import shlex
+from collections.abc import Iterator, Mapping
+from dataclasses import fields, replace
+from typing import Any
+
+from fitline.data.options import ReadOptions, as_values
+from fitline.data.source import Source
+from fitline.regression.spec import Spec
+from fitline.results.numbers import exact
+
+
+def _changed(settings: Any, defaults: Any) -> dict[str, Any]:
+    values = {field.name: getattr(settings, field.name) for field in fields(settings)}
+    return {name: value for name, value in values.items() if repr(value) != repr(getattr(defaults, name))}
+
+
+def _words(value: Any) -> list[str]:
+    return [item if isinstance(item, str) else exact(item) for item in as_values(value)]
+
+
+def _flags(settings: Mapping[str, Any]) -> Iterator[str]:
+    for name, value in settings.items():
+        if isinstance(value, Mapping):
+            joined = {
+                key: ",".join(f'"{w}"' if "," in w else w for w in _words(item))
+                for key, item in value.items()
+            }
+            texts = [f"{key}={words}" for key, words in joined.items()]
+        else:
+            texts = [value.replace("\t", "tab")] if isinstance(value, str) else _words(value)
+        for text in texts:
+            flag = "--" + name.replace("_", "-")
+            yield from [f"{flag}={text}"] if text.startswith("-") else [flag, text]
+
+
+def shell_command(verb: str, source: Source, arguments: list[str], settings: Mapping[str, Any]) -> str:
+    path = source.path or "DATA"
+    path = f"./{path}" if path.startswith("-") and path != "-" else path
+    flags = _flags({**settings, **_changed(source.options, ReadOptions())})
+    return shlex.join(["fitline", verb, path, *arguments, *flags])
+
+
+def fit_command(spec: Spec, source: Source | None) -> str:
+    implied = replace(spec, se=None, method="ols").checked().se
+    settings = _changed(
+        replace(spec, se=None if spec.se == implied else spec.se, complete_in=()), Spec(spec.formula)
+    )
+    if source is not None and source.path is not None:
+        return shell_command("fit", source, [spec.formula], settings)
+    return (
+        f"fitline.lm({spec.formula!r}, "
+        f"data{''.join(f', {name}={value!r}' for name, value in settings.items())})"
+    )

@@ -1,0 +1,217 @@
+"""Predictions for new rows, from the fit alone."""
+
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from fitline.data.levels import missing
+from fitline.data.source import Chunk, Source
+from fitline.data.store import Column
+from fitline.data.variable import Variable
+from fitline.engine.fold import each
+from fitline.errors import FitlineError, RowError, check_choice, check_level, quoted
+from fitline.formula.nodes import columns_of
+from fitline.formula.selection import RowRule, Selection, check_weights
+from fitline.numerics.arrays import Floats, Mask
+from fitline.numerics.distributions import t_critical
+from fitline.numerics.rows import Rows
+from fitline.regression.fit import Fit
+from fitline.regression.tally import RESPONSE
+from fitline.results import files
+from fitline.results.numbers import exact
+
+
+@dataclass(frozen=True)
+class Request:
+    interval: str = "prediction"
+    scale: str = "response"
+    level: float = 0.95
+
+    def __post_init__(self) -> None:
+        check_choice("interval", self.interval, ("prediction", "confidence"))
+        check_choice("scale", self.scale, ("response", "model"))
+        check_level(self.level)
+
+
+@dataclass(frozen=True)
+class Band:
+    """On the model's scale, in the response's units."""
+
+    centre: Floats  # NaN where an aliased fit cannot say
+    line_error: Floats
+    row_error: Floats  # the SD of one observation at weight 1
+    leverage: Floats
+
+
+def needed_columns(fit: Fit) -> list[str]:
+    formula = fit.design.formula
+    return list(dict.fromkeys([*formula.predictor_columns, *columns_of(*formula.offsets)]))
+
+
+def undoes_link(fit: Fit, request: Request) -> bool:
+    return request.scale == "response" and fit.design.link.invertible(fit.tally.span(RESPONSE))
+
+
+def predictions(fit: Fit, source: Source, request: Request) -> Iterator[pl.DataFrame]:
+    """Frames with one row for each row of `source`; at least one frame."""
+    names, weights = needed_columns(fit), fit.spec.weights
+    if weights is not None:
+        try:
+            source.resolve(weights)
+            names = list(dict.fromkeys([*names, weights]))
+        except FitlineError:
+            if request.interval == "prediction":
+                raise FitlineError(
+                    f"The fit is weighted, so a prediction interval needs each new row's weight. Add the "
+                    f'column {quoted(weights)}, or ask for interval="confidence".'
+                ) from None
+    found = {name: source.variable(name) for name in names}
+    empty = True
+    for frame in each(source, names or source.store.names[:1], partial(_predict_chunk, fit, found, request)):
+        empty = False
+        yield frame
+    if empty:
+        yield _frame(fit, request, 0, np.empty(0, np.intp), {})
+
+
+def _predict_chunk(fit: Fit, found: dict[str, Variable], request: Request, chunk: Chunk) -> pl.DataFrame:
+    design = fit.design
+    columns = {
+        name: _conformed(chunk.columns[name], new, design.variables[name]) for name, new in found.items()
+    }
+    own = Chunk({name: columns[name] for name in needed_columns(fit)}, chunk.size)
+    selection = RowRule(fills=design.rule.fills).select(own)
+    kept = selection.positions()
+    if not selection.n:
+        return _frame(fit, request, chunk.size, kept, {})
+    weights = np.ones(chunk.size)
+    if (name := fit.spec.weights) is not None:
+        weights = np.asarray(columns.get(name, np.full(chunk.size, np.nan)))
+        check_weights(weights, name)
+    return _frame(fit, request, chunk.size, kept, predict_rows(fit, selection, weights[kept], request))
+
+
+def band(fit: Fit, selection: Selection, strict: bool = True) -> Band:
+    design = fit.design
+    x = design.rows(selection, strict=strict)
+    centre = fit.line(x) + design.offset(design.evaluator(selection, strict))
+    leverage = fit.basis.leverage(x)
+    if fit.errors.meat is None:
+        line_error = np.sqrt(leverage * fit.errors.variance)
+    else:
+        line_error = np.concatenate(
+            [fit.standard_errors(x.take(b).dot(fit.solution.root)) for b in x.blocks()]
+        )
+    if fit.rank < design.width:
+        centre = np.where(_estimable(fit, x), centre, np.nan)
+    variance = np.full(x.n, fit.errors.variance) if fit.spread is None else fit.spread.variance(x)
+    return Band(centre, line_error * fit.y_unit, np.sqrt(variance) * fit.y_unit, leverage)
+
+
+def _estimable(fit: Fit, x: Rows) -> Mask:
+    return np.concatenate([fit.estimable(x.take(block).expanded()) for block in x.blocks()])
+
+
+def predict_rows(
+    fit: Fit, selection: Selection, weights: Floats, request: Request, strict: bool = True
+) -> dict[str, Floats]:
+    found, link, span = band(fit, selection, strict), fit.design.link, fit.tally.span(RESPONSE)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        row_error = found.row_error / np.sqrt(weights)
+    error = np.hypot(found.line_error, row_error) if request.interval == "prediction" else found.line_error
+    half = t_critical(request.level, fit.errors.df) * error
+    out = {"fit": found.centre, "lower": found.centre - half, "upper": found.centre + half}
+    if link.steps and undoes_link(fit, request):
+        centre = link.backward(found.centre, span)
+        ends = [
+            np.where(np.isnan(centre), np.nan, link.backward(out[end], span, hold=True))
+            for end in ("lower", "upper")
+        ]
+        out = {"fit": centre, "lower": np.minimum(*ends), "upper": np.maximum(*ends)}
+        if shape := fit.residual_shape:
+            # Duan's (1983) smearing: the average over the residuals' distribution.
+            values = (
+                link.backward(found.centre + row_error * e, span, hold=True)
+                for e in shape.origin + shape.nodes
+            )
+            with np.errstate(invalid="ignore"):
+                mean = sum(w * v for w, v in zip(shape.weights / shape.weights.sum(), values, strict=True))
+            out["mean"] = np.where(np.isfinite(mean + centre), mean, np.nan)
+    outside = (found.leverage > fit.most_leverage * (1 + 1e-7)) | np.isnan(found.centre)
+    for name, column in selection.columns.items():
+        if isinstance(column, np.ndarray):
+            low, high = fit.tally.span(name)
+            slack = 1e-15 * max(abs(low), abs(high))
+            outside |= (column < low - slack) | (column > high + slack)
+    return out | {"extrapolated": outside.astype(float)}
+
+
+def _frame(
+    fit: Fit, request: Request, size: int, kept: np.ndarray, values: dict[str, Floats]
+) -> pl.DataFrame:
+    names = [
+        "fit",
+        "lower",
+        "upper",
+        "extrapolated",
+        *["mean"] * (fit.design.link.curved and undoes_link(fit, request)),
+    ]
+    columns = np.full((len(names), size), np.nan)
+    for column, name in zip(columns, names, strict=True):
+        column[kept] = values.get(name, np.nan)
+    return pl.DataFrame(dict(zip(names, columns, strict=True)), nan_to_null=True).cast(
+        {"extrapolated": pl.Boolean}
+    )
+
+
+def _conformed(column: Column, new: Variable, fitted: Variable) -> Column:
+    """A column of new data, held as the fit's column of that name was."""
+    name = quoted(fitted.name)
+    if new.kind == "date" and fitted.kind != "date" and not missing(column).all():
+        raise FitlineError(f"{name} holds dates in the new data, but did not in the fit.")
+    if isinstance(column, np.ndarray):
+        codes = [
+            code
+            for code in map(replace(fitted, value_labels=()).code_of, fitted.missing_values)
+            if code is not None
+        ]
+        column = np.where(np.isin(column, codes), np.nan, column) if codes else column
+        if fitted.kind != "text":
+            return column
+        labels = dict(new.value_labels)
+        values = pl.Series(column, nan_to_null=True)
+        spelt = {value: labels.get(value) or exact(value) for value in values.drop_nulls().unique()}
+        return values.replace_strict(spelt, default=None, return_dtype=pl.String)
+    column = column.set(column.is_in(fitted.missing_values), None) if fitted.missing_values else column
+    if fitted.kind == "text":
+        return column
+    numbers = {value: fitted.code_of(value) for value in column.drop_nulls().unique(maintain_order=True)}
+    for value, number in numbers.items():
+        if number is None:
+            before = f"{name} held {'dates' if fitted.kind == 'date' else 'numbers'} in the fit, but "
+            raise RowError(
+                before, int((column == value).arg_true()[0]) + 1, f" of the new data has {quoted(value)}."
+            )
+    return column.replace_strict(numbers, default=None, return_dtype=pl.Float64).to_numpy()
+
+
+def write_predictions(frames: Iterator[pl.DataFrame], path: files.PathLike) -> None:
+    """One chunk is in memory at a time; Parquet pieces wait on disk until they are joined."""
+    kind = files.check_target(path).suffix.lower()
+    if kind not in (".csv", ".parquet"):
+        raise FitlineError(f"Predictions are streamed to .csv or .parquet files, not to {quoted(path)}.")
+    with files.replacing(path) as file, tempfile.TemporaryDirectory(prefix="fitline-") as folder:
+        pieces = []
+        for k, frame in enumerate(frames):
+            if kind == ".csv":
+                file.write(frame.write_csv(include_header=k == 0).encode())
+            else:
+                pieces.append(Path(folder, f"{k}.parquet"))
+                frame.write_parquet(pieces[-1], compression="uncompressed")
+        if pieces:
+            pl.scan_parquet(pieces, glob=False).sink_parquet(file)

@@ -1,0 +1,184 @@
+"""Rows of a fit brought into memory: all of them, or a seeded sample with the most extreme added."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from fitline.data.convert import to_floats
+from fitline.data.frames import polars_store
+from fitline.data.levels import take
+from fitline.data.options import ReadOptions
+from fitline.data.source import Chunk, Source
+from fitline.data.store import Column
+from fitline.data.variable import Variable
+from fitline.engine.fold import fold, load
+from fitline.formula.design import Design
+from fitline.formula.selection import Selection
+from fitline.numerics.arrays import Floats, Ints, Mask
+from fitline.numerics.rows import Rows
+from fitline.regression.fit import Fit
+
+SAMPLE_ROWS = 20_000
+_RUN = 20  # neighbours are sampled together, so that serial correlation can be seen
+_EXTREMES = 25
+_SEED = 1805
+
+
+@dataclass(frozen=True)
+class Sample:
+    """In the order of `order=` if given, else of the file."""
+
+    fit: Fit
+    selection: Selection
+    row: Ints  # counted from 1 in the data
+    place: Ints  # in that order; neighbours in the data differ by 1
+    drawn: Mask  # False for a row that was added for being extreme
+
+    @property
+    def n(self) -> int:
+        return self.selection.n
+
+    @property
+    def complete(self) -> bool:
+        return self.n == self.fit.n and bool(self.drawn.all())
+
+    @cached_property
+    def x(self) -> Rows:
+        return self.fit.design.rows(self.selection)
+
+    @cached_property
+    def y(self) -> Floats:
+        """In working units."""
+        return self.fit.design.response(self.fit.design.evaluator(self.selection))
+
+    @cached_property
+    def weights(self) -> Floats:
+        return np.ones(self.n) if self.selection.weights is None else self.selection.weights
+
+    @cached_property
+    def residuals(self) -> Floats:
+        """In working units."""
+        return self.y - self.x.dot(self.fit.solution.beta)
+
+    @cached_property
+    def leverage(self) -> Floats:
+        return np.minimum(self.fit.basis.leverage(self.x) * self.weights, 1.0)
+
+    def take(self, index: Ints) -> "Sample":
+        columns = {name: take(column, index) for name, column in self.selection.columns.items()}
+        weights = None if self.selection.weights is None else self.selection.weights[index]
+        return Sample(
+            self.fit,
+            Selection(columns, len(index), weights=weights),
+            self.row[index],
+            self.place[index],
+            self.drawn[index],
+        )
+
+    def without_extremes(self) -> "Sample":
+        return self if self.drawn.all() else self.take(np.flatnonzero(self.drawn))
+
+    def as_source(self) -> Source:
+        """These rows as data in their own right, with the same variables."""
+        variables = {
+            name: replace(variable, notes=()) for name, variable in self.fit.design.variables.items()
+        }
+        store = polars_store(
+            pl.DataFrame({name: pl.Series(values) for name, values in self.selection.columns.items()})
+        )
+        return Source(replace(store, known=variables.get), ReadOptions())
+
+
+def ordering_values(column: Column, variable: Variable) -> Floats:
+    if isinstance(column, np.ndarray):
+        return column
+    return to_floats(column.cast(pl.Enum(map(str, variable.order))).to_physical())
+
+
+def sample_size(fit: Fit) -> int:
+    """Fewer rows for a wide model, but always several for each column."""
+    return max(min(SAMPLE_ROWS, 2_000_000 // len(fit.design.dense_at)), 5 * fit.design.width)
+
+
+def draw_sample(fit: Fit, source: Source, size: int | None = None, extremes: bool = True) -> Sample:
+    """The sample depends on the rows' numbers alone, and not on how the data is cut into chunks."""
+    design, names, total = fit.design, list(fit.design.variables), fit.tally.rows
+    size = size or sample_size(fit)
+    wanted = places = None
+    if fit.n > size:
+        runs = -(-total // _RUN)
+        starts = np.random.default_rng(_SEED).choice(runs, -(-size * runs // fit.n), replace=False)
+        places = (np.sort(starts)[:, None] * _RUN + np.arange(_RUN)).ravel()
+        wanted = places = places[places < total]
+        if (order := fit.spec.order) is not None:
+            keys = ordering_values(load(source, [order]).columns[order], design.variables[order])
+            wanted = np.argsort(keys, kind="stable")[places]
+            places, wanted = places[np.argsort(wanted)], np.sort(wanted)
+    picked = fold(source, names, partial(_pick, fit, wanted, extremes), _merge_picked)
+    assert picked is not None
+    frame = pl.concat(picked)
+    columns = {name: frame.to_series(j) for j, name in enumerate(names, 4)}
+    values: dict[str, Column] = {
+        name: c if c.dtype == pl.String else c.to_numpy() for name, c in columns.items()
+    }
+    weights = None if design.rule.weights is None else np.asarray(values[design.rule.weights])
+    row, drawn = frame["row"].to_numpy(), frame["drawn"].to_numpy()
+    if wanted is not None and places is not None:
+        place = np.where(
+            drawn, places[np.minimum(np.searchsorted(wanted, row), len(places) - 1)], total + 2 * row + 2
+        )
+    elif fit.spec.order is not None:
+        keys = ordering_values(values[fit.spec.order], design.variables[fit.spec.order])
+        place = np.argsort(np.argsort(keys, kind="stable"))
+    else:
+        place = np.arange(len(row))
+    sample = Sample(fit, Selection(values, frame.height, weights=weights), row + 1, place, drawn)
+    return sample if (np.diff(place) > 0).all() else sample.take(np.argsort(place))
+
+
+def _pick(fit: Fit, wanted: Ints | None, extremes: bool, chunk: Chunk) -> list[pl.DataFrame]:
+    """[the rows drawn, the most extreme of the others], each with row, drawn, misfit and reach first."""
+    selection = fit.design.rule.select(chunk)
+    row = selection.positions() + chunk.first_row
+    drawn = np.ones(selection.n, bool)
+    misfit: Floats = np.zeros(selection.n)
+    reach = misfit
+    if wanted is not None:
+        here = wanted[slice(*np.searchsorted(wanted, [chunk.first_row, chunk.first_row + chunk.size]))]
+        drawn = np.zeros(chunk.size, bool)
+        drawn[here - chunk.first_row] = True
+        drawn = drawn if selection.kept is None else drawn[selection.kept]
+    extreme = np.empty(0, np.intp)
+    if wanted is not None and extremes and selection.n:
+        misfit, reach = _extremity(fit, selection)
+        tops = [
+            np.argpartition(np.where(drawn, 0, -score), min(_EXTREMES, selection.n) - 1)[:_EXTREMES]
+            for score in (misfit, reach)
+        ]
+        extreme = np.union1d(*tops)
+
+    def frame(index: Ints) -> pl.DataFrame:
+        columns: list[Any] = [take(selection.columns[name], index) for name in fit.design.variables]
+        first = {"row": row[index], "drawn": drawn[index], "misfit": misfit[index], "reach": reach[index]}
+        return pl.DataFrame(first | {str(j): column for j, column in enumerate(columns)})
+
+    return [frame(np.flatnonzero(drawn)), frame(extreme[~drawn[extreme]])]
+
+
+def _extremity(fit: Fit, selection: Selection) -> tuple[Floats, Floats]:
+    """Each row's squared residual, and a score that is high for an influential or a lone row."""
+    design: Design = fit.design
+    x = design.rows(selection)
+    weights = 1.0 if selection.weights is None else selection.weights
+    misfit = weights * (design.response(design.evaluator(selection)) - x.dot(fit.solution.beta)) ** 2
+    leverage = np.minimum(weights * fit.basis.leverage(x), 1 - 1e-9)
+    return misfit, (misfit + leverage * fit.errors.variance) * leverage / (1 - leverage) ** 2
+
+
+def _merge_picked(left: list[pl.DataFrame], right: list[pl.DataFrame]) -> list[pl.DataFrame]:
+    drawn, extreme = (pl.concat(pair) for pair in zip(left, right, strict=True))
+    ranks = [pl.col(score).rank("ordinal", descending=True) for score in ("misfit", "reach")]
+    return [drawn, extreme.filter(pl.min_horizontal(ranks) <= _EXTREMES)]
