@@ -1,0 +1,71 @@
+"""Tests and intervals that the coefficients share."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fitline.numerics.distributions import normal_quantile, special
+from fitline.results.blocks import Record
+
+KEYS = (
+    "x",
+    "y",
+    "method",
+    "n",
+    "estimate",
+    "statistic",
+    "df",
+    "p_value",
+    "conf_low",
+    "conf_high",
+    "r_squared",
+    "test",
+    "reason",
+)
+
+
+@dataclass(frozen=True)
+class Question:
+    alternative: str = "two-sided"
+    level: float = 0.95
+
+    def p_value(self, upper: Any, lower: Any) -> Any:
+        """From the chances of a result at least as positive, and at least as negative."""
+        if self.alternative == "two-sided":
+            return np.minimum(1.0, 2 * np.minimum(upper, lower))
+        return upper if self.alternative == "greater" else lower
+
+    def t_test(self, r: Any, unexplained: Any, df: Any) -> tuple[Any, Any]:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            t = np.where(df > 0, r * np.sqrt(np.divide(df, unexplained)), np.nan)
+        if self.alternative == "two-sided":
+            return t, 2 * special().stdtr(df, -np.abs(t))
+        return t, special().stdtr(df, -t if self.alternative == "greater" else t)
+
+    def interval(self, r: Any, variance: Any, count: Any) -> tuple[Any, Any]:
+        """On Fisher's z scale, where the estimate has variance / count."""
+        tail = (1 - self.level) / (2 if self.alternative == "two-sided" else 1)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            half = np.where(count > 0, -normal_quantile(tail) * np.sqrt(np.divide(variance, count)), np.nan)
+            z = np.arctanh(r)
+        low, high = np.tanh(z - half), np.tanh(z + half)
+        return (
+            0 * low - 1 if self.alternative == "less" else low,
+            0 * high + 1 if self.alternative == "greater" else high,
+        )
+
+
+def record(x: str, y: str, method: str, n: int, **found: Any) -> Record:
+    values = {
+        key: float(value) if isinstance(value, np.ndarray | np.floating) else value
+        for key, value in found.items()
+    }
+    return dict.fromkeys(KEYS) | {"x": x, "y": y, "method": method, "n": n} | values
+
+
+def undefined(x: str, y: str, method: str, n: int, constant: str) -> Record:
+    reason = (
+        f"{constant} is constant in the rows used" if n > 1 else "there are too few rows with both values"
+    )
+    return record(x, y, method, n, reason=reason)

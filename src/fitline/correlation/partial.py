@@ -1,0 +1,71 @@
+"""Partial correlation, from the same fit as a regression on the controls."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from fitline.correlation.columns import Columns
+from fitline.correlation.inference import Question, record, undefined
+from fitline.data.opening import open_data
+from fitline.numerics.ranks import Coded
+from fitline.regression.fitting import least_squares
+from fitline.regression.spec import Spec
+from fitline.results.blocks import Record
+
+
+def partial_rows(
+    columns: Columns, pairs: Sequence[tuple[str, str]], method: str, question: Question
+) -> list[Record]:
+    """Loads the columns. For Spearman's, every variable but a nominal control is ranked first."""
+    controls = columns.controls
+    values = columns.loaded([*dict.fromkeys(name for pair in pairs for name in pair), *controls])
+    rows = []
+    for x, y in pairs:
+        used = ~np.isnan([values[name] for name in (x, y, *controls)]).any(axis=0)
+        n, data, terms = int(used.sum()), {}, []
+        constant = [name for name in (x, y, *controls) if n < 2 or np.ptp(values[name][used]) == 0]
+        if x in constant or y in constant:
+            rows.append(undefined(x, y, method, n, constant[0]))
+            continue
+        for k, name in enumerate(name for name in (y, *controls, x) if name not in constant):
+            nominal, column = columns.roles[name] == "nominal", values[name][used]
+            data[f"v{k}"] = (
+                Coded.of(column).centred_ranks() if method == "spearman" and not nominal else column
+            )
+            terms.append(f"factor(v{k})" if nominal else f"v{k}")
+        fit = least_squares(Spec(f"v0 ~ {' + '.join(terms[1:])}").checked(), open_data(data))
+        effect, rss, df = float(fit.solution.effects[-1]), fit.solution.rss, fit.df_residual
+        if not fit.solution.kept[-1] or effect**2 + rss <= 100 * fit.rounding_floor:
+            rows.append(
+                record(
+                    x,
+                    y,
+                    method,
+                    n,
+                    reason=f"nothing of {y if fit.solution.kept[-1] else x} is left after the controls",
+                )
+            )
+            continue
+        r = effect / math.sqrt(effect**2 + rss)
+        t, p = question.t_test(r, rss / (effect**2 + rss), df)
+        low, high = question.interval(r, 1 + r**2 / 2 * (method == "spearman"), df - 1)
+        test = "t test" if method == "pearson" else "t approximation"
+        p = p if method == "pearson" else np.maximum(p, max(math.exp(-math.lgamma(n + 1)), math.ulp(0.0)))
+        rows.append(
+            record(
+                x,
+                y,
+                method,
+                n,
+                estimate=r,
+                statistic=t,
+                df=df,
+                p_value=p,
+                conf_low=low,
+                conf_high=high,
+                r_squared=r**2,
+                test=test,
+            )
+        )
+    return rows
