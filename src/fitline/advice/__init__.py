@@ -1,0 +1,1 @@
+"""Candidate remedies, refitted and checked again."""

@@ -1,0 +1,238 @@
+"""advise(): refit the promising remedies, check each again, and recommend the simplest that works."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from fitline.advice.search import Recipe, Search
+from fitline.data.source import Source
+from fitline.diagnostics.checks import reason_to_skip, run_checks
+from fitline.diagnostics.finding import Checks
+from fitline.errors import FitlineError, listing
+from fitline.formula.nodes import label
+from fitline.regression.command import fit_command
+from fitline.regression.fit import Fit
+from fitline.regression.fitting import fit_model
+from fitline.regression.prediction import Request, predict_rows
+from fitline.regression.sampling import Sample, draw_sample
+from fitline.regression.spec import Spec
+from fitline.results import numbers
+from fitline.results.blocks import Block, Items, Paragraph, Record, Verbatim, paragraphs
+from fitline.results.result import Result
+
+_MOST_CHECKED, _MOST_SHOWN = 8, 5
+_CURE_WORDS = {
+    "hc3": "robust (HC3) standard errors",
+    "hac": "Newey-West standard errors",
+    "cluster": "clustered standard errors",
+}
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Recommendation(Result):
+    """`rows` are the candidates, best first."""
+
+    message: str
+    command: str | None
+    rows: list[Record]
+    notes: list[str]
+    spec: Spec | None = field(repr=False)  # None where the model should stay as it is
+
+    def brief(self) -> list[Block]:
+        return [Paragraph(self.message), *([Verbatim([self.command])] if self.command else [])]
+
+    def candidates(self) -> list[Block]:
+        pairs = [(f"{k}{'*' * row['recommended']}", _summary(row)) for k, row in enumerate(self.rows, 1)]
+        return [*([Items(pairs)] if len(pairs) > 1 else []), *paragraphs(self.notes)]
+
+    def blocks(self) -> Sequence[Block]:
+        return [*self.candidates(), *self.brief()]
+
+
+def _summary(row: Record) -> str:
+    options = "".join(
+        f", {key}={row[key]}" for key, usual in (("se", "classical"), ("method", "ols")) if row[key] != usual
+    )
+    verdict = (
+        f"Warns of {listing(check.replace('_', ' ') for check in row['warnings'])}"
+        if row["warnings"]
+        else "Passes"
+    )
+    return (
+        f"{row['formula']}{options}{' (current)' * row['current']}. {verdict}; "
+        f"mean error {numbers.number(row['mean_error'], 3)}."
+    )
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    recipe: Recipe
+    fit: Fit
+    checks: Checks
+    score: float
+
+    @property
+    def flaws(self) -> list[str]:
+        """No transformation mends collinearity, so it does not count here."""
+        return [finding.check for finding in self.checks.warnings if finding.check != "collinearity"]
+
+    @property
+    def rank(self) -> float:
+        # Clearing a warning outweighs any modest loss of likelihood, but not a much worse fit.
+        return self.score + (len(self.flaws) + ("linearity" in self.flaws)) * (15 + 0.15 * self.fit.n)
+
+
+def advise(fit: Fit, source: Source, sample: Sample | None, checks: Checks) -> Recommendation:
+    def unchanged(message: str, rows: Sequence[Record] = ()) -> Recommendation:
+        return Recommendation(message, None, list(rows), [], None)
+
+    if (reason := reason_to_skip(fit)) or sample is None:
+        return unchanged(f"There is no advice to give. {reason}")
+    if (
+        all(finding.status == "skipped" for finding in checks.findings[1:-1])
+        and checks.findings[0].status == "warn"
+    ):
+        return unchanged(
+            "No transformation makes a line right for a yes/no response. Use logistic regression."
+        )
+    search = Search(sample, sample.as_source())
+    flaws = [finding.check for finding in checks.warnings if finding.check != "collinearity"]
+    with np.errstate(all="ignore"):
+        recipes = search.run(checks.missing_terms, transform=bool(set(flaws) - {"independence"}))
+        if not recipes:
+            return unchanged(
+                "There is no advice to give: the model cannot be refitted to a sample of its rows."
+            )
+        score, recipe = next(pair for pair in recipes if not pair[1].changes())
+        current = _Candidate(recipe, fit, checks, score)
+        candidates = sorted(_candidates(search, current, recipes), key=lambda candidate: candidate.rank)
+    best = candidates[0]
+    helps = len(best.flaws) < len(flaws) or ("linearity" in flaws and "linearity" not in best.flaws)
+    no_relation = (
+        fit.df_model > 0
+        and fit.statistics["f_p_value"] > 0.05
+        and not (helps and (best.fit.is_robust or best.fit.statistics["f_p_value"] < 0.05))
+    )
+    chosen = best if helps and not no_relation else current
+    shown = list({id(c): c for c in [chosen, *candidates[: _MOST_SHOWN - 1], current]}.values())
+    rows = [_row(candidate, sample, candidate is chosen, candidate is current) for candidate in shown]
+
+    if no_relation:
+        message = (
+            "There is no linear relation here worth fitting (overall "
+            f"{numbers.p_phrase(fit.statistics['f_p_value'])}), and no remedy tried reveals one."
+        )
+    elif chosen is not current:
+        message = _promise(chosen, fit)
+    elif flaws:
+        message = (
+            "None of the transformations, robust errors or robust fits tried clears the warnings. "
+            "Look at the residual plots for a missing predictor, mixed groups or wrong entries."
+        )
+    else:
+        message = (
+            "Nothing needs mending."
+            if checks.ok
+            else "No transformation mends collinearity: drop or combine the overlapping predictors."
+        )
+    notes = [
+        f"Mean error is the mean absolute error in units of {label(fit.design.link.base)}; "
+        "* marks the choice."
+    ] * (len(rows) > 1)
+    notes += [f"Candidates were compared on a seeded sample of {sample.n:,} rows."] * (
+        not sample.complete and len(rows) > 1
+    )
+    spec = None if chosen is current else replace(chosen.fit.spec, missing=fit.spec.missing)
+    return Recommendation(message, fit_command(spec, source) if spec else None, rows, notes, spec)
+
+
+def _candidates(
+    search: Search, current: _Candidate, recipes: Sequence[tuple[float, Recipe]]
+) -> Iterator[_Candidate]:
+    """The current model and the likeliest recipes, each also with the errors or the method that its
+    warnings call for.
+    """
+    found = [current, *_cured(search, current, try_robust=True)]
+    changed = [(score, recipe) for score, recipe in recipes if recipe.changes()]
+    for k, (score, recipe) in enumerate(changed[:_MOST_CHECKED]):
+        if k >= 3 and score > min(candidate.rank for candidate in found):
+            break
+        if candidate := _evaluate(
+            search, recipe, replace(search.spec, formula=recipe.formula(search.fit)), score
+        ):
+            found += [candidate, *_cured(search, candidate, try_robust=k == 0)]
+    yield from found
+
+
+def _evaluate(search: Search, recipe: Recipe, spec: Spec, score: float) -> _Candidate | None:
+    try:
+        fit = fit_model(spec, search.source)
+        sample = None if reason_to_skip(fit) else draw_sample(fit, search.source, size=fit.n)
+        return (
+            _Candidate(recipe, fit, run_checks(fit, search.source, sample), score)
+            if sample or fit.perfect
+            else None
+        )
+    except FitlineError:
+        return None
+
+
+def _cured(search: Search, plain: _Candidate, try_robust: bool) -> Iterator[_Candidate]:
+    """A cure is scored by the likelihood of the errors that it allows for, so that it competes fairly
+    with a transformation.
+    """
+    spec, flaws, n = replace(plain.fit.spec, missing="drop"), plain.flaws, search.sample.n
+    se = None
+    if "independence" in flaws:
+        se = "hac" if spec.cluster is None else "cluster"
+    elif "constant_variance" in flaws:
+        se = "hc3" if spec.cluster is None else "cluster"
+    if (
+        se
+        and spec.method == "ols"
+        and (found := _evaluate(search, plain.recipe, replace(spec, se=se), plain.score))
+    ):
+        gain = found.fit.spread.gain if found.fit.spread and "constant_variance" in flaws else 0.0
+        yield replace(found, score=plain.score - gain + 6)
+    wild = any(finding.rows for finding in plain.checks.warnings)
+    suits_robust = try_robust and wild and spec.se == "classical" and spec.method == "ols"
+    if suits_robust and (
+        found := _evaluate(search, plain.recipe, replace(spec, method="robust"), plain.score)
+    ):
+        tighter = 2 * n * math.log(plain.fit.sigma / found.fit.sigma)
+        yield replace(
+            found, score=plain.score - tighter + 8 + len(found.fit.downweighted) * (2 * math.log(n) + 2)
+        )
+
+
+def _row(candidate: _Candidate, sample: Sample, recommended: bool, current: bool) -> Record:
+    fit, rows = candidate.fit, sample.without_extremes()
+    with np.errstate(all="ignore"):
+        predicted = predict_rows(fit, rows.selection, rows.weights, Request())["fit"]
+    errors = np.abs(fit.design.evaluator(rows.selection).numbers(fit.design.link.base) - predicted)
+    known = ~np.isnan(errors)
+    return {
+        "formula": fit.spec.formula,
+        "se": fit.spec.se,
+        "method": fit.spec.method,
+        "changes": candidate.recipe.changes(),
+        "warnings": [finding.check for finding in candidate.checks.warnings],
+        "mean_error": float(np.average(errors[known], weights=rows.weights[known]))
+        if known.any()
+        else math.nan,
+        "recommended": recommended,
+        "current": current,
+    }
+
+
+def _promise(chosen: _Candidate, original: Fit) -> str:
+    spec, changes = chosen.fit.spec, chosen.recipe.changes()
+    changes += [_CURE_WORDS[str(spec.se)]] if spec.se != original.spec.se else []
+    changes += ["a robust fit"] * (spec.method != original.spec.method)
+    left = listing(finding.title.lower() for finding in chosen.checks.warnings)
+    first = "Check the rows named for errors first. " * (spec.method != original.spec.method)
+    return f"{first}Using {listing(changes, 5)} " + (
+        f"helps, but a warning on {left} remains:" if left else "clears every warning:"
+    )

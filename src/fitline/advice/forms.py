@@ -1,0 +1,91 @@
+"""The forms that a column may take, as far as its values allow, and what each costs in simplicity."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from fitline.formula.nodes import Name, Node, columns_of, spell, spell_name
+from fitline.formula.parser import parse_expression
+from fitline.regression.fit import Fit
+from fitline.regression.tally import RESPONSE
+
+_UNFAMILIAR = 12.0
+
+
+@dataclass(frozen=True)
+class Form:
+    node: Node
+    words: str  # with {} for the column's name
+    cost: float  # in units of -2 log likelihood: how much better it must fit to be worth it
+    squared: bool = False  # the column's square is added as well
+
+    @property
+    def is_log(self) -> bool:
+        return spell(self.node).startswith("log")
+
+
+def _form(template: str, column: str, words: str, cost: float) -> Form:
+    return Form(parse_expression(template.replace("x", column)), words, cost)
+
+
+def _powers(column: str, least: float, most: float) -> Iterator[Form]:
+    yield _form("x", column, "{} as it is", 2.0)
+    if least > 0:
+        yield _form("log(x)", column, "the log of {}", 4.0)
+        yield _form("I(1/x)", column, "the reciprocal of {}", 6.0)
+    elif least == 0 and most > 5:
+        yield _form("log(x + 1)", column, "the log of {} + 1", 7.0)
+    if least >= 0:
+        yield _form("sqrt(x)", column, "the square root of {}", 6.0)
+
+
+def response_forms(fit: Fit, power: float | None) -> list[Form]:
+    """The current form first. `power` is the Box-Cox estimate, where there is one."""
+    formula, base = fit.design.formula, fit.design.link.base
+    current = Form(formula.response, "", 0.0)
+    is_date = isinstance(base, Name) and fit.design.variables[base.name].kind == "date"
+    if (
+        formula.offsets
+        or is_date
+        or not isinstance(base, Name)
+        or not fit.design.link.invertible(fit.tally.span(RESPONSE))
+    ):
+        return [current]
+    column = spell(base)
+    forms = list(_powers(column, *fit.tally.span(RESPONSE)))
+    if formula.intercept:
+        forms.append(_form("log(reverse(x))", column, "the log of {} reverse-scored", _UNFAMILIAR))
+        forms.append(_form("sqrt(reverse(x))", column, "the square root of {} reverse-scored", _UNFAMILIAR))
+    if power is not None and abs(power) <= 3 and (rounded := round(power, 1)) not in (-1, 0, 0.5, 1):
+        forms.append(
+            Form(
+                parse_expression(f"boxcox({column}, {rounded:g})"),
+                f"a Box-Cox power of {rounded:g} for {{}}",
+                _UNFAMILIAR,
+            )
+        )
+    return [current, *(form for form in forms if form.node != current.node)]
+
+
+def predictor_forms(fit: Fit, square_cost: float) -> dict[Node, list[Form]]:
+    """For each predictor that is one column, used once, as it is or in one of these forms.
+
+    The current form is first.
+    """
+    design = fit.design
+    uses = Counter(name for node in design.formula.appearance for name in columns_of(node))
+    found = {}
+    for node in design.formula.appearance:
+        name, *others = columns_of(node)
+        if node in design.levels or others or uses[name] > 1 or design.variables[name].categorical:
+            continue
+        forms = list(_powers(spell_name(name), *fit.tally.span(name)))
+        if node in [form.node for form in forms]:
+            forms = forms[:1] if design.variables[name].kind == "date" else forms
+            squared = Form(Name(name), "{} and its square", square_cost, squared=True)
+            found[node] = [Form(node, "", 0.0), *(form for form in forms if form.node != node), squared]
+    return found
+
+
+def described(form: Form) -> str:
+    return form.words.replace("{}", columns_of(form.node)[0])

@@ -1,0 +1,134 @@
+"""A joint search over forms of the response and the predictors, by likelihood on the response's own scale."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from fitline.advice.forms import Form, described, predictor_forms, response_forms
+from fitline.data.source import Source
+from fitline.diagnostics.boxcox import best_power, profile_likelihood
+from fitline.diagnostics.evidence import standardised
+from fitline.errors import FitlineError
+from fitline.formula.nodes import Node, spell
+from fitline.regression.fit import Fit
+from fitline.regression.fitting import least_squares
+from fitline.regression.sampling import Sample
+from fitline.regression.tally import RESPONSE
+
+_MOST_TRIED = 12  # predictors whose forms are tried, for each form of the response
+_LEAST_BEND = 2.0  # the squared t of a predictor's square, below which its forms are not worth a refit
+
+
+@dataclass(frozen=True)
+class Recipe:
+    response: Form
+    predictors: Mapping[Node, Form] = field(default_factory=dict)  # only those that change
+    more_terms: Sequence[str] = ()
+
+    def formula(self, fit: Fit) -> str:
+        if not self.changes():
+            return fit.spec.formula
+        squares = [f"I({spell(form.node)}^2)" for form in self.predictors.values() if form.squared]
+        changed = {node: form.node for node, form in self.predictors.items()}
+        return fit.design.formula.rewritten(
+            self.response.node, lambda node: changed.get(node, node), [*squares, *self.more_terms]
+        )
+
+    def changes(self) -> list[str]:
+        forms = [self.response, *self.predictors.values()]
+        return [described(form) for form in forms if form.words] + [
+            f"the interaction {term}" for term in self.more_terms
+        ]
+
+    def cost(self, n: int) -> float:
+        # Logs on both sides are one idea, a power law, and not several.
+        costs = [
+            1.0 if form.is_log and self.response.is_log else form.cost for form in self.predictors.values()
+        ]
+        return self.response.cost + sum(costs) + len(self.more_terms) * (math.log(n) + 4)
+
+
+class Search:
+    """Every recipe is fitted to the same rows, those of `sample`."""
+
+    def __init__(self, sample: Sample, source: Source) -> None:
+        self.fit, self.sample, self.source = sample.fit, sample, source
+        self.spec = replace(self.fit.spec, missing="drop")
+        self.forms = predictor_forms(self.fit, math.log(sample.n) + 4)
+        self.tried: dict[str, tuple[float, Recipe, Fit | None]] = {}
+
+    def score(self, recipe: Recipe) -> float:
+        """-2 log likelihood with the Jacobian, plus the recipe's cost: lower is better."""
+        text = recipe.formula(self.fit)
+        if text not in self.tried:
+            try:
+                fit = least_squares(replace(self.spec, formula=text, method="ols"), self.source, thrifty=True)
+                value = self.sample.n * (
+                    math.log(max(fit.solution.rss, fit.rounding_floor, 1e-300)) + 2 * math.log(fit.y_unit)
+                )
+                value += recipe.cost(self.sample.n) - 2 * self._jacobian(fit)
+                self.tried[text] = (value if math.isfinite(value) else math.inf, recipe, fit)
+            except FitlineError:
+                self.tried[text] = (math.inf, recipe, None)
+        return self.tried[text][0]
+
+    def _jacobian(self, fit: Fit) -> float:
+        """A square root is infinitely steep at 0, so a 0 counts as half of the least value above it."""
+        if math.isfinite(fit.tally.log_jacobian):
+            return fit.tally.log_jacobian
+        y = fit.design.evaluator(self.sample.selection).numbers(fit.design.link.base)
+        return fit.design.link.log_jacobian(np.where(y == 0, y[y > 0].min(initial=1.0) / 2, y))
+
+    def run(self, missing_terms: Sequence[str], transform: bool) -> list[tuple[float, Recipe]]:
+        """All recipes tried, best first."""
+        self.score(Recipe(Form(self.fit.design.formula.response, "", 0.0)))
+        for response in response_forms(self.fit, self._power()) if transform else ():
+            self.score(Recipe(response, more_terms=missing_terms))
+            starts = [Recipe(response)]
+            if response.is_log:
+                logs = {node: form for node, forms in self.forms.items() for form in forms[1:] if form.is_log}
+                starts.append(Recipe(response, logs))
+            self._improve(min(starts, key=self.score))
+        return sorted(
+            ((score, recipe) for score, recipe, _ in self.tried.values() if score < math.inf),
+            key=lambda pair: pair[0],
+        )
+
+    def _power(self) -> float | None:
+        if self.fit.tally.span(RESPONSE)[0] <= 0 or self.fit.design.formula.offsets:
+            return None
+        profile, limit = profile_likelihood(self.sample)
+        return best_power(profile, min(limit, 4.0), 0.02)
+
+    def _improve(self, recipe: Recipe) -> None:
+        """Try the forms of the predictor along which the residuals bend most, until none bends."""
+        done: set[Node] = set()
+        while len(done) < _MOST_TRIED and (node := self._most_bent(recipe, done)) is not None:
+            done.add(node)
+            others = {key: form for key, form in recipe.predictors.items() if key != node}
+            options = [
+                replace(recipe, predictors=others | ({node: form} if form.words else {}))
+                for form in self.forms[node]
+            ]
+            recipe = min(options, key=self.score)
+
+    def _most_bent(self, recipe: Recipe, done: set[Node]) -> Node | None:
+        fit = self.tried[recipe.formula(self.fit)][2]
+        if fit is None or fit.perfect or len(done) == len(self.forms):
+            return None
+        selection, root_weights = self.sample.selection, np.sqrt(self.sample.weights)
+        values = fit.design.evaluator(selection)
+        e = (fit.design.response(values) - fit.design.rows(selection).dot(fit.solution.beta)) * root_weights
+        bends = {}
+        for node in (node for node in self.forms if node not in done):
+            x = standardised(
+                values.numbers(recipe.predictors[node].node if node in recipe.predictors else node)
+            )
+            bend = x * x
+            bend = (bend - 1 - x * (bend @ x) / len(x)) * root_weights
+            if (size := float(bend @ bend)) > 1e-9 * float(root_weights @ root_weights):
+                bends[node] = float(bend @ e) ** 2 / size / fit.errors.variance
+        best = max(bends, key=bends.__getitem__, default=None)
+        return best if best is not None and (bends[best] > _LEAST_BEND or len(self.forms) <= 2) else None

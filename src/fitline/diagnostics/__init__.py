@@ -1,0 +1,1 @@
+"""Measures of a fit, and the checks of its assumptions: one check a file."""

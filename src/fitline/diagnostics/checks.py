@@ -1,0 +1,118 @@
+"""All the checks together. Flaws mimic each other, so each is judged after allowing for the others."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from fitline.data.source import Source
+from fitline.diagnostics.collinearity import collinearity_finding
+from fitline.diagnostics.constant_variance import FanFinder, variance_finding
+from fitline.diagnostics.evidence import Evidence
+from fitline.diagnostics.finding import CHECKS, Checks, Finding
+from fitline.diagnostics.independence import Dependence, find_dependence, independence_finding
+from fitline.diagnostics.influence import wild_findings
+from fitline.diagnostics.labels import name_rows
+from fitline.diagnostics.linearity import CurveFinder, linearity_finding
+from fitline.diagnostics.normality import find_shape, normality_finding
+from fitline.diagnostics.outliers import RowNamer, set_wild_aside, wild_rows
+from fitline.formula.nodes import label
+from fitline.regression.fit import Fit
+from fitline.regression.sampling import Sample
+
+FEWEST_DF, SMALL_SAMPLE, MOST_CHECKED_COLUMNS = 5, 30, 1000
+
+
+def reason_to_skip(fit: Fit) -> str | None:
+    if fit.df_residual < FEWEST_DF:
+        return f"Too few rows to judge: {fit.n} for {fit.rank} coefficients."
+    if fit.perfect:
+        return "The fit is perfect, so there are no residuals to judge."
+    if fit.design.width > MOST_CHECKED_COLUMNS:
+        return f"The checks are limited to models of {MOST_CHECKED_COLUMNS:,} columns."
+    return None
+
+
+def _skipped(fit: Fit, reason: str, *first: Finding) -> Checks:
+    rest = [Finding(check, "skipped", reason) for check in CHECKS[len(first) : -1]]
+    return Checks([*first, *rest, collinearity_finding(fit)], [])
+
+
+def run_checks(fit: Fit, source: Source, sample: Sample | None) -> Checks:
+    """`sample` may be None where reason_to_skip gives a reason."""
+    if (reason := reason_to_skip(fit)) or sample is None:
+        return _skipped(fit, reason or "")
+    base = fit.design.link.base
+    if len(np.unique(fit.design.evaluator(sample.selection).numbers(base))) == 2:
+        message = (
+            f"{label(base)} takes only two values, "
+            "and a line is the wrong model for a yes/no response: it can "
+            "predict chances below 0 or above 1. Use logistic regression, which fitline does not fit."
+        )
+        return _skipped(fit, "They do not apply to a yes/no response.", Finding("linearity", "warn", message))
+    with np.errstate(all="ignore"):
+        checks = _examine(Evidence.of(sample), partial(name_rows, fit, source))
+    if fit.n < SMALL_SAMPLE and any(finding.status == "ok" for finding in checks.findings[:-1]):
+        caveat = f"{fit.n} rows can reveal only a gross flaw"
+        findings = [
+            replace(f, message=f"{f.message[:-1]}, but {caveat}.") if f.message.startswith("No sign") else f
+            for f in checks.findings
+        ]
+        return replace(checks, findings=findings, notes=[f"A pass is not proof: {caveat}."])
+    if not sample.complete:
+        note = (
+            f"Checked on a seeded sample of {sample.drawn.sum():,} rows, "
+            f"plus the most extreme of all {fit.n:,}."
+        )
+        return replace(checks, notes=[note])
+    return checks
+
+
+def _examine(evidence: Evidence, name: RowNamer) -> Checks:
+    find_curves, find_fans = CurveFinder(evidence), FanFinder(evidence)
+    # One wild row can look like any flaw, so such rows are set aside before anything else is judged.
+    straight = set_wild_aside(evidence.start())
+    curves, refit = find_curves(straight, Dependence())
+    fans, variances = find_fans(refit, Dependence())
+    dependence = (
+        find_dependence(replace(refit, precision=refit.precision / variances) if fans else refit)
+        if not refit.exhausted
+        else Dependence()
+    )
+
+    if curves or fans or dependence.found:
+        # Rows that only looked wild come back, and each flaw must now stand with the others allowed for.
+        if curves or fans:
+            kept = set_wild_aside(replace(refit, precision=refit.precision / variances)).kept
+            straight, refit = straight.keeping(kept), refit.keeping(kept)
+        fans, variances = find_fans(refit, dependence)
+        curves, refit = find_curves(replace(straight, precision=straight.precision / variances), dependence)
+        refit = set_wild_aside(refit)
+        dependence = find_dependence(refit) if not refit.exhausted else dependence
+
+    shape = find_shape(refit, dependence)
+    not_normal = shape is not None and shape.found
+    if (
+        shape is not None
+        and evidence.sample.drawn.sum() - refit.n > 1
+        and shape.p_value < 0.05
+        and not evidence.fit.is_robust
+    ):
+        # Several far rows, and the rest lean the same way: they are the tip of a long tail.
+        shape = find_shape(
+            refit.keeping(evidence.sample.drawn & ~wild_rows(refit, long_tailed=True)), dependence
+        )
+        not_normal = shape is not None and shape.found
+    outliers, influence = wild_findings(refit, wild_rows(refit, not_normal), name)
+
+    findings = [
+        linearity_finding(curves),
+        variance_finding(evidence, fans),
+        normality_finding(shape, not_normal, evidence.fit.n),
+        independence_finding(evidence, dependence),
+    ]
+    if refit.exhausted:
+        reason = "Nothing is left to judge once the other flaw is allowed for."
+        findings = [f if f.status == "warn" else Finding(f.check, "skipped", reason) for f in findings]
+    missing = [curve.shape.term for curve in curves if curve.shape.term]
+    return Checks([*findings, outliers, influence, collinearity_finding(evidence.fit)], [], missing)

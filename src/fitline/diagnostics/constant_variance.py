@@ -1,0 +1,155 @@
+"""Does the spread of the residuals change with the fitted value, a predictor or a group?"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from fitline.diagnostics.consequences import with_other_errors
+from fitline.diagnostics.evidence import Evidence, Refit
+from fitline.diagnostics.finding import Finding
+from fitline.diagnostics.independence import Dependence
+from fitline.formula.nodes import label
+from fitline.numerics.arrays import Floats, Ints
+from fitline.numerics.distributions import f_upper
+from fitline.numerics.ranks import Coded
+from fitline.numerics.rows import Rows
+from fitline.regression.spread import log_variance_fit
+
+ALPHA = 0.009
+LEAST_RATIO = 1.5  # of the SD in the widest quarter or group to that in the narrowest
+_FEWEST_ROWS, _FEWEST_IN_GROUP, _MOST_SOURCES = 10, 5, 4
+
+
+@dataclass(frozen=True)
+class Fan:
+    words: str
+    strength: float
+    columns: Floats  # from which the log variance can be modelled
+
+
+class FanFinder:
+    def __init__(self, evidence: Evidence) -> None:
+        self.evidence = evidence
+        axes = [(covariate.label, covariate.values) for covariate in evidence.covariates]
+        if len(evidence.fit.design.terms) > 1:
+            axes.append(("the fitted value", evidence.fitted))
+        if evidence.fit.spec.weights is not None:
+            axes.append(("the weight", evidence.sample.weights))
+        # Ranks, from -1 to 1, keep a few far values from deciding the matter.
+        self.axes = [(name, Coded.of(values).centred_ranks() / len(values)) for name, values in axes]
+
+    def __call__(self, refit: Refit, dependence: Dependence) -> tuple[list[Fan], Floats]:
+        """The patterns found, strongest first, and each row's variance under them, relative to the rest."""
+        used = refit.informative
+        fans = (
+            sorted(self._fans(refit, dependence), key=lambda fan: -fan.strength)
+            if used.sum() >= _FEWEST_ROWS and not refit.exhausted
+            else []
+        )
+        if not fans:
+            return [], np.ones(len(used))
+        rows = Rows.of(np.column_stack([np.ones(len(used)), *(fan.columns for fan in fans[:_MOST_SOURCES])]))
+        b, _ = log_variance_fit(rows.take(used), refit.scaled[used] ** 2)
+        return fans, np.exp(np.clip(rows.dot(b), -9, 9))
+
+    def _fans(self, refit: Refit, dependence: Dependence) -> Iterator[Fan]:
+        """Levene's idea: tests on absolute residuals keep their level when the errors are not normal."""
+        used, factors = refit.informative, self.evidence.factors
+        size = np.abs(refit.scaled[used])
+        n, centred = len(size), size - size.mean()
+        total, budget = float(centred @ centred), ALPHA / max(1.3 * len(self.axes) + len(factors), 1)
+        for name, rank in self.axes:
+            for bent, share in ((False, 1.0), (True, 0.3)):
+                along = np.abs(rank) if bent else rank
+                along = (along - along[used].mean()) * used
+                if not (length := float(along @ along)) > 1e-9:
+                    continue
+                gain = float(along[used] @ centred) ** 2 / length
+                f = gain / max(total - gain, 1e-300) * (min(n - 2, refit.df)) / dependence.inflation(along, 2)
+                if f_upper(f, 1, min(n - 2, refit.df)) >= budget * share:
+                    continue
+                low, high = np.quantile(along[used], [0.25, 0.75])
+                ends = (
+                    (along[used] <= low, along[used] >= high)
+                    if low < high
+                    else (along[used] < 0, along[used] > 0)
+                )
+                ratio = size[ends[1]].mean() / max(size[ends[0]].mean(), 1e-12)
+                if max(ratio, 1 / max(ratio, 1e-12)) >= LEAST_RATIO:
+                    places = (
+                        [f"at the extremes of {name}", "in the middle"]
+                        if bent
+                        else [f"where {name} is high", "where it is low"]
+                    )
+                    if ratio < 1:
+                        places = (
+                            [f"in the middle of {name}", "at its extremes"]
+                            if bent
+                            else [f"where {name} is low", "where it is high"]
+                        )
+                    flexible = [rank, rank**2] + [np.log1p(rank), np.log1p(-rank)] * (n >= 150)
+                    yield Fan(
+                        _words(max(ratio, 1 / max(ratio, 1e-12)), *places), f, np.column_stack(flexible)
+                    )
+        for node, codes in factors:
+            labels = self.evidence.fit.design.levels[node].labels
+            if fan := _between_groups(size, codes, used, budget, dependence, label(node), labels):
+                yield fan
+
+
+def _words(ratio: float, wide: str, narrow: str) -> str:
+    return f"The spread is {f'{ratio:.1f}' if ratio < 100 else 'over 100'} times as wide {wide} as {narrow}."
+
+
+def _between_groups(
+    size: Floats,
+    codes: Ints,
+    used: np.ndarray,
+    alpha: float,
+    dependence: Dependence,
+    name: str,
+    labels: tuple[str, ...],
+) -> Fan | None:
+    counts = np.bincount(codes[used], minlength=len(labels))
+    large = counts >= _FEWEST_IN_GROUP
+    inside = large[codes[used]]
+    groups, n = int(large.sum()), int(inside.sum())
+    if groups < 2:
+        return None
+    size, own = size[inside], codes[used][inside]
+    means = np.where(large, np.bincount(own, size, len(labels)) / np.maximum(counts, 1), size.mean())
+    between, within = (
+        float(counts @ (means - size.mean()) ** 2),
+        max(float(((size - means[own]) ** 2).sum()), 1e-300),
+    )
+    # Residuals of one group share its mean, which makes their sizes agree more than chance would.
+    allowance = (1 + 2.5 * groups / n) * dependence.inflation((means - size.mean())[codes] * used, 2)
+    f = between / (groups - 1) / (within / (n - groups)) / allowance
+    true_spread = math.sqrt(max(between - (groups - 1) * within / (n - groups), 0.0) / n) / size.mean()
+    wide, narrow = int(np.argmax(np.where(large, means, 0))), int(np.argmin(np.where(large, means, np.inf)))
+    ratio = means[wide] / max(means[narrow], 1e-12)
+    if f_upper(f, groups - 1, n - groups) >= alpha or ratio < LEAST_RATIO or true_spread < 0.12:
+        return None
+    words = _words(ratio, f"where {name} is {labels[wide]}", f"where it is {labels[narrow]}")
+    return Fan(words, f * (groups - 1), np.log(means + 0.01 * size.mean())[codes, None])
+
+
+def variance_finding(evidence: Evidence, fans: list[Fan]) -> Finding:
+    if evidence.sample.n < _FEWEST_ROWS:
+        return Finding("constant_variance", "skipped", "Too few rows to judge.")
+    if not fans:
+        return Finding("constant_variance", "ok", "No sign that the spread of the residuals changes.")
+    if evidence.fit.spec.se != "classical":
+        return Finding(
+            "constant_variance",
+            "ok",
+            f"{fans[0].words} The standard errors and prediction intervals allow for this.",
+        )
+    effect = with_other_errors(evidence, "hc3") or " The standard errors assume an even spread."
+    return Finding(
+        "constant_variance",
+        "warn",
+        f"{fans[0].words}{effect} Prediction intervals are too narrow where it is wide.",
+    )

@@ -1,0 +1,142 @@
+"""The rows that the checks look at, and refits of them that allow for the flaws found so far."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from fitline.formula.design import Member
+from fitline.formula.nodes import Node, columns_of, label
+from fitline.numerics.arrays import Floats, Ints, Mask, centre_and_unit
+from fitline.numerics.projection import Projection
+from fitline.numerics.rows import Rows
+from fitline.regression.fit import Fit
+from fitline.regression.sampling import Sample
+
+# A row that is set aside keeps a trace of weight, so that a level made only of such rows is still fitted.
+_TRACE = 1e-7
+
+
+def standardised(values: Floats) -> Floats:
+    centre, unit = centre_and_unit(values)
+    values = values / unit - centre
+    values = values - values.mean()
+    return np.asarray(values / (values.std() or 1.0))
+
+
+@dataclass(frozen=True)
+class Covariate:
+    node: Node
+    raw: Floats
+
+    @property
+    def label(self) -> str:
+        """poly(x, 2) is checked through x."""
+        return columns_of(self.node)[0] if Member(self.node, None).width > 1 else label(self.node)
+
+    @cached_property
+    def values(self) -> Floats:
+        return standardised(self.raw)
+
+    @cached_property
+    def distinct(self) -> Floats:
+        return np.unique(self.values)
+
+
+@dataclass(frozen=True)
+class Evidence:
+    sample: Sample
+    response: Floats  # the fit's residuals in units of its sigma, which refit just as the response does
+    x: Rows
+    fitted: Floats
+    covariates: Sequence[Covariate]  # one for each numeric column or set of columns
+    factors: Sequence[tuple[Node, Ints]]
+
+    @classmethod
+    def of(cls, sample: Sample) -> "Evidence":
+        fit = sample.fit
+        design, values = fit.design, fit.design.evaluator(sample.selection)
+        numeric: dict[tuple[str, ...], Covariate] = {}
+        for node in design.formula.appearance:
+            if node not in design.levels and (key := tuple(columns_of(node))) not in numeric:
+                numeric[key] = Covariate(node, np.asarray(values.numeric_columns(node, precise=False)[0]))
+        factors = [(node, design.codes(node, values)) for node in design.levels]
+        response = sample.residuals / math.sqrt(fit.errors.variance)
+        fitted = standardised(sample.y - sample.residuals + design.offset(values) / fit.y_unit)
+        return cls(sample, response, fit.basis.steady(sample.x), fitted, list(numeric.values()), factors)
+
+    @property
+    def fit(self) -> Fit:
+        return self.sample.fit
+
+    def start(self) -> "Refit":
+        return Refit(self, self.x, self.sample.weights, self.sample.drawn)
+
+
+@dataclass(frozen=True)
+class Refit:
+    """The model again, perhaps with curves added, with precisions for an uneven spread, or with rows
+    set aside.
+    """
+
+    evidence: Evidence
+    x: Rows
+    precision: Floats
+    kept: Mask
+
+    def keeping(self, kept: Mask) -> "Refit":
+        return self if np.array_equal(kept, self.kept) else replace(self, kept=kept)
+
+    def adding(self, columns: Floats) -> "Refit":
+        return replace(self, x=self.x.with_columns(columns))
+
+    @cached_property
+    def projection(self) -> Projection:
+        return Projection(self.x, np.where(self.kept, self.precision, _TRACE * self.precision))
+
+    @cached_property
+    def n(self) -> int:
+        return int(self.kept.sum())
+
+    @property
+    def df(self) -> int:
+        return self.n - self.projection.rank
+
+    @cached_property
+    def root_precision(self) -> Floats:
+        return np.sqrt(self.precision)
+
+    @cached_property
+    def residuals(self) -> Floats:
+        """Times the root of their precision, so that all have about one variance."""
+        return self.projection.residuals(self.evidence.response) * self.root_precision
+
+    @cached_property
+    def rss(self) -> float:
+        inside = self.residuals[self.kept]
+        return float(inside @ inside)
+
+    @cached_property
+    def leverage(self) -> Floats:
+        """For a row set aside, the variance of its prediction relative to its own."""
+        return self.projection.unit_leverage * self.precision
+
+    @cached_property
+    def informative(self) -> Mask:
+        """Kept rows whose residual is free to differ from 0."""
+        return self.kept & (self.leverage < 0.98)
+
+    @cached_property
+    def scaled(self) -> Floats:
+        """Residuals of variance 1: studentised for a kept row, and as a prediction error for the others."""
+        variance = np.where(self.kept, np.maximum(1 - self.leverage, 1e-6), 1 + self.leverage)
+        return self.residuals / np.sqrt(variance * max(self.rss / max(self.df, 1), 1e-300))
+
+    @property
+    def exhausted(self) -> bool:
+        """Nothing is left to examine: the kept rows fit perfectly, or too few are free."""
+        return self.df < 3 or self.rss < 1e-12 * self.df * float(
+            self.precision.mean() / self.evidence.sample.weights.mean()
+        )

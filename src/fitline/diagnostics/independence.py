@@ -1,0 +1,124 @@
+"""Do neighbouring rows, or rows of one cluster, err alike?"""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from fitline.diagnostics.consequences import with_other_errors
+from fitline.diagnostics.evidence import Evidence, Refit
+from fitline.diagnostics.finding import Finding
+from fitline.numerics.arrays import Floats, Ints, Mask
+from fitline.numerics.distributions import f_upper, normal_upper
+from fitline.regression.residual_pass import cluster_keys
+from fitline.results.numbers import proportion
+
+ALPHA = 0.007
+LEAST_SERIAL, LEAST_WITHIN_CLUSTER = 0.2, 0.05
+_FEWEST_PAIRS = 9
+
+
+@dataclass(frozen=True)
+class Dependence:
+    correlation: float = 0.0
+    found: bool = False
+    skipped: str | None = None
+    neighbours: Mask = field(default_factory=lambda: np.empty(0, bool))  # row i + 1 follows row i
+    clusters: Ints | None = None
+
+    def inflation(self, direction: Floats, power: int = 1) -> float:
+        """How much this dependence widens a test of the residuals' `power` along `direction`."""
+        size = float(direction @ direction)
+        if not self.found or not size:
+            return 1.0
+        rho = self.correlation**power
+        if self.clusters is not None:
+            return max(1.0, 1 + rho * (float((np.bincount(self.clusters, direction) ** 2).sum()) / size - 1))
+        shared = min(
+            0.98, rho * float(direction[1:][self.neighbours] @ direction[:-1][self.neighbours]) / size
+        )
+        return max(1.0, (1 + shared) / (1 - shared))
+
+
+def _sorted_by_response(evidence: Evidence) -> bool:
+    """Sorting by y, even within groups, makes any residuals look serial.
+
+    A steady trend in time does not count.
+    """
+
+    def turns(values: Floats) -> list[int]:
+        steps = np.diff(values[evidence.sample.drawn])
+        return sorted((int((steps > 0).sum()), int((steps < 0).sum())))
+
+    sample = evidence.sample
+    back, forth = turns(
+        sample.y + sample.fit.design.offset(sample.fit.design.evaluator(sample.selection)) / sample.fit.y_unit
+    )
+    runs_in_time = any(
+        (found := turns(c.values))[0] == 0 and found[1] > 0.9 * sample.drawn.sum() - 1
+        for c in evidence.covariates
+    )
+    return back <= 0.2 * forth and not runs_in_time
+
+
+def find_dependence(refit: Refit) -> Dependence:
+    evidence, spec = refit.evidence, refit.evidence.fit.spec
+    if spec.cluster is not None:
+        return _within_clusters(
+            refit, cluster_keys(evidence.sample.selection.columns[spec.cluster], spec.cluster)
+        )
+    if spec.order is None and _sorted_by_response(evidence):
+        return Dependence(
+            skipped="The rows are sorted by the response, so their order says nothing. "
+            "Pass order= if they have one in time."
+        )
+    neighbours = (np.diff(evidence.sample.place) == 1) & refit.kept[1:] & refit.kept[:-1]
+    pairs, e = int(neighbours.sum()), refit.residuals
+    if pairs < _FEWEST_PAIRS:
+        return Dependence(skipped="Too few rows to judge.")
+    observed = float(e[1:][neighbours] @ e[:-1][neighbours]) / refit.rss
+    # Fitting makes the residuals of independent errors a little anticorrelated.
+    q = refit.x.dot(refit.projection.basis.root) * refit.root_precision[:, None]
+    expected = -float(np.einsum("nr,nr->n", q[1:], q[:-1])[neighbours].sum()) / refit.df
+    z = (observed - expected) / math.sqrt(pairs / refit.n / (refit.df + 2))
+    correlation = max(-0.99, min(0.99, (observed - expected) * refit.n / pairs))
+    return Dependence(
+        correlation, 2 * normal_upper(abs(z)) < ALPHA and abs(correlation) >= LEAST_SERIAL, None, neighbours
+    )
+
+
+def _within_clusters(refit: Refit, keys: np.ndarray) -> Dependence:
+    """The intraclass correlation, by one-way ANOVA of the residuals."""
+    codes = np.unique(keys, return_inverse=True)[1]
+    e, inside = refit.residuals[refit.kept], codes[refit.kept]
+    sizes = np.bincount(inside)
+    groups, n = int(np.count_nonzero(sizes)), len(e)
+    if groups < 2 or n - groups < 3:
+        return Dependence(skipped="Too few clusters have more than one row.")
+    between = float((np.bincount(inside, e - e.mean()) ** 2 / np.maximum(sizes, 1)).sum())
+    f = between / (groups - 1) / max((e.var() * n - between) / (n - groups), 1e-300)
+    typical = (n - float(sizes @ sizes) / n) / (groups - 1)
+    correlation = max(0.0, (f - 1) / (f - 1 + typical))
+    matters = correlation >= LEAST_WITHIN_CLUSTER or correlation * (typical - 1) >= 0.5
+    return Dependence(correlation, f_upper(f, groups - 1, n - groups) < ALPHA and matters, clusters=codes)
+
+
+def independence_finding(evidence: Evidence, dependence: Dependence) -> Finding:
+    spec = evidence.fit.spec
+    if dependence.skipped:
+        return Finding("independence", "skipped", dependence.skipped)
+    kind = "hac" if spec.cluster is None else "cluster"
+    where = (
+        f"within clusters of {spec.cluster}"
+        if kind == "cluster"
+        else f"with their neighbours in {f'the order of {spec.order}' if spec.order else 'file order'}"
+    )
+    if not dependence.found:
+        return Finding("independence", "ok", f"No sign that residuals correlate {where}.")
+    seen = f"Residuals correlate {where} (r = {proportion(dependence.correlation, 2)})."
+    if spec.se == kind:
+        return Finding("independence", "ok", f"{seen} The standard errors allow for this.")
+    other_cause = " If the order is not time, the rows may be grouped by something that the model lacks." * (
+        kind == "hac" and not spec.order
+    )
+    return Finding("independence", "warn", seen + with_other_errors(evidence, kind) + other_cause)

@@ -1,0 +1,71 @@
+"""Do single rows decide the conclusions? Also words the findings on wild rows, of either kind."""
+
+import numpy as np
+
+from fitline.diagnostics.consequences import without_rows
+from fitline.diagnostics.evidence import Evidence, Refit
+from fitline.diagnostics.finding import Finding
+from fitline.diagnostics.outliers import LEAST_FALL, LEAST_SHIFT, RowNamer
+from fitline.numerics.arrays import Ints, Mask
+
+LONE_SHARE = 0.9  # of a predictor's variation, held by one row
+_MOST_LISTED = 100
+
+
+def _numbers(evidence: Evidence, index: Ints) -> list[int]:
+    return sorted(evidence.sample.row[index[:_MOST_LISTED]].tolist())
+
+
+def wild_findings(refit: Refit, wild: Mask, name_rows: RowNamer) -> tuple[Finding, Finding]:
+    """Wild rows count as influence where they are also remote and move the line, and else as outliers."""
+    evidence, fit = refit.evidence, refit.evidence.fit
+    outliers = Finding("outliers", "ok", "No row lies further from the line than chance allows.")
+    influence = _lone_row(evidence, name_rows) or Finding(
+        "influence", "ok", "No single row decides the conclusions."
+    )
+    index = np.flatnonzero(wild)
+    index = index[np.argsort(-np.abs(refit.scaled[index]), kind="stable")]
+    if not index.size:
+        return outliers, influence
+    one, distance = len(index) == 1, float(np.abs(refit.scaled[index]).max())
+    names = name_rows(evidence.sample.row[index])
+    how_far = "far" if distance > 1000 else f"{'' if one else 'up to '}{distance:.1f} SDs"
+    seen = (
+        f"{names[0].upper()}{names[1:]} {'lies' if one else 'lie'} {how_far} from the line through the others"
+    )
+    rows, them = _numbers(evidence, index), "it" if one else "them"
+    if fit.is_robust:
+        return Finding(
+            "outliers", "ok", f"{seen}; the robust fit gives {them} little weight.", rows
+        ), influence
+    shift, fall, effect = without_rows(evidence, index)
+    if shift < LEAST_SHIFT and fall < LEAST_FALL:
+        return Finding("outliers", "ok", f"{seen}, but that changes nothing of note.", rows), influence
+    typical = refit.leverage[refit.kept].mean()
+    if shift >= 1 and np.median(refit.leverage[index] / (1 + refit.leverage[index])) > min(3 * typical, 0.5):
+        return outliers, Finding(
+            "influence", "warn", f"{seen}, at unusual predictor values. Without {them} {effect}.", rows
+        )
+    return Finding(
+        "outliers", "warn", f"{seen}. Without {them} {effect}; the residual SD is {fall:.0%} smaller.", rows
+    ), influence
+
+
+def _lone_row(evidence: Evidence, name_rows: RowNamer) -> Finding | None:
+    """A row can agree with the line only because the line has to pass through it."""
+    sample, fit = evidence.sample, evidence.fit
+    for covariate in evidence.covariates:
+        squares = (
+            sample.weights * (covariate.values - np.average(covariate.values, weights=sample.weights)) ** 2
+        )
+        k = int(squares.argmax())
+        if squares[k] > LONE_SHARE * (1 - 1 / sample.n) * squares.sum() and sample.leverage[k] >= LONE_SHARE:
+            shift, _, effect = without_rows(evidence, np.array([k]))
+            if (shift >= 1000 and not fit.is_robust) or sample.leverage[k] > 1 - 1e-8:
+                name = name_rows(sample.row[[k]])
+                message = (
+                    f"The slope of {covariate.label} rests on one point, {name}, "
+                    f"far from all others. Without it {effect}."
+                )
+                return Finding("influence", "warn", message, [int(sample.row[k])])
+    return None

@@ -1,0 +1,183 @@
+"""Do the residuals curve: in a predictor, in the fitted values, or where two predictors meet?"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import combinations, islice
+
+import numpy as np
+
+from fitline.diagnostics.evidence import Covariate, Evidence, Refit
+from fitline.diagnostics.finding import Finding
+from fitline.diagnostics.independence import Dependence
+from fitline.errors import listing
+from fitline.formula.nodes import Name, columns_of, label, spell
+from fitline.numerics.arrays import Floats
+from fitline.numerics.distributions import f_upper
+from fitline.results.numbers import percent
+
+ALPHA = 0.011
+LEAST_SIZE = 0.2  # the curve's root mean square, in residual SDs
+_MOST_CURVES, _MOST_PAIRED, _MOST_REPEATED_VALUES = 5, 6, 20
+
+
+@dataclass(frozen=True)
+class _Shape:
+    kind: str  # bend, wave, repeats, fitted or interaction
+    name: str
+    columns: Floats
+    share: float  # of the false-alarm budget
+    covariate: Covariate | None = None
+    term: str = ""
+
+
+@dataclass(frozen=True)
+class Curve:
+    shape: _Shape
+    upwards: bool
+    explained: float  # share of the residual variance
+
+
+def _spline(covariate: Covariate, knots: int) -> Floats:
+    """The non-linear columns of a natural cubic spline with knots at quantiles."""
+    at = np.unique(
+        np.quantile(covariate.distinct, np.linspace(0.02, 0.98, min(knots, len(covariate.distinct))))
+    )
+    cubes = np.maximum(covariate.values[:, None] - at, 0)
+    cubes *= cubes * cubes
+    steps = (cubes[:, :-1] - cubes[:, -1:]) / (at[-1] - at[:-1])
+    return np.asarray(steps[:, :-1] - steps[:, -1:])
+
+
+def _repeats(covariate: Covariate) -> Floats:
+    return np.asarray(covariate.values[:, None] == covariate.distinct[1:], float)
+
+
+def _has_repeats(covariate: Covariate) -> bool:
+    return len(covariate.distinct) <= min(len(covariate.values) / 2, _MOST_REPEATED_VALUES)
+
+
+def _shapes(evidence: Evidence) -> Iterator[_Shape]:
+    n, design = evidence.sample.n, evidence.fit.design
+    curving = [covariate for covariate in evidence.covariates if len(covariate.distinct) > 2]
+    for covariate in curving:
+        share = 1 / len(curving)
+        yield _Shape("bend", covariate.label, covariate.values[:, None] ** 2, share, covariate)
+        if len(covariate.distinct) > 3 and _has_repeats(covariate):
+            yield _Shape("repeats", covariate.label, _repeats(covariate), share / 2, covariate)
+        elif len(covariate.distinct) > 3 and n >= 15:
+            yield _Shape(
+                "wave",
+                covariate.label,
+                _spline(covariate, 4 if n < 60 else 7 if n < 400 else 10),
+                share / 2,
+                covariate,
+            )
+    if len(design.terms) > 1:
+        yield _Shape("fitted", "the fitted values", evidence.fitted[:, None] ** 2, 0.3)
+    predictors = [(c.node, c.values[:, None]) for c in evidence.covariates]
+    predictors += [
+        (node, (codes[:, None] == np.arange(1, codes.max() + 1)) * 1.0)
+        for node, codes in evidence.factors
+        if 0 < codes.max() < 6
+    ]
+    crossed = [set(columns_of(*term.nodes)) for term in design.terms]
+    pairs = [
+        (a, b)
+        for a, b in combinations(islice(predictors, _MOST_PAIRED), 2)
+        if not any(set(columns_of(a[0], b[0])) <= names for names in crossed)
+    ]
+    for (first, a), (second, b) in pairs:
+        columns = (a[:, :, None] * b[:, None, :]).reshape(n, -1)
+        yield _Shape(
+            "interaction",
+            f"{label(first)} and {label(second)}",
+            columns,
+            0.3 / len(pairs),
+            term=f"{spell(first)}:{spell(second)}",
+        )
+
+
+def _allowance(shape: _Shape, refit: Refit) -> Floats:
+    """Columns flexible enough that what is left of this curve cannot pass for another flaw."""
+    covariate = shape.covariate or Covariate(Name(""), refit.evidence.fitted)
+    if shape.kind == "interaction" or refit.df < 12:
+        return shape.columns
+    if _has_repeats(covariate):
+        return _repeats(covariate)
+    columns = [covariate.values[:, None] ** 2, _spline(covariate, min(14, 3 + refit.df // 20))]
+    if shape.covariate and covariate.raw.min() > 0 and refit.df > 40:
+        columns.append(np.log(covariate.raw / covariate.raw.max())[:, None])
+    return np.hstack(columns)
+
+
+def _strongest(refit: Refit, shapes: list[_Shape], dependence: Dependence) -> Curve | None:
+    """An F test for adding each shape, held to its share of ALPHA."""
+    if not shapes or refit.exhausted:
+        return None
+    weights, e = refit.root_precision * refit.kept, refit.residuals * refit.kept
+    columns = np.hstack([shape.columns for shape in shapes])
+    sizes = np.sqrt(weights**2 @ columns**2)
+    left = np.asfortranarray(
+        refit.projection.residuals(columns) * weights[:, None] / np.where(sizes > 0, sizes, 1)
+    )
+    budget, stop, best = ALPHA / sum(shape.share for shape in shapes), 0, (0.0, None)
+    for shape in shapes:
+        own, stop = left[:, stop : stop + shape.columns.shape[1]], stop + shape.columns.shape[1]
+        values, vectors = np.linalg.eigh(own.T @ own)
+        free = values > 1e-9
+        df = int(free.sum())
+        if not df or refit.df - df < 3:
+            continue
+        along = (e @ own) @ vectors[:, free]
+        gain = float(along**2 @ (1 / values[free]))
+        variance = max(refit.rss - gain, 1e-300) / (refit.df - df)
+        f = gain / df / variance
+        if dependence.found:
+            f /= dependence.inflation(own @ (vectors[:, free] @ (along / values[free])))
+        matters = gain / variance - df >= LEAST_SIZE**2 * refit.n
+        score = (
+            -refit.df * math.log(max(1 - gain / refit.rss, 1e-300)) - 3 * df - 4 * (shape.covariate is None)
+        )
+        if (
+            matters
+            and f_upper(f, df, refit.df - df) < budget * shape.share
+            and (best[1] is None or score > best[0])
+        ):
+            best = score, Curve(shape, bool(e @ own[:, 0] > 0), gain / refit.rss)  # type: ignore[assignment]
+    return best[1]
+
+
+class CurveFinder:
+    def __init__(self, evidence: Evidence) -> None:
+        self.shapes = list(_shapes(evidence))
+
+    def __call__(self, refit: Refit, dependence: Dependence) -> tuple[list[Curve], Refit]:
+        """The curves found, strongest first, and the refit that allows for them."""
+        curves: list[Curve] = []
+        shapes = self.shapes
+        while len(curves) < _MOST_CURVES and (curve := _strongest(refit, shapes, dependence)):
+            curves.append(curve)
+            refit = refit.adding(_allowance(curve.shape, refit))
+            shapes = [shape for shape in shapes if shape.name != curve.shape.name]
+        return curves, refit
+
+
+def linearity_finding(curves: list[Curve]) -> Finding:
+    if not curves:
+        return Finding("linearity", "ok", "No sign of a curve in the residuals.")
+    first, name = curves[0], curves[0].shape.name
+    bend = (
+        f"The residuals curve in {name}: the line is too {'low' if first.upwards else 'high'} at both ends."
+    )
+    seen = {
+        "wave": f"The residuals follow a curve in {name}.",
+        "repeats": f"Where values of {name} repeat, their means lie off the line (lack of fit).",
+        "interaction": f"{name} interact: the slope of one depends on the other.",
+    }.get(first.shape.kind, bend)
+    also = f" They also depend on {listing(curve.shape.name for curve in curves[1:])}." if curves[1:] else ""
+    size = (
+        f"This is {percent(first.explained)} of the residual variance; "
+        "the coefficients are only averages, and predictions are biased."
+    )
+    return Finding("linearity", "warn", f"{seen}{also} {size}")

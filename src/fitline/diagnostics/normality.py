@@ -1,0 +1,86 @@
+"""Are the residuals skewed, heavy-tailed, or split in two?"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from fitline.diagnostics.evidence import Refit
+from fitline.diagnostics.finding import Finding
+from fitline.diagnostics.independence import Dependence
+from fitline.numerics.arrays import Floats
+from fitline.numerics.distributions import normal_quantile, normal_upper
+from fitline.results.numbers import percent
+
+ALPHA = 0.007
+LEAST_SKEW, LEAST_KURTOSIS, MOST_FLATNESS = 0.6, 1.5, -1.3
+_FEWEST_ROWS = 10
+
+
+@dataclass(frozen=True)
+class Shape:
+    n: int
+    p_value: float
+    skewness: float
+    kurtosis: float  # excess
+    below: float  # shares of rows outside a normal 95% band
+    above: float
+
+    @property
+    def matters(self) -> bool:
+        return abs(self.skewness) >= LEAST_SKEW or not MOST_FLATNESS < self.kurtosis < LEAST_KURTOSIS
+
+    @property
+    def found(self) -> bool:
+        return self.p_value < ALPHA and self.matters
+
+
+def normal_scores(n: int) -> Floats:
+    return np.asarray(normal_quantile((np.arange(1, n + 1) - 0.375) / (n + 0.25)))
+
+
+def find_shape(refit: Refit, dependence: Dependence) -> Shape | None:
+    """Shapiro and Francia's test, with Royston's (1993) p-value."""
+    values = np.sort(refit.scaled[refit.informative])
+    n = len(values)
+    if n < _FEWEST_ROWS or refit.exhausted or values[0] == values[-1]:
+        return None
+    z, scores = (values - values.mean()) / values.std(), normal_scores(n)
+    misfit = max(1 - float(z @ scores) ** 2 / (n * float(scores @ scores)), 1e-300)
+    u = math.log(min(max(n / dependence.inflation(refit.informative * 1.0, 3), 5), 5000))
+    v = math.log(u)
+    p = normal_upper((math.log(misfit) + 1.2725 - 1.0521 * (v - u)) / (1.0308 - 0.26758 * (v + 2 / u)))
+    squares = z * z
+    return Shape(
+        n,
+        p,
+        float(squares @ z) / n,
+        float(squares @ squares) / n - 3,
+        float((z < -1.96).mean()),
+        float((z > 1.96).mean()),
+    )
+
+
+def normality_finding(shape: Shape | None, found: bool, n: int) -> Finding:
+    if shape is None:
+        return Finding("normality", "skipped", "Too few rows to judge.")
+    if not found:
+        return Finding("normality", "ok", "No sign that the residuals are far from normal.")
+    if abs(shape.skewness) >= LEAST_SKEW and shape.kurtosis < 8 * shape.skewness**2:
+        seen = (
+            f"are skewed to the {'right' if shape.skewness > 0 else 'left'} (skewness {shape.skewness:.1f})"
+        )
+    else:
+        seen = (
+            f"{'have heavy tails' if shape.kurtosis > 0 else 'fall into separate clumps'} "
+            f"(excess kurtosis {shape.kurtosis:.1f})"
+        )
+    effect = (
+        f"With {n:,} rows the tests of coefficients still hold, but"
+        if n >= 100
+        else "In a sample this small p-values are rough, and"
+    )
+    outside = f"{percent(shape.below)} of rows lie below a 95% one and {percent(shape.above)} above"
+    return Finding(
+        "normality", "warn", f"The residuals {seen}. {effect} prediction intervals mislead: {outside}."
+    )
