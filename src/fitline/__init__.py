@@ -1,0 +1,23 @@
+"""Linear regression and correlation that checks its own assumptions."""
+
+from fitline.api import blocks, compare, cor, cov, crosstab, describe, lm, load, lsfit, read, table
+from fitline.errors import FitlineError
+from fitline.model import Model
+from fitline.version import __version__
+
+__all__ = [
+    "FitlineError",
+    "Model",
+    "__version__",
+    "blocks",
+    "compare",
+    "cor",
+    "cov",
+    "crosstab",
+    "describe",
+    "lm",
+    "load",
+    "lsfit",
+    "read",
+    "table",
+]

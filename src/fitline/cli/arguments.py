@@ -1,0 +1,175 @@
+"""The commands and their flags. Each Python option is a flag of the same name."""
+
+import argparse
+import csv
+from collections.abc import Mapping, Sequence
+from typing import Any, NoReturn
+
+from fitline.errors import FitlineError, quoted
+from fitline.model import PLOT_KINDS
+from fitline.version import __version__
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise FitlineError(f"{message[0].upper()}{message[1:]}. See {self.prog} --help.")
+
+
+def values_of(text: str) -> list[str]:
+    """Split at commas; a value with a comma goes in double quotes."""
+    return [
+        value.strip()
+        for value in next(csv.reader([text.replace("\n", " ").replace("\r", " ")], skipinitialspace=True))
+    ] or [""]
+
+
+def assignments(given: Sequence[str] | None, flag: str) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for text in given or ():
+        name, equals, value = text.partition("=")
+        if not equals or name.strip() in found:
+            raise FitlineError(f"{flag} takes NAME=VALUE, once for each name, not {quoted(text)}.")
+        found[name.strip()] = value.strip()
+    return found
+
+
+def _reading(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("reading the file").add_argument
+    add("--sheet", metavar="NAME", help="a workbook's sheet, by name or by number from 1")
+    add("--header-row", type=int, metavar="N", help="the line with the names; 0 for none")
+    add("--footer-rows", type=int, metavar="N", help="rows to skip at the end")
+    add("--separator", metavar="CHAR", help="one character, or tab or space")
+    add("--decimal", metavar="MARK", help=". or ,")
+    add("--encoding", metavar="NAME")
+    add("--date-order", metavar="ORDER", help="dmy, mdy or ymd")
+    add("--missing-values", action="append", metavar="[COL=]A,B", help="further codes for missing")
+    add("--scales", action="append", metavar="COL=SCALE", help="nominal, ordinal or interval")
+    add("--levels", action="append", metavar="COL=A,B,C", help="the levels in order")
+    add("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
+
+
+def _fitting(parser: argparse.ArgumentParser, whole: bool = True) -> None:
+    add = parser.add_argument_group("fitting").add_argument
+    add("--weights", metavar="COL", help="precision weights")
+    add("--se", metavar="KIND", help="classical, hc0 to hc3, cluster or hac")
+    add("--cluster", metavar="COL")
+    add("--lags", type=int, metavar="N", help="for --se hac")
+    add("--order", metavar="COL", help="the order of the rows in time")
+    add("--missing", metavar="HOW", help="drop (default), mean, median or error")
+    if whole:
+        add("--method", metavar="HOW", help="ols (default) or robust")
+        add("--level", type=float, help="of the intervals (0.95)")
+
+
+def _parsers() -> tuple[argparse.ArgumentParser, Mapping[str, argparse.ArgumentParser]]:
+    root = _Parser(
+        prog="fitline",
+        description="Linear regression and correlation that checks its own assumptions.",
+        allow_abbrev=False,
+    )
+    root.add_argument("--version", action="version", version=f"fitline {__version__}")
+    commands = root.add_subparsers(dest="command", metavar="COMMAND")
+    root.epilog = 'For example: fitline fit trees.csv "Volume ~ Girth"'
+
+    def command(name: str, summary: str, formulas: str | int | None = None, fits: bool = True) -> Any:
+        parser = commands.add_parser(
+            name, help=summary, description=summary.capitalize() + ".", allow_abbrev=False
+        )
+        parser.add_argument(
+            "file",
+            metavar="FILE",
+            help="a table, a quoted glob, or - for standard input"
+            + "; without FORMULA, a saved model" * (formulas == "?"),
+        )
+        if formulas is not None:
+            parser.add_argument(
+                "formula",
+                metavar="FORMULA",
+                nargs=formulas if formulas != 1 else None,
+                help='such as "y ~ x + group"',
+            )
+        if fits:
+            _fitting(parser, whole=name != "blocks")
+        _reading(parser)
+        parser.add_argument("--json", action="store_true", help="print JSON, unrounded")
+        parser.add_argument(
+            "-o",
+            "--output",
+            metavar="PATH",
+            help="write "
+            + ("a .png, .svg or .pdf file" if name == "plot" else ".md, .tex, .html, .docx, .csv or .json"),
+        )
+        return parser.add_argument
+
+    add = command("fit", "fit a model and check it", "?")
+    add("--report", metavar="PATH", help="write an HTML report")
+    add("--save", metavar="PATH", help="save the model as JSON")
+    add("--standardized", action="store_true", help="add standardised coefficients")
+    add = command("predict", "predict new rows, or read x from y", "?")
+    add("--at", action="append", metavar="COL=A,B", help="values of a predictor; repeat for each")
+    add("--new", metavar="FILE", help="a table of new rows")
+    add("--inverse", type=float, metavar="Y", help="find the x that gives Y")
+    add("--interval", metavar="KIND", help="prediction (default) or confidence")
+    add("--scale", help="response (default) or model")
+    command("check", "check a model's assumptions", "?")(
+        "--strict", action="store_true", help="exit with status 1 on a warning"
+    )
+    command("advise", "try remedies and recommend one", 1)
+    command("anova", "test each term", "?")("--type", type=int, default=2, help="1, 2 (default) or 3")
+    command("compare", "compare models of the same rows", "+")
+    add = command("blocks", "hierarchical regression")
+    add("response", metavar="RESPONSE")
+    add("blocks", metavar="BLOCK", nargs="+", help='such as "age + sex"')
+    command("test", "test a linear hypothesis", "?")(
+        "hypothesis", metavar="HYPOTHESIS", help='such as "a = b, c = 0"'
+    )
+    for name, summary in (
+        ("means", "marginal means"),
+        ("contrasts", "pairwise contrasts"),
+        ("slopes", "simple slopes"),
+    ):
+        add = command(name, summary, "?")
+        add("predictor", metavar="PREDICTOR")
+        add("--by", action="append", metavar="COL", help="within each level of this predictor")
+        add("--at", action="append", metavar="COL=A,B", help="at these values of a predictor")
+        if name == "contrasts":
+            add("--adjust", default="tukey", metavar="HOW", help="tukey (default), holm, bonferroni or none")
+    command("influence", "leverage and influence of each row", 1)
+    command("vif", "variance inflation factors", "?")
+    command("tests", "the classical tests of assumptions", 1)
+    command("boxcox", "the Box-Cox power for the response", 1)
+    add = command("plot", "draw a model", "?")
+    add("--kind", default="fit", help=", ".join(PLOT_KINDS))
+    add("--x", metavar="COL", help="the predictor across, for the fit plot")
+    add = command("table", "models side by side, for a paper", "+")
+    add("--style", default="apa", help="apa (default) or economics")
+    add("--labels", action="append", metavar="COL=TEXT", help="a variable's label")
+    add("--names", action="append", metavar="TEXT", help="a model's heading; repeat for each")
+
+    add = command("cor", "correlations", fits=False)
+    add("columns", metavar="COL", nargs="*")
+    add("--method", metavar="HOW", help="auto (default), pearson, spearman or kendall")
+    add("--given", action="extend", nargs="+", metavar="COL", help="control for these columns")
+    add("--missing", metavar="HOW", help="pairwise (default) or listwise")
+    add("--adjust", metavar="HOW", help="holm, bh or bonferroni")
+    add("--alternative", metavar="SIDE", help="two-sided (default), greater or less")
+    add("--level", type=float, help="of the intervals (0.95)")
+    add("--report", metavar="PATH", help="write an HTML report")
+    add("--plot", metavar="PATH", help="write a .png, .svg or .pdf figure")
+    add("--kind", help="of the figure: heatmap (default) or scatter")
+    add = command("cov", "covariances", fits=False)
+    add("columns", metavar="COL", nargs="*")
+    add("--missing", metavar="HOW", help="pairwise (default) or listwise")
+    add = command("crosstab", "counts of one variable by another", fits=False)
+    add("a", metavar="ROWS")
+    add("b", metavar="COLUMNS")
+    command("describe", "a codebook of the variables", fits=False)("columns", metavar="COL", nargs="*")
+    return root, commands.choices
+
+
+def parse(argv: Sequence[str]) -> argparse.Namespace:
+    root, parsers = _parsers()
+    if argv and argv[0] in parsers:
+        # Intermixed, so that a flag may stand between the file and the formula.
+        return parsers[argv[0]].parse_intermixed_args(argv[1:], argparse.Namespace(command=argv[0]))
+    return root.parse_args(argv or ["--help"])

@@ -1,0 +1,161 @@
+"""What each command computes. Printing is left to main."""
+
+from argparse import Namespace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from fitline import api
+from fitline.cli import frames, inputs
+from fitline.cli.arguments import assignments, values_of
+from fitline.cli.inputs import given, lists, model
+from fitline.errors import FitlineError, quoted
+from fitline.model import Model
+from fitline.render.summary import summary_blocks
+from fitline.render.terminal_plot import residual_plot
+from fitline.results.blocks import Block, Record
+from fitline.results.result import Result
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class FitOutput(Result):
+    """The fit and its checks; where they warn, the remedy comes last."""
+
+    model: Model
+    has_data: bool
+    standardised: Result | None
+    with_plot: bool
+
+    def to_dict(self) -> Record:
+        extra = {"standardized": self.standardised.records()} if self.standardised else {}
+        return self.model.to_dict() | extra | {"checks": self.model.check().to_dict()}
+
+    def records(self) -> list[Record]:
+        return self.model.records()
+
+    def blocks(self) -> Sequence[Block]:
+        fit, checks = self.model.fit, self.model.check()
+        plot = (
+            residual_plot(self.model.sample) if self.has_data and self.with_plot and not fit.perfect else []
+        )
+        remedy = self.model.advise().brief() if self.has_data and not checks.ok else []
+        return [
+            *summary_blocks(fit),
+            *(self.standardised.blocks() if self.standardised else ()),
+            *plot,
+            *checks.brief(),
+            *remedy,
+        ]
+
+
+def _fit(args: Namespace) -> Result:
+    if args.save and not args.save.lower().endswith(".json"):
+        raise FitlineError(
+            "--save writes a model, whose name must end in .json, "
+            f"not {quoted(args.save)}. For tables use -o."
+        )
+    fitted = model(args)
+    fitted.check()
+    if args.save:
+        fitted.save(args.save)
+    if args.report:
+        fitted.report(args.report)
+    return FitOutput(
+        fitted,
+        args.formula is not None,
+        fitted.standardized() if args.standardized else None,
+        not args.output,
+    )
+
+
+def _predict(args: Namespace) -> Result | None:
+    if args.inverse is not None:
+        if unused := given(args, "new", "interval", "scale", *["level"] * (args.formula is None)):
+            raise FitlineError(f"--{next(iter(unused))} cannot be combined with --inverse.")
+        return model(args).inverse(args.inverse, at=assignments(args.at, "--at"))
+    if bool(args.at) == bool(args.new):
+        raise FitlineError("Say what to predict with one of --at x=10,15, --new FILE or --inverse Y.")
+    fitted, at, options = (
+        model(args),
+        frames.grid(lists(args.at, "--at")) if args.at else {},
+        given(args, "interval", "scale", "level"),
+    )
+    new = api.read(at, **given(args, "date_order")) if at else inputs.read_new(args)
+    if unknown := set(at) - {
+        name for name in at for used in fitted.fit.design.variables if name.lower() == used.lower()
+    }:
+        raise FitlineError(f"The model has no predictor {quoted(min(unknown))}.")
+    if (
+        args.new
+        and args.output
+        and Path(args.output).suffix.lower() in (".csv", ".parquet")
+        and not args.json
+    ):
+        fitted.predict_to(args.output, new, **options)
+        return None
+    frame = fitted.predict(new, **options)
+    return frames.prediction_listing(
+        fitted, frame, at, args.interval or "prediction", args.level or fitted.fit.spec.level, args.scale
+    )
+
+
+def _plot(args: Namespace) -> None:
+    from fitline.render.style import save_figure
+
+    if not args.output or args.json:
+        raise FitlineError("plot writes a picture: name it with -o, as in -o fit.png.")
+    save_figure(model(args).plot(args.kind, x=args.x), args.output)
+
+
+def _cor(args: Namespace) -> Result:
+    if args.kind and not args.plot:
+        raise FitlineError("--kind chooses the figure that --plot PATH writes.")
+    source = inputs.read(args)
+    controls = [
+        name for text in args.given or [] for name in ([text] if text in source.columns else values_of(text))
+    ]
+    found = api.cor(
+        source,
+        args.columns or None,
+        given=controls,
+        **given(args, "method", "missing", "adjust", "alternative", "level"),
+    )
+    if args.plot:
+        from fitline.render.style import save_figure
+
+        save_figure(found.plot(**given(args, "kind")), args.plot)
+    if args.report:
+        found.report(args.report)
+    return found
+
+
+# None means that the command has written its own output file.
+COMMANDS: dict[str, Callable[[Namespace], Result | None]] = {
+    "fit": _fit,
+    "predict": _predict,
+    "plot": _plot,
+    "cor": _cor,
+    "check": lambda args: model(args).check(),
+    "advise": lambda args: model(args).advise(),
+    "anova": lambda args: model(args).anova(args.type),
+    "compare": lambda args: api.compare(*inputs.models(args)),
+    "blocks": lambda args: api.blocks(
+        args.response, args.blocks, inputs.read(args), **given(args, *inputs.FIT_FLAGS)
+    ),
+    "test": lambda args: model(args).test(args.hypothesis),
+    "means": lambda args: model(args).means(args.predictor, by=args.by, at=lists(args.at, "--at")),
+    "contrasts": lambda args: model(args).contrasts(
+        args.predictor, by=args.by, at=lists(args.at, "--at"), adjust=args.adjust
+    ),
+    "slopes": lambda args: model(args).slopes(args.predictor, by=args.by, at=lists(args.at, "--at")),
+    "influence": lambda args: frames.influence_listing(model(args).influence()),
+    "vif": lambda args: model(args).vif(),
+    "tests": lambda args: model(args).tests(),
+    "boxcox": lambda args: model(args).boxcox(),
+    "table": lambda args: api.table(
+        *inputs.models(args), style=args.style, labels=assignments(args.labels, "--labels"), names=args.names
+    ),
+    "cov": lambda args: api.cov(inputs.read(args), args.columns or None, **given(args, "missing")),
+    "crosstab": lambda args: api.crosstab(inputs.read(args), args.a, args.b),
+    "describe": lambda args: api.describe(inputs.read(args), args.columns or None),
+}

@@ -1,0 +1,70 @@
+"""From parsed flags to data and models."""
+
+from argparse import Namespace
+from typing import Any
+
+from fitline import api
+from fitline.cli.arguments import assignments, values_of
+from fitline.data.source import Source
+from fitline.errors import FitlineError, quoted
+from fitline.model import Model
+
+FIT_FLAGS = ("weights", "se", "cluster", "lags", "order", "missing", "method", "level")
+_LAYOUT_FLAGS = ("sheet", "header_row", "footer_rows", "separator", "encoding")
+_VALUE_FLAGS = ("decimal", "date_order", "scheduler")
+_COLUMN_FLAGS = ("missing_values", "scales", "levels")
+
+
+def given(args: Namespace, *names: str) -> dict[str, Any]:
+    """The flags that were typed, so that defaults are stated only in the Python functions."""
+    return {name: value for name in names if (value := getattr(args, name, None)) is not None}
+
+
+def lists(texts: list[str] | None, flag: str) -> dict[str, list[str]]:
+    return {name: values_of(text) for name, text in assignments(texts, flag).items()}
+
+
+def read(args: Namespace) -> Source:
+    codes = args.missing_values or []
+    by_column = lists([text for text in codes if "=" in text], "--missing-values")
+    everywhere = [value for text in codes if "=" not in text for value in values_of(text)]
+    if by_column and everywhere:
+        raise FitlineError("Give --missing-values either for all columns or by column, not both.")
+    scales = [
+        part for text in args.scales or [] for part in (values_of(text) if text.count("=") > 1 else [text])
+    ]
+    return api.read(
+        args.file,
+        **given(args, *_LAYOUT_FLAGS, *_VALUE_FLAGS),
+        missing_values=by_column or everywhere or None,
+        scales=assignments(scales, "--scales"),
+        levels=lists(args.levels, "--levels"),
+    )
+
+
+def read_new(args: Namespace) -> Source:
+    """With a saved model the reading flags describe the new file; otherwise only those about its
+    values do.
+    """
+    if args.formula is None:
+        return read(Namespace(**vars(args) | {"file": args.new}))
+    return api.read(args.new, **given(args, "decimal", "date_order"))
+
+
+def models(args: Namespace) -> list[Model]:
+    source = read(args)
+    return [api.lm(formula, source, **given(args, *FIT_FLAGS)) for formula in args.formula]
+
+
+def model(args: Namespace) -> Model:
+    if args.formula is not None:
+        return api.lm(args.formula, read(args), **given(args, *FIT_FLAGS))
+    if not args.file.lower().endswith(".json"):
+        raise FitlineError(
+            f'A formula must follow {quoted(args.file)}, such as "y ~ x". A saved model ends in .json.'
+        )
+    flags = [name for name in FIT_FLAGS if name != "level" or args.command != "predict"]
+    flags += [] if getattr(args, "new", None) else [*_LAYOUT_FLAGS, *_VALUE_FLAGS, *_COLUMN_FLAGS]
+    if unused := given(args, *flags):
+        raise FitlineError(f"--{next(iter(unused)).replace('_', '-')} does not apply to a saved model.")
+    return api.load(args.file)

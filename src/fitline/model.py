@@ -1,0 +1,363 @@
+"""The Model that lm() returns: thin methods over the layers below."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+
+from fitline.advice.advise import Recommendation, advise
+from fitline.data.opening import open_data
+from fitline.data.source import Source
+from fitline.diagnostics.boxcox import BOXCOX_ROWS, BoxCox, boxcox
+from fitline.diagnostics.checks import reason_to_skip, run_checks
+from fitline.diagnostics.classical import ClassicalTests, classical_tests
+from fitline.diagnostics.collinearity import vif
+from fitline.diagnostics.finding import Checks, Finding
+from fitline.diagnostics.labels import row_labels
+from fitline.diagnostics.measures import influence_frame
+from fitline.errors import DataChangedError, FitlineError, check_choice
+from fitline.numerics.arrays import Floats
+from fitline.regression import marginal
+from fitline.regression.anova import anova
+from fitline.regression.fit import Fit
+from fitline.regression.fitting import fit_model
+from fitline.regression.hypothesis import HypothesisTest, linear_hypothesis
+from fitline.regression.inverse import Inverse, inverse
+from fitline.regression.marginal import Names
+from fitline.regression.notes import reference_levels
+from fitline.regression.prediction import Request, needed_columns, predictions, write_predictions
+from fitline.regression.sampling import Sample, draw_sample
+from fitline.regression.saved import load_fit, save_fit
+from fitline.regression.standardised import standardised
+from fitline.render.summary import correlation, summary_blocks
+from fitline.results import files
+from fitline.results.blocks import Block, Heading, Paragraph, Record
+from fitline.results.result import Listing, Result, plain, to_pandas
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from fitline.render.scene import Scene
+
+PLOT_KINDS = (
+    "fit",
+    "residuals",
+    "residuals-fitted",
+    "qq",
+    "scale-location",
+    "leverage",
+    "order",
+    "added-variable",
+    "coefficients",
+    "boxcox",
+)
+
+
+def _statistic(key: str) -> Any:
+    return property(
+        lambda model: model.fit.statistics[key], doc=f"As to_dict()[{key!r}], with NaN where undefined."
+    )
+
+
+class Model(Result):
+    """A fitted linear model. Printing it shows the fit and the checks of its assumptions."""
+
+    def __init__(self, fit: Fit, source: Source | None, checks: Checks | None = None) -> None:
+        self.fit, self._source, self._checks = fit, source, checks
+
+    sigma: float = _statistic("sigma")
+    r_squared: float = _statistic("r_squared")
+    adj_r_squared: float = _statistic("adj_r_squared")
+    f_statistic: float = _statistic("f_statistic")
+    f_p_value: float = _statistic("f_p_value")
+    df_model: int = _statistic("df_model")
+    df_residual: int = _statistic("df_residual")
+    ss_model: float = _statistic("ss_model")
+    ss_residual: float = _statistic("ss_residual")
+    ss_total: float = _statistic("ss_total")
+    log_likelihood: float = _statistic("log_likelihood")
+    aic: float = _statistic("aic")
+    bic: float = _statistic("bic")
+
+    @property
+    def formula(self) -> str:
+        return self.fit.spec.formula
+
+    @property
+    def se(self) -> str:
+        """The kind of standard errors."""
+        return "robust" if self.fit.is_robust else str(self.fit.spec.se)
+
+    @property
+    def n(self) -> int:
+        return self.fit.n
+
+    @property
+    def n_dropped(self) -> int:
+        return self.fit.tally.rows - self.fit.n
+
+    @property
+    def notes(self) -> list[str]:
+        return list(self.fit.notes)
+
+    @property
+    def coef(self) -> dict[str, float]:
+        """Estimates by term; NaN for an aliased one."""
+        return {row["term"]: row["estimate"] for row in self.fit.coefficients}
+
+    @property
+    def fitted(self) -> Floats:
+        """For the rows used, on the model's scale."""
+        return self._rows["fitted"].to_numpy()
+
+    @property
+    def residuals(self) -> Floats:
+        """For the rows used, on the model's scale, unweighted."""
+        return self._rows["residual"].to_numpy()
+
+    @cached_property
+    def _rows(self) -> pl.DataFrame:
+        return influence_frame(self.fit, self.source, brief=True)
+
+    @property
+    def source(self) -> Source:
+        if self._source is None:
+            raise FitlineError(
+                "A saved model holds no rows of data, and this needs them. Fit it again from the data."
+            )
+        return self._source
+
+    @cached_property
+    def sample(self) -> Sample:
+        """The rows behind the checks and plots: all of them, or a seeded sample of large data."""
+        return draw_sample(self.fit, self.source)
+
+    def to_dict(self) -> Record:
+        fit = self.fit
+        values = {
+            "formula": self.formula,
+            "method": fit.spec.method,
+            "se": self.se,
+            "level": fit.spec.level,
+            "n": self.n,
+        }
+        values |= {
+            "n_dropped": self.n_dropped,
+            "missing": dict(fit.tally.gaps),
+            "coefficients": fit.coefficients,
+        }
+        values |= {"r": correlation(fit), **fit.statistics, "reference_levels": reference_levels(fit)}
+        values |= {"downweighted": fit.downweighted} if fit.is_robust else {}
+        found: Record = plain(values | {"notes": fit.notes})
+        return found
+
+    def records(self) -> list[Record]:
+        coefficients: list[Record] = plain(self.fit.coefficients)
+        return coefficients
+
+    def blocks(self) -> Sequence[Block]:
+        try:
+            return [*summary_blocks(self.fit), *self.check().brief()]
+        except DataChangedError as error:
+            return [*summary_blocks(self.fit), Heading("Checks"), Paragraph(f"Not run. {error}")]
+
+    def predict(
+        self,
+        new: Any = None,
+        *,
+        interval: str = "prediction",
+        scale: str = "response",
+        level: float | None = None,
+    ) -> Any:
+        """A frame with `fit`, `lower`, `upper` and `extrapolated` for each row of `new` (by default,
+        the data).
+
+        After a curved transformation of the response, `fit` is a median and `mean` a smearing estimate.
+        """
+        source = self._new_data(new)
+        frame = pl.concat(
+            list(
+                predictions(
+                    self.fit,
+                    source,
+                    Request(interval, scale, self.fit.spec.level if level is None else level),
+                )
+            )
+        )
+        return frame if source.store.index is None else to_pandas(frame, source.store.index)
+
+    def predict_to(
+        self,
+        path: files.PathLike,
+        new: Any = None,
+        *,
+        interval: str = "prediction",
+        scale: str = "response",
+        level: float | None = None,
+    ) -> None:
+        """Write predict()'s frame to a .csv or .parquet file chunk by chunk, so that `new` may exceed
+        memory.
+        """
+        request = Request(interval, scale, self.fit.spec.level if level is None else level)
+        write_predictions(predictions(self.fit, self._new_data(new), request), path)
+
+    def _new_data(self, new: Any) -> Source:
+        if (
+            isinstance(new, np.ndarray | list | tuple)
+            and getattr(getattr(new, "dtype", None), "names", None) is None
+        ):
+            names, matrix = (
+                needed_columns(self.fit),
+                np.asarray(new, object if isinstance(new, list | tuple) else None),
+            )
+            matrix = matrix.reshape(-1, 1) if matrix.ndim == 1 and len(names) == 1 else np.atleast_2d(matrix)
+            if matrix.ndim != 2 or matrix.shape[1] != len(names):
+                raise FitlineError(
+                    f"An array of new rows needs {len(names)} columns ({', '.join(names)}). "
+                    "A dict of columns is safer."
+                )
+            new = dict(zip(names, matrix.T, strict=True))
+        return self.source if new is None else open_data(new)
+
+    def inverse(self, y: float, *, at: Mapping[str, Any] | None = None) -> Inverse:
+        """The x at which the line gives `y`, with its interval. `at` fixes any other predictors."""
+        return inverse(self.fit, y, at)
+
+    def anova(self, type: int | str = 2) -> Listing:
+        """An F test of each term, with sums of squares of type 1, 2 or 3."""
+        return anova(self.fit, type)
+
+    def test(self, hypothesis: str | Sequence[str]) -> HypothesisTest:
+        """An F test of equations in the coefficients, such as "a = b, c = 0"."""
+        return linear_hypothesis(self.fit, hypothesis)
+
+    def means(self, factor: Names, *, by: Names = None, at: Mapping[str, Any] | None = None) -> Listing:
+        """Marginal means: other factors weighted equally, covariates at their means unless `at` sets them."""
+        return marginal.means(self.fit, factor, by, at)
+
+    def contrasts(
+        self,
+        factor: Names,
+        *,
+        by: Names = None,
+        at: Mapping[str, Any] | None = None,
+        adjust: str | None = "tukey",
+    ) -> Listing:
+        """Differences of marginal means, earlier level less later, within each level of `by`."""
+        return marginal.contrasts(self.fit, factor, by, at, adjust)
+
+    def slopes(self, predictor: str, *, by: Names = None, at: Mapping[str, Any] | None = None) -> Listing:
+        """The slope of `predictor` at each level of `by`, or at a numeric one's mean and one SD to
+        each side.
+        """
+        return marginal.slopes(self.fit, self._source, predictor, by, at)
+
+    def standardized(self) -> Listing:
+        """The coefficients with the response and numeric predictors in standard deviations."""
+        return standardised(self.fit, self.source)
+
+    def influence(self) -> Any:
+        """A frame with each fitted row's residuals, leverage, Cook's distance and DFFITS."""
+        self.fit.require_least_squares("influence()")
+        frame, index = influence_frame(self.fit, self.source), self.source.store.index
+        return frame if index is None else to_pandas(frame, index[frame["row"].to_numpy() - 1])
+
+    def vif(self) -> Listing:
+        """Variance inflation by term, generalised for factors."""
+        return vif(self.fit)
+
+    def tests(self) -> ClassicalTests:
+        """Shapiro-Wilk, Breusch-Pagan, RESET and Durbin-Watson."""
+        return classical_tests(self.fit, self.source)
+
+    def check(self) -> Checks:
+        """Whether the model can be trusted: a finding for each assumption."""
+        if self._checks is None:
+            self._checks = run_checks(
+                self.fit, self.source, None if reason_to_skip(self.fit) else self.sample
+            )
+        return self._checks
+
+    def boxcox(self) -> BoxCox:
+        """The Box-Cox power for the untransformed response, given the predictors."""
+        return boxcox(draw_sample(self.fit, self.source, BOXCOX_ROWS, extremes=False))
+
+    def advise(self) -> "Advice":
+        """Remedies for the warnings, tried and ranked. This model is left as it is."""
+        found = advise(self.fit, self.source, None if reason_to_skip(self.fit) else self.sample, self.check())
+        return Advice(**vars(found), original=self)
+
+    def _scene(self) -> "Scene":
+        from fitline.render.scene import Scene
+
+        rows = [row for finding in self.check().findings for row in finding.rows]
+        return Scene(self.sample, {row: str(row) for row in rows} | row_labels(self.fit, self.source, rows))
+
+    def plot(self, kind: str = "fit", *, x: str | None = None) -> "Figure":
+        """A Matplotlib figure of one of PLOT_KINDS. For "fit", `x` chooses the predictor across."""
+        from fitline.render import fit_plot, residual_plots, term_plots
+
+        kind = kind.replace("_", "-") if isinstance(kind, str) else kind
+        check_choice("kind", kind, PLOT_KINDS)
+        if x is not None and kind != "fit":
+            raise FitlineError('x applies only to the "fit" plot.')
+        if kind == "coefficients":
+            return term_plots.coefficient_plot(self.fit)
+        if kind == "boxcox":
+            return term_plots.boxcox_plot(self.boxcox())
+        if kind == "added-variable":
+            return term_plots.added_variable_plots(self._scene())
+        if kind == "fit":
+            return fit_plot.fit_plot(self._scene(), x)
+        return residual_plots.residual_plots(
+            self._scene(), list(residual_plots.PANELS) if kind == "residuals" else [kind]
+        )
+
+    def report(self, path: files.PathLike) -> None:
+        """Write one self-contained HTML file: the finding, the plots, the checks and the advice."""
+        from fitline.render.report import Examined, model_report
+
+        files.check_target(path)
+        advice = self.advise()
+        advised = None if advice.model is self else Examined(advice.model._scene(), advice.model.check())
+        files.write(path, model_report(self.source, Examined(self._scene(), self.check()), advice, advised))
+
+    def save(self, path: files.PathLike) -> None:
+        """Write the model as JSON for fitline.load.
+
+        A name ending in .md, .tex, .html, .docx, .csv or .txt gets its tables.
+        """
+        files.check_target(path)
+        if Path(path).suffix.lower() in (".md", ".tex", ".html", ".docx", ".csv", ".txt"):
+            return super().save(path)
+        try:
+            checks = self.check()
+        except DataChangedError as error:
+            checks = Checks([], [f"Not run. {error}"])
+        return save_fit(self.fit, {"checks": checks.to_dict()}, path)
+
+    @classmethod
+    def load(cls, path: files.PathLike) -> "Model":
+        fit, shown = load_fit(path)
+        return cls(
+            fit,
+            None,
+            Checks([Finding(**found) for found in shown["checks"]["findings"]], shown["checks"]["notes"]),
+        )
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Advice(Recommendation):
+    original: Model = field(repr=False)
+
+    @cached_property
+    def model(self) -> Model:
+        """The recommended fit, on all of the data; the original where nothing needs mending or nothing
+        helps.
+        """
+        source = self.original.source
+        return self.original if self.spec is None else Model(fit_model(self.spec, source), source)

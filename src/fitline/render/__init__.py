@@ -1,0 +1,1 @@
+"""The model summary, plots, reports and tables for publication."""

@@ -1,0 +1,206 @@
+"""The data with the fitted line and its bands, on the response's own scale."""
+
+import textwrap
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import polars as pl
+from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+
+from fitline.data.levels import Levels
+from fitline.data.options import Value
+from fitline.data.store import Column
+from fitline.errors import FitlineError, listing, quoted
+from fitline.formula.evaluate import factor_operand
+from fitline.formula.nodes import Name, Node
+from fitline.formula.selection import Selection
+from fitline.numerics.arrays import Floats
+from fitline.regression.prediction import Request, needed_columns, predict_rows, undoes_link
+from fitline.render.scene import Scene
+from fitline.render.style import BLUE, COLOURS, GREY, MARKERS, footnote, label_points, literal, points, styled
+from fitline.results.numbers import level_name, number
+
+_MOST_CATEGORIES = 30
+
+
+def fit_plot(scene: Scene, x: str | None) -> Figure:
+    """Along `x`, by default the first numeric predictor, with a line for each level of the first small
+    factor.
+    """
+    fit, columns = scene.fit, scene.sample.selection.columns
+    design = fit.design
+    factors = {inner.name: node for node in design.levels if isinstance(inner := factor_operand(node), Name)}
+    names = sorted(
+        design.formula.predictor_columns,
+        key=lambda name: name in factors or design.variables[name].kind == "text",
+    )
+    if x is not None and x not in names:
+        raise FitlineError(
+            f"x must be one of the predictors, {listing(map(quoted, names))}, not {quoted(x)}."
+        )
+    across = x or next(iter(names), None)
+    if across is not None and across not in factors and design.variables[across].kind == "text":
+        across = None
+    split = next(
+        (
+            name
+            for name, node in factors.items()
+            if name != across and len(design.levels[node].labels) <= len(COLOURS)
+        ),
+        None,
+    )
+    held = {
+        name: _typical(scene, name, factors.get(name))
+        for name in needed_columns(fit)
+        if name not in (across, split)
+    }
+    shown = design.link.base if undoes_link(fit, Request()) else design.formula.response
+    values = design.evaluator(scene.sample.selection)
+    y = values.numbers(shown)
+    groups = np.zeros(len(y), int) if split is None else design.codes(factors[split], values)
+    levels = None if split is None else design.levels[factors[split]]
+
+    with styled(6.8, 4.8) as figure:
+        axes, count = figure.subplots(), 1 if levels is None else len(levels.labels)
+        categories = design.levels[factors[across]] if across in factors else None
+        if across is None or categories is not None:
+            positions = np.zeros(len(y)) if across is None else design.codes(factors[across], values) * 1.0
+            along = (
+                positions
+                + _dodge(groups, count)
+                + np.random.default_rng(0).uniform(-0.16, 0.16, len(y)) / count
+            )
+            _category_axis(axes, categories)
+        else:
+            along = np.asarray(columns[across])
+        for k in np.unique(groups).tolist():
+            points(axes, along[groups == k], y[groups == k], k, crowd=len(y))
+            fixed = held | ({} if split is None or levels is None else {split: levels.value_of(k)})
+            if across is None or categories is not None:
+                _draw_means(scene, axes, across, categories, fixed, k, count)
+            else:
+                span = (
+                    fit.tally.span(across)
+                    if split is None
+                    else (along[groups == k].min(), along[groups == k].max())
+                )
+                _draw_line(scene, axes, across, np.linspace(span[0], span[1], 200), fixed, k, count)
+        axes.set(xlabel=scene.title(Name(across)) if across else "", ylabel=scene.title(shown))
+        if across is not None and categories is None and design.variables[across].kind == "date":
+            axes.xaxis.set_major_locator(locator := AutoDateLocator())  # type: ignore[no-untyped-call]
+            axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+        _legend(scene, figure, split, levels, bands=across is not None and categories is None)
+        footnote(figure, _caption(scene, held, factors))
+        label_points(axes, along, y, scene.labels)
+    return figure
+
+
+def _typical(scene: Scene, name: str, factor: Node | None) -> Value:
+    if factor is not None:
+        levels = scene.fit.design.levels[factor]
+        return levels.value_of(int(np.argmax(levels.counts)))
+    column = scene.sample.selection.columns[name]
+    return scene.fit.tally.mean(name) if isinstance(column, np.ndarray) else str(column.mode().sort()[0])
+
+
+def _dodge(group: Any, count: int) -> Any:
+    return (group - (count - 1) / 2) * 0.7 / count
+
+
+def _predicted(
+    scene: Scene, varying: Mapping[str, Column], fixed: Mapping[str, Value], n: int
+) -> list[dict[str, Floats]]:
+    """With the prediction band, then with the confidence band."""
+    fit = scene.fit
+    columns = {name: pl.Series([v] * n) if isinstance(v, str) else np.full(n, v) for name, v in fixed.items()}
+    weights = np.full(n, np.median(scene.sample.weights))
+    requests = (Request(kind, level=fit.spec.level) for kind in ("prediction", "confidence"))
+    return [
+        predict_rows(fit, Selection({**columns, **varying}, n), weights, request, strict=False)
+        for request in requests
+    ]
+
+
+def _draw_line(
+    scene: Scene, axes: Axes, name: str, grid: Floats, fixed: Mapping[str, Value], k: int, count: int
+) -> None:
+    wide, narrow = _predicted(scene, {name: grid}, fixed, len(grid))
+    if count == 1:
+        axes.fill_between(grid, wide["lower"], wide["upper"], color=BLUE, alpha=0.1, linewidth=0, zorder=0)
+    else:
+        axes.plot(grid, wide["lower"], grid, wide["upper"], color=COLOURS[k], linewidth=0.7, linestyle=":")
+    axes.fill_between(grid, narrow["lower"], narrow["upper"], color=COLOURS[k], alpha=0.22, linewidth=0)
+    axes.plot(grid, narrow["fit"], color=COLOURS[k] if count > 1 else "#003E62", linewidth=1.8)
+
+
+def _draw_means(
+    scene: Scene,
+    axes: Axes,
+    name: str | None,
+    levels: Levels | None,
+    fixed: Mapping[str, Value],
+    k: int,
+    count: int,
+) -> None:
+    values = [] if levels is None else [levels.value_of(code) for code in range(len(levels.labels))]
+    varying = (
+        {} if name is None else {name: pl.Series(values) if isinstance(values[0], str) else np.array(values)}
+    )
+    wide, narrow = _predicted(scene, varying, fixed, max(len(values), 1))
+    at = np.arange(len(wide["fit"])) + _dodge(k, count) + 0.24 / count
+    axes.vlines(at, wide["lower"], wide["upper"], color=COLOURS[k], linewidth=0.8)
+    axes.vlines(at, narrow["lower"], narrow["upper"], color=COLOURS[k], linewidth=3.5)
+    axes.plot(at, narrow["fit"], MARKERS[k], color="white", markeredgecolor=COLOURS[k], markersize=7)
+
+
+def _category_axis(axes: Axes, levels: Levels | None) -> None:
+    labels = [""] if levels is None else levels.labels
+    step = -(-len(labels) // _MOST_CATEGORIES)
+    crowded = max(map(len, labels)) * len(labels) > 60
+    slant: dict[str, Any] = (
+        {"rotation": 90 if len(labels) > 15 else 35, "ha": "center" if len(labels) > 15 else "right"}
+        if crowded
+        else {}
+    )
+    axes.set_xticks(range(0, len(labels), step), [literal(text, 22) for text in labels[::step]], **slant)
+    axes.set_xlim(-0.6, len(labels) - 0.4)
+
+
+def _legend(scene: Scene, figure: Figure, split: str | None, levels: Levels | None, bands: bool) -> None:
+    level = level_name(scene.fit.spec.level)
+    labels = () if levels is None else levels.labels
+    handles: list[Any] = [Line2D([], [], color=COLOURS[k], marker=MARKERS[k]) for k in range(len(labels))]
+    texts = [literal(f"{split}: {text}", 26) for text in labels]
+    colour = GREY if labels else BLUE
+    if not bands:
+        handles += [Line2D([], [], color=colour, linewidth=width) for width in (3.5, 0.8)]
+    else:
+        outer = (
+            Line2D([], [], color=colour, linewidth=0.7, linestyle=":")
+            if labels
+            else Patch(color=colour, alpha=0.1, linewidth=0)
+        )
+        handles += [Patch(color=colour, alpha=0.3, linewidth=0), outer]
+    figure.legend(
+        handles, [*texts, f"{level} confidence", f"{level} prediction"], loc="outside upper center", ncols=3
+    )
+
+
+def _caption(scene: Scene, held: Mapping[str, Value], factors: Mapping[str, Node]) -> str:
+    def spelt(name: str, value: Value) -> str:
+        if name in factors:
+            levels = scene.fit.design.levels[factors[name]]
+            return levels.labels[levels.find(value) or 0]
+        return value if isinstance(value, str) else number(value, 3)
+
+    parts = [
+        f"Drawn at {listing((f'{name} = {spelt(name, value)}' for name, value in held.items()), 4)}; "
+        "the points vary in these too."
+    ] * bool(held)
+    parts += ["Prediction limits are for the median weight."] * (scene.fit.spec.weights is not None)
+    return "\n".join(literal(line, 200) for line in textwrap.wrap(" ".join([*parts, scene.caption]), 105))

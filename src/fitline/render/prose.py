@@ -1,0 +1,179 @@
+"""A fit in plain sentences, and as a methods paragraph. Association is never worded as cause."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from fitline.diagnostics.finding import Checks
+from fitline.errors import listing
+from fitline.formula.design import Term
+from fitline.formula.link import Link, Step, link_of
+from fitline.formula.nodes import Name, Node, columns_of, label, unwrapped
+from fitline.regression.fit import Fit
+from fitline.regression.notes import dropped_note, reference_levels
+from fitline.results import numbers
+from fitline.results.blocks import Record
+from fitline.version import __version__
+
+_MOST_SENTENCES, _MOST_LEVELS = 8, 4
+
+
+def _log_factor(link: Link) -> float | None:
+    """k where the variable is k times the natural log of its base, else None."""
+    if link.steps[:1] == (Step("boxcox", 0.0),) and all(step.kind == "affine" for step in link.steps[1:]):
+        return math.prod(step.a for step in link.steps[1:])
+    return None
+
+
+def _title(fit: Fit, node: Node) -> str:
+    node = unwrapped(node)
+    return (fit.design.variables[node.name].label if isinstance(node, Name) else "") or label(node)
+
+
+def _change(fit: Fit, row: Record, step: float = 1.0) -> str:
+    """What `step` units of a column go with, such as 'a 12% higher Volume (95% CI ...)'."""
+    link = fit.design.link
+    estimate, *ends = (step * row[key] for key in ("estimate", "conf_low", "conf_high"))
+    factor = _log_factor(link)
+    if factor is not None and max(map(abs, [estimate, *ends])) < 50 * abs(factor):
+        estimate, *ends = (100 * math.expm1(value / factor) for value in (estimate, *ends))
+        subject, unit = f"typical {_title(fit, link.base)}", "%"
+    else:
+        subject, unit = _title(fit, fit.design.formula.response), ""
+    size, low, high = (numbers.number(value, 3) + unit for value in (abs(estimate), *sorted(ends)))
+    text = f"{subject} being {size} {'higher' if estimate >= 0 else 'lower'}"
+    if math.isnan(row["p_value"]):
+        return text
+    doubt = ", so it could be chance" * (row["p_value"] >= 1 - fit.spec.level)
+    return f"{text} ({numbers.level_name(fit.spec.level)} CI {low} to {high}{doubt})"
+
+
+def _term_sentences(fit: Fit, term: Term) -> Iterator[str]:
+    member, rows = term.members[0], fit.coefficients[term.span]
+    name = _title(fit, member.node)
+    if member.levels is not None and not member.contrasts:
+        yield f"Each level of {name} has an intercept of its own."
+    elif member.levels is not None:
+        if term.width > _MOST_LEVELS:
+            yield (
+                f"{name} has {term.width + 1:,} levels; "
+                f"the table compares each with {member.levels.labels[0]}."
+            )
+            return
+        for level, row in zip(member.levels.labels[1:], rows, strict=True):
+            yield f"Compared with {member.levels.labels[0]}, {name} = {level} goes with {_change(fit, row)}."
+    elif (factor := _log_factor(link := link_of(member.node, fit.design.constants))) is not None:
+        yield (
+            f"A 10% higher {_title(fit, link.base)} goes with "
+            f"{_change(fit, rows[0], factor * math.log(1.1))}."
+        )
+    else:
+        is_date = isinstance(member.node, Name) and fit.design.variables[member.node.name].kind == "date"
+        yield f"One more {'day' if is_date else 'unit'} of {name} goes with {_change(fit, rows[0])}."
+
+
+def effects(fit: Fit) -> list[str]:
+    """A sentence for each term that can be read alone; terms that share a column are described together."""
+    design, sentences = fit.design, []
+    columns = {term: frozenset(columns_of(*term.nodes)) for term in design.terms[:200]}
+    estimable = fit.estimable(np.eye(design.width))
+    for term, own in columns.items():
+        if len(term.members) > 1:
+            if not any(term.nodes < other.nodes for other in columns):
+                names = listing(_title(fit, member.node) for member in term.members)
+                sentences.append(
+                    f"The model lets {names} interact, so no one number describes each: "
+                    "see the plot and the table."
+                )
+        elif any(len(other.members) > 1 and own & theirs for other, theirs in columns.items()):
+            continue
+        elif (term.members[0].levels is None and term.width > 1) or any(
+            other is not term and own & theirs for other, theirs in columns.items()
+        ):
+            sentences.append(
+                f"{listing(sorted(own))} enters through several columns, "
+                "so its slope is not one number: see the plot."
+            )
+        elif not estimable[term.span].all():
+            sentences.append(f"{term.label} cannot be fully separated from the other terms.")
+        else:
+            sentences += _term_sentences(fit, term)
+    sentences = list(dict.fromkeys(sentences))
+    if len(sentences) > _MOST_SENTENCES:
+        sentences[_MOST_SENTENCES:] = ["The other terms are in the table."]
+    if len(design.formula.predictor_columns) > 1:
+        sentences.append("Each comparison is between rows that are alike in the other predictors.")
+    return sentences or [
+        f"The model has no predictors: it estimates the mean of {_title(fit, design.formula.response)}."
+    ]
+
+
+def quality(fit: Fit) -> str:
+    response, factor = _title(fit, fit.design.formula.response), _log_factor(fit.design.link)
+    if math.isnan(fit.sigma):
+        return "With as many coefficients as rows, the quality of the fit cannot be judged."
+    miss = f"{numbers.number(fit.sigma, 3)}{' at a weight of 1' * bool(fit.spec.weights)}"
+    if factor is not None and not fit.spec.weights and fit.sigma < 50 * abs(factor):
+        miss = (
+            f"a factor of {numbers.number(math.exp(fit.sigma / abs(factor)), 3)} "
+            f"in {_title(fit, fit.design.link.base)}"
+        )
+    if math.isnan(fit.r_squared) or not fit.design.formula.intercept:
+        return f"On {fit.n:,} rows, the model typically misses {response} by {miss}."
+    return (
+        f"The model accounts for {numbers.percent(fit.r_squared)} of the variance of "
+        f"{response} in {fit.n:,} rows, and typically misses by {miss}."
+    )
+
+
+def trust(checks: Checks) -> str:
+    if checks.warnings:
+        return (
+            "Treat this with caution: the checks found a problem with "
+            f"{listing(f.title.lower() for f in checks.warnings)}."
+        )
+    skipped = [finding for finding in checks.findings if finding.status == "skipped"]
+    if len(skipped) > 3:
+        return f"Whether to trust it could not be checked. {skipped[0].message}"
+    rest = f" {listing(f.title for f in skipped)} could not be checked." * bool(skipped)
+    return " ".join([f"The checks found no reason to distrust it.{rest}", *checks.notes])
+
+
+def methods(fit: Fit, checks: Checks) -> str:
+    spec, formula = fit.spec, fit.design.formula
+    how = (
+        "robust MM-estimation with Tukey's bisquare"
+        if fit.is_robust
+        else "weighted least squares"
+        if spec.weights
+        else "ordinary least squares"
+    )
+    terms = listing((term.label for term in fit.design.terms), 20) or "an intercept alone"
+    parts = [
+        f"We regressed {label(formula.response)} on {terms} by {how}"
+        f"{', without an intercept' * (not formula.intercept)} (n = {fit.n:,})."
+    ]
+    parts += [f"Rows were weighted by {spec.weights}."] * bool(spec.weights)
+    parts += (
+        [dropped.replace("Dropped", "We excluded", 1).replace(" is ", " was ")]
+        if (dropped := dropped_note(fit))
+        else []
+    )
+    parts += [f"Missing predictor values were replaced by the {spec.missing} (the mode for factors)."] * bool(
+        fit.tally.filled
+    )
+    references = listing(f"{level} for {name}" for name, level in reference_levels(fit).items())
+    parts += [f"Factors were dummy coded, the reference being {references}."] * bool(references)
+    parts.append(
+        f"Standard errors were {fit.describe_errors()}; tests were two-sided, "
+        f"with {numbers.level_name(spec.level)} confidence intervals."
+    )
+    if judged := [finding.title.lower() for finding in checks.findings if finding.status != "skipped"]:
+        found = (
+            f"these indicated a problem with {listing(f.title.lower() for f in checks.warnings)}"
+            if checks.warnings
+            else "none indicated a problem"
+        )
+        parts.append(f"We ran checks of {listing(judged)}; {found}.")
+    return " ".join([*parts, f"Analyses used fitline {__version__}."])

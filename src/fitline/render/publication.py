@@ -1,0 +1,198 @@
+"""One or several models side by side, as journals print them."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
+
+from fitline.errors import FitlineError, check_choice, listing, quoted, suggestion
+from fitline.formula.design import INTERCEPT, Member
+from fitline.formula.evaluate import factor_operand
+from fitline.formula.nodes import Name, Node, label, spell, with_names
+from fitline.regression.fit import Fit
+from fitline.results import markup, numbers
+from fitline.results.blocks import Block, Paragraph, Record, Table
+from fitline.results.result import Result
+
+_STARS = {"apa": (0.05, 0.01, 0.001), "economics": (0.1, 0.05, 0.01)}
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class PublicationTable(Result):
+    header: list[str]
+    cells: list[list[str]]
+    note: str
+    rows: list[Record]  # the coefficients of every model, unrounded
+
+    def blocks(self) -> Sequence[Block]:
+        return [Table(self.header, self.cells), Paragraph(self.note)]
+
+    def to_csv(self) -> str:
+        return markup.to_csv([self.header, *self.cells, [self.note]])
+
+
+def _titled(fit: Fit, node: Node, labels: Mapping[str, str]) -> str:
+    """A variable with its columns' labels in place of their names."""
+
+    def title(name: Name) -> Name:
+        return Name(labels.get(name.name) or fit.design.variables[name.name].label or name.name)
+
+    return labels.get(label(node)) or spell(with_names(factor_operand(node), title)).replace("`", "")
+
+
+def _term_titles(fit: Fit, labels: Mapping[str, str]) -> list[str]:
+    def titles(member: Member) -> list[str]:
+        name = _titled(fit, member.node, labels)
+        if member.levels is not None:
+            return [f"{name}: {level}" for level in member.levels.labels[member.contrasts :]]
+        return [name] if member.width == 1 else [f"{name} [{k + 1}]" for k in range(member.width)]
+
+    found = ["Intercept"] * fit.design.formula.intercept
+    for term in fit.design.terms:
+        found += [" × ".join(parts[::-1]) for parts in product(*map(titles, term.members[::-1]))]
+    return [labels.get(name, title) for name, title in zip(fit.design.names, found, strict=True)]
+
+
+def _rounded(value: float, error: float) -> str:
+    """To the decimal place at which the standard error has two digits, and at least two places for
+    ordinary sizes.
+    """
+    if not (math.isfinite(value) and 1e-5 < error < 1e8 and abs(value) < 1e12):
+        return numbers.beside_error(value, error)
+    decimals = 0 if error >= 100 else max(2, 1 - math.floor(math.log10(error)))
+    return f"{round(value, decimals) + 0.0:.{decimals}f}"
+
+
+def publication_table(
+    fits: Sequence[Fit], style: str, labels: Mapping[str, str], names: Sequence[str] | None
+) -> PublicationTable:
+    check_choice("style", style, tuple(_STARS))
+    if not fits or (names is not None and (isinstance(names, str) or len(names) != len(fits))):
+        raise FitlineError(
+            "table() needs at least one model, and as many names as models if names are given."
+        )
+    known = [
+        name
+        for fit in fits
+        for name in (
+            *fit.design.variables,
+            *fit.design.names,
+            *map(label, fit.design.formula.appearance),
+            label(fit.design.formula.response),
+        )
+    ]
+    if unknown := [name for name in labels if name not in known]:
+        raise FitlineError(
+            f"No model has a variable {quoted(unknown[0])} to label. "
+            f"{suggestion(unknown[0], list(dict.fromkeys(known)), 'variables')}"
+        )
+    titles = {
+        name: title
+        for fit in fits
+        for name, title in zip(fit.design.names, _term_titles(fit, labels), strict=True)
+    }
+    order = sorted(titles, key=lambda name: (name == INTERCEPT) == (style == "economics"))
+    by_term = [{row["term"]: row for row in fit.coefficients} for fit in fits]
+    names = list(names or (f"Model {k}" if style == "apa" else f"({k})" for k in range(1, len(fits) + 1)))
+
+    def starred(row: Record | None) -> str:
+        if row is None or math.isnan(row["estimate"]):
+            return "" if row is None else "aliased"
+        return _rounded(row["estimate"], row["std_error"]) + "*" * sum(
+            row["p_value"] < limit for limit in _STARS[style]
+        )
+
+    def error(row: Record | None) -> str:
+        return "" if row is None else _rounded(row["std_error"], row["std_error"])
+
+    cells: list[list[str]] = []
+    single = style == "apa" and len(fits) == 1
+    header = (
+        ["Predictor", "B", "SE", f"{numbers.level_name(fits[0].spec.level)} CI", "t", "p"]
+        if single
+        else ["", *names]
+    )
+    for term in order:
+        rows = [found.get(term) for found in by_term]
+        if single and (row := rows[0]) is not None:
+            ends = ", ".join(_rounded(row[end], row["std_error"]) for end in ("conf_low", "conf_high"))
+            tests = [numbers.statistic(row["statistic"]), numbers.p_value(row["p_value"])]
+            cells.append(
+                [titles[term], starred(row).rstrip("*"), error(row), f"[{ends}]" * bool(error(row)), *tests]
+            )
+        elif style == "apa":
+            cells.append(
+                [titles[term], *(starred(row) + f" ({error(row)})" * bool(error(row)) for row in rows)]
+            )
+        else:
+            cells += [
+                ["Constant" if titles[term] == "Intercept" else titles[term], *map(starred, rows)],
+                ["", *(f"({error(row)})" * bool(error(row)) for row in rows)],
+            ]
+    responses = [_titled(fit, fit.design.formula.response, labels) for fit in fits]
+    cells += [["Response", *responses]] * (len(set(responses)) > 1)
+    for title, values in _footer(fits, style).items():
+        cells += [[title, *values, *[""] * (len(header) - 1 - len(values))]] * any(values)
+    records = [
+        {"model": name, "label": titles[row["term"]], **row}
+        for name, fit in zip(names, fits, strict=True)
+        for row in fit.coefficients
+    ]
+    return PublicationTable(
+        header, cells, _note(fits, names, responses, labels, None if single else _STARS[style]), records
+    )
+
+
+def _footer(fits: Sequence[Fit], style: str) -> dict[str, list[str]]:
+    def share(value: float) -> str:
+        return numbers.proportion(value) if style == "apa" or math.isnan(value) else f"{value:.3f}"
+
+    return {
+        "N" if style == "apa" else "Observations": [f"{fit.n:,}" for fit in fits],
+        "R²": [share(fit.r_squared) for fit in fits],
+        "Adjusted R²": [share(fit.statistics["adj_r_squared"]) for fit in fits],
+        "F": [numbers.statistic(fit.statistics["f_statistic"]) for fit in fits],
+        "Residual SD": [numbers.number(fit.sigma, 3) for fit in fits],
+    }
+
+
+def _note(
+    fits: Sequence[Fit],
+    names: Sequence[str],
+    responses: Sequence[str],
+    labels: Mapping[str, str],
+    stars: Sequence[float] | None,
+) -> str:
+    def per_model(texts: Sequence[str]) -> str:
+        if len(set(texts)) == 1:
+            return texts[0]
+        return "; ".join(
+            f"{text} in {listing(n for n, t in zip(names, texts, strict=True) if t == text)}"
+            for text in dict.fromkeys(texts)
+            if text
+        )
+
+    parts = ["Note.", *[f"Response: {responses[0]}."] * (len(set(responses)) == 1)]
+    parts.append(
+        f"Standard errors{' (in parentheses)' * bool(stars)}: "
+        f"{per_model([fit.describe_errors() for fit in fits])}."
+    )
+    members = [
+        (fit, member)
+        for fit in fits
+        for term in fit.design.terms
+        for member in term.factors
+        if member.contrasts
+    ]
+    references = {
+        f"{_titled(fit, m.node, labels)} = {m.levels.labels[0]}": None for fit, m in members if m.levels
+    }
+    parts += [f"Reference levels: {'; '.join(references)}."] * bool(references)
+    remarks = (
+        [f"Weighted by {fit.spec.weights}" if fit.spec.weights else "" for fit in fits],
+        [f"Missing predictors filled by the {fit.spec.missing}" if fit.tally.filled else "" for fit in fits],
+        ["" if fit.design.formula.intercept else "R² is uncentred" for fit in fits],
+    )
+    parts += [f"{per_model(texts)}." for texts in remarks if any(texts)]
+    parts += [f"{'*' * k} p < {f'{limit:g}'.lstrip('0')}." for k, limit in enumerate(stars or (), 1)]
+    return " ".join(parts)

@@ -1,0 +1,196 @@
+"""What the reports on a model and on correlations say, and in what order."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from fitline.advice.advise import Recommendation
+from fitline.correlation.matrix import CorrelationTable
+from fitline.correlation.wording import METHODS, in_words
+from fitline.data.source import Chunk, Source
+from fitline.diagnostics.collinearity import vif
+from fitline.diagnostics.finding import Checks
+from fitline.engine.fold import fold
+from fitline.errors import listing
+from fitline.regression.anova import anova
+from fitline.regression.command import fit_command, shell_command
+from fitline.regression.fit import Fit
+from fitline.regression.notes import dropped_note
+from fitline.render import prose, summary
+from fitline.render.correlation_plots import heat_map, scatter_matrix
+from fitline.render.fit_plot import fit_plot
+from fitline.render.page import Image, Part, Section, page, reproduction
+from fitline.render.residual_plots import residual_plots
+from fitline.render.scene import Scene
+from fitline.render.term_plots import added_variable_plots, coefficient_plot
+from fitline.results.blocks import Block, Heading, Paragraph, paragraphs
+from fitline.results.numbers import level_name
+from fitline.version import __version__
+
+_PICTURES = {
+    "linearity": "residuals-fitted",
+    "constant_variance": "scale-location",
+    "normality": "qq",
+    "independence": "order",
+    "outliers": "residuals-fitted",
+    "influence": "leverage",
+}
+_LISTED_ROWS, _LISTED_PAIRS, _MOST_PANELS = 50, 300, 6
+
+
+@dataclass(frozen=True)
+class Examined:
+    scene: Scene
+    checks: Checks
+
+
+def _data_name(source: Source) -> str:
+    return (
+        "Data in memory"
+        if source.path is None
+        else "Standard input"
+        if source.path == "-"
+        else Path(source.path).name
+    )
+
+
+def model_report(source: Source, now: Examined, advice: Recommendation, advised: Examined | None) -> str:
+    scene, fit = now.scene, now.scene.fit
+    pictures = [Image.of(fit_plot(scene, None), "The data with the fitted line")]
+    tables = [Part(summary.summary_blocks(fit))]
+    if len(fit.design.terms) > 1 and fit.df_model:
+        tables += [] if fit.is_robust else [Part(anova(fit, 2).blocks())]
+        tables.append(Part(images=[Image.of(coefficient_plot(fit), "The coefficients with their intervals")]))
+        if fit.df_model <= _MOST_PANELS and scene.sample.complete:
+            pictures.append(Image.of(added_variable_plots(scene), "Each predictor, given the others"))
+    sections = [
+        Section("The fit", [Part(images=pictures)]),
+        Section("Tables", tables),
+        Section("Checks", _check_parts(now)),
+        Section("Advice", _advice_parts(now, advice, advised)),
+        Section("Rows left out", [Part(paragraphs(_left_out(fit, source)))]),
+        Section("Methods", [Part([Paragraph(prose.methods(fit, now.checks))])]),
+        reproduction(fit_command(fit.spec, source)),
+    ]
+    lead = [*prose.effects(fit), prose.quality(fit)]
+    return page(
+        fit.spec.formula,
+        f"{_data_name(source)}, {summary.rows_used(fit)}",
+        lead,
+        sections,
+        prose.trust(now.checks),
+        not now.checks.ok,
+    )
+
+
+def _check_parts(examined: Examined) -> list[Part]:
+    fit, parts = examined.scene.fit, []
+    kinds = dict.fromkeys(_PICTURES.values() if not fit.perfect else ())
+    images = {
+        kind: Image.of(residual_plots(examined.scene, [kind]), f"Residual plot: {kind}") for kind in kinds
+    }
+    for finding in examined.checks.findings:
+        blocks: list[Block] = [Heading(finding.marked), Paragraph(finding.message)]
+        if finding.check == "collinearity" and 1 < len(fit.design.terms) <= 50 and not fit.is_robust:
+            blocks.append(vif(fit).table)
+        shown = [images[kind]] if (kind := _PICTURES.get(finding.check)) in images and kind else []
+        parts.append(Part(blocks, shown, beside=bool(shown), warns=finding.status == "warn"))
+    return [*parts, Part(paragraphs(examined.checks.notes))]
+
+
+def _advice_parts(now: Examined, advice: Recommendation, advised: Examined | None) -> list[Part]:
+    if advised is None:
+        return [Part(advice.brief())]
+    better, sides = advised.scene.fit, (("Before", now), ("After", advised))
+    pictures = [residual_plots(side.scene, ["residuals-fitted"]) for _, side in sides]
+    for figure, (name, _) in zip(pictures, sides, strict=True):
+        figure.axes[0].set_title(f"{name}: residuals against fitted values", loc="left")
+    return [
+        Part(advice.brief()),
+        Part(
+            images=[
+                Image.of(figure, f"Residuals {name.lower()}")
+                for figure, (name, _) in zip(pictures, sides, strict=True)
+            ],
+            beside=True,
+        ),
+        Part(
+            [
+                Heading("The advised model"),
+                *paragraphs([summary.equation(better), *prose.effects(better), prose.quality(better)]),
+            ]
+        ),
+        Part(
+            [summary.coefficient_table(better), Paragraph(prose.trust(advised.checks))],
+            [Image.of(fit_plot(advised.scene, None), "The advised fit")],
+        ),
+        Part([Heading("Candidates tried"), *advice.candidates()]),
+    ]
+
+
+def _left_out(fit: Fit, source: Source) -> Sequence[str]:
+    if (note := dropped_note(fit)) is None:
+        return ["None: every row was used."]
+
+    def dropped(chunk: Chunk) -> list[int]:
+        rows = np.delete(np.arange(chunk.size), fit.design.rule.select(chunk).positions())
+        return (rows[:_LISTED_ROWS] + chunk.first_row + 1).tolist()  # type: ignore[no-any-return]
+
+    rows = fold(source, list(fit.design.variables), dropped, lambda a, b: (a + b)[:_LISTED_ROWS]) or []
+    more = fit.tally.rows - fit.n - len(rows)
+    return [
+        note,
+        f"Their row numbers: {listing([*rows, *[f'{more:,} more'] * bool(more)], _LISTED_ROWS + 1)}.",
+    ]
+
+
+def correlation_report(table: CorrelationTable) -> str:
+    source, rows = table.data.source, table.rows
+    listed = rows if len(rows) <= _LISTED_PAIRS else table.strongest(_LISTED_PAIRS)
+    pictures = [Image.of(heat_map(table), "A heat map of the coefficients")] if len(rows) > 1 else []
+    pictures.append(Image.of(scatter_matrix(table), "Scatter plots"))
+    used = listing(dict.fromkeys(METHODS[row["method"]][1] for row in rows))
+    methods = (
+        f"We measured the association of {listing(table.columns, 20)} by {used}"
+        f"{f', given {listing(table.given)}' * bool(table.given)}, "
+        f"with {table.settings['missing']} deletion of missing values, "
+        f"{'two' if table.alternative == 'two-sided' else 'one'}-sided tests "
+        f"and {level_name(table.level)} confidence intervals"
+        f"{f', adjusting p-values by {adjust}' if (adjust := table.adjustment) else ''}. "
+        f"Analyses used fitline {__version__}."
+    )
+    usual: dict[str, object] = {
+        "method": "auto",
+        "given": [],
+        "missing": "pairwise",
+        "adjust": None,
+        "alternative": "two-sided",
+        "level": 0.95,
+    }
+    settings = {name: value for name, value in table.settings.items() if value != usual[name]}
+    command = (
+        shell_command("cor", source, table.columns, settings)
+        if source.path
+        else f"fitline.cor(data, {table.columns!r}{''.join(f', {k}={v!r}' for k, v in settings.items())})"
+    )
+    sections = [
+        Section("Pictures", [Part(images=pictures)]),
+        Section(
+            "Every pair" if listed is rows else f"The {len(listed)} strongest of {len(rows):,} pairs",
+            [Part([table.pair_table(listed), *paragraphs(table.notes)])],
+        ),
+        Section("Methods", [Part([Paragraph(methods)])]),
+        reproduction(command),
+    ]
+    lead = [in_words(row) for row in (table.strongest(5) or rows[:1])]
+    caution = next((note for note in table.notes if note.startswith("This ")), "")
+    return page(
+        f"Correlations of {listing(table.columns, 5)}",
+        _data_name(source),
+        lead,
+        sections,
+        caution,
+        bool(caution),
+    )

@@ -1,0 +1,95 @@
+"""A fit as it is printed: the equation, the coefficients, the sums of squares and the notes."""
+
+import math
+
+from fitline.formula.nodes import label, spell, unwrapped
+from fitline.numerics.distributions import ratio
+from fitline.regression.fit import Fit
+from fitline.results import numbers
+from fitline.results.blocks import (
+    Block,
+    Paragraph,
+    Table,
+    estimate_columns,
+    field,
+    paragraphs,
+    tabulate,
+    test_columns,
+)
+
+_EQUATION_TERMS = 8
+
+
+def equation(fit: Fit) -> str:
+    design = fit.design
+    known = [row for row in fit.coefficients if not math.isnan(row["estimate"])]
+    text = ""
+    for k, row in enumerate(known[:_EQUATION_TERMS]):
+        size = numbers.beside_error(abs(row["estimate"]), row["std_error"])
+        part = size if k == 0 and design.formula.intercept else f"{size} × {row['term']}"
+        text += f" {'-' if row['estimate'] < 0 else '+'} {part}" if k else "-" * (row["estimate"] < 0) + part
+    text += f" + ... ({len(known) - _EQUATION_TERMS:,} more)" * (len(known) > _EQUATION_TERMS)
+    text += "".join(f" + offset({spell(node)})" for node in design.formula.offsets)
+    return f"{label(unwrapped(design.formula.response))} = {text}"
+
+
+def coefficient_table(fit: Fit) -> Table:
+    columns = {"": field("term", str), **estimate_columns(fit.spec.level), **test_columns("t")}
+    estimate = columns["Estimate"]
+    columns["Estimate"] = lambda row: estimate(row) or "aliased"
+    return tabulate(fit.coefficients, columns)
+
+
+def sums_table(fit: Fit) -> Table:
+    found = fit.statistics
+
+    def line(name: str, key: str, df: int, with_mean: bool = True) -> list[str]:
+        mean = numbers.number(ratio(found[key], df), 5) if with_mean else ""
+        return [name, numbers.number(found[key], 5), f"{df:,}", mean]
+
+    rows = [
+        [
+            *line("Model", "ss_model", fit.df_model),
+            numbers.statistic(found["f_statistic"]),
+            numbers.p_value(found["f_p_value"]),
+        ],
+        [*line("Error", "ss_residual", fit.df_residual), "", ""],
+        [*line("Total", "ss_total", fit.df_model + fit.df_residual, with_mean=False), "", ""],
+    ]
+    return Table(["", "Sum sq.", "df", "Mean sq.", "F" if fit.errors.meat is None else "Wald F", "p"], rows)
+
+
+def correlation(fit: Fit) -> float:
+    """Signed for a single slope; otherwise the multiple correlation."""
+    if not fit.design.formula.intercept or not fit.df_model:
+        return math.nan
+    return math.copysign(math.sqrt(fit.r_squared), fit.solution.effects[-1] if fit.df_model == 1 else 1.0)
+
+
+def goodness(fit: Fit) -> str:
+    if fit.is_robust:
+        return f"robust residual SD = {numbers.number(fit.sigma, 3)}"
+    parts, r = [], correlation(fit)
+    if not math.isnan(r):
+        direction = f", {'positive' if r > 0 else 'negative'}" if fit.df_model == 1 and r else ""
+        parts.append(
+            f"{'r' if fit.df_model == 1 else 'R'} = {numbers.proportion(r)} "
+            f"({numbers.strength(r)}{direction})"
+        )
+    if not math.isnan(fit.r_squared):
+        adjusted = numbers.proportion(fit.statistics["adj_r_squared"])
+        name = "R²" if fit.design.formula.intercept else "uncentred R²"
+        parts.append(
+            f"{name} = {numbers.proportion(fit.r_squared)}" + f" (adjusted {adjusted})" * bool(adjusted)
+        )
+    return "   ".join([*parts, f"residual SD = {numbers.number(fit.sigma, 3) or 'undefined'}"])
+
+
+def rows_used(fit: Fit) -> str:
+    return f"{fit.n:,} of {fit.tally.rows:,} rows"
+
+
+def summary_blocks(fit: Fit) -> list[Block]:
+    sums = [] if fit.is_robust else [sums_table(fit)]
+    head = [Paragraph(equation(fit)), Paragraph(f"Fitted to {rows_used(fit)}.")]
+    return [*head, coefficient_table(fit), *sums, Paragraph(goodness(fit)), *paragraphs(fit.notes)]
