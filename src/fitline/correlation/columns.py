@@ -158,7 +158,7 @@ def choose_columns(
         raise FitlineError(
             f"{len(names):,} columns are more than the limit of {MOST_COLUMNS:,} for a matrix. Name fewer."
         )
-    variables = {name: source.variable(name) for name in [*names, *controls]}
+    variables = source.variables([*names, *controls])
     notes: list[str] = []
     found = learn_levels(
         source, [name for name, variable in variables.items() if variable.categorical], notes

@@ -76,7 +76,7 @@ def polars_store(frame: pl.DataFrame) -> Store:
         shares_memory = series.dtype == pl.Float64 and not series.has_nulls() and series.n_chunks() == 1
         return series.to_numpy() if shares_memory else series
 
-    return _store(frame.columns, frame.height, load)
+    return replace(_store(frame.columns, frame.height, load), worth_caching=True)
 
 
 def arrow_categories(table: Any, name: str) -> Variable | None:

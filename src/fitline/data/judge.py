@@ -34,6 +34,7 @@ class Evidence:
 class Verdict:
     reading: Reading
     notes: tuple[str, ...] = ()
+    markers: tuple[str, ...] = ()  # seen, and read as missing
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,10 @@ def _judge_cells(raw: pl.Series, evidence: Evidence) -> Verdict | _Doubt | None:
     blank, name = evidence.blank, quoted(evidence.column)
     if _plainly_numbers(raw, evidence):
         return Verdict(replace(blank, kind="number"))
-    every = cleaned(raw.drop_nulls().gather_every(1 + raw.count() // _SAMPLE_CELLS))
+    every = raw.drop_nulls().gather_every(1 + raw.count() // _SAMPLE_CELLS)
+    # How often each cell occurs matters only where some might be numbers or dates.
+    words = every.unique(maintain_order=True)
+    every = cleaned(every if words.str.contains(r"\d").any() else words)
     every = every.filter(~every.is_in(blank.missing_text) & (every != ""))
     gaps = every.str.contains(MISSING_NUMBER)
     cells = every.filter(~gaps)
@@ -74,9 +78,7 @@ def _judge_cells(raw: pl.Series, evidence: Evidence) -> Verdict | _Doubt | None:
     if cells.is_empty():
         return as_text if as_text.reading.levels else None
     markers = every.filter(gaps).unique(maintain_order=True)
-    gap_notes: tuple[str, ...] = (
-        (f"In {name}, {listing(map(quoted, markers))} read as missing.",) if len(markers) else ()
-    )
+    notes: tuple[str, ...] = ()
 
     bare = pl.select(undressed(pl.lit(cells))).to_series()
     numeric = bare.str.contains(NUMBER["."]) | bare.str.contains(NUMBER[","])
@@ -86,7 +88,7 @@ def _judge_cells(raw: pl.Series, evidence: Evidence) -> Verdict | _Doubt | None:
         if not codes or set(markers) & set(blank.levels):
             return as_text
     if cells.str.to_lowercase().is_in(["true", "false"]).all() and not markers.is_in(["None"]).any():
-        return Verdict(replace(blank, kind="logical", plain=False), gap_notes)
+        return Verdict(replace(blank, kind="logical", plain=False), markers=tuple(markers))
     distinct, distinct_numbers = cells.n_unique(), cells.filter(numeric).n_unique()
     if _share(numeric) >= 0.5 or distinct_numbers >= max(3, distinct / 2):
         outcome = _number_verdict(cells.filter(numeric), bare.filter(numeric), evidence)
@@ -96,12 +98,16 @@ def _judge_cells(raw: pl.Series, evidence: Evidence) -> Verdict | _Doubt | None:
                 return Verdict(
                     as_text.reading, (f"{name} holds whole numbers as text: taken as categories.",)
                 )
-            gap_notes += (f"{name} holds numbers as text: read as numbers.",)
+            notes = (f"{name} holds numbers as text: read as numbers.",)
     elif dated := _date_verdict(cells, raw, evidence):
         outcome = dated
     else:
         return _unless_measurements(cells, distinct, evidence) or as_text
-    return outcome if isinstance(outcome, _Doubt) else replace(outcome, notes=gap_notes + outcome.notes)
+    return (
+        outcome
+        if isinstance(outcome, _Doubt)
+        else Verdict(outcome.reading, notes + outcome.notes, tuple(markers))
+    )
 
 
 def _share(mask: pl.Series) -> float:
@@ -120,11 +126,9 @@ def _text_verdict(cells: pl.Series, evidence: Evidence) -> Verdict:
     blank = evidence.blank
     usual = [marker for marker in MISSING_TEXT if marker not in blank.levels] if evidence.from_text else []
     seen = cells.filter(cells.is_in(usual)).unique(maintain_order=True)
-    notes = (
-        (f"In {quoted(evidence.column)}, {listing(map(quoted, seen))} read as missing.",) if len(seen) else ()
-    )
     return Verdict(
-        replace(blank, kind="text", plain=False, missing_text=(*blank.missing_text, *usual)), notes
+        replace(blank, kind="text", plain=False, missing_text=(*blank.missing_text, *usual)),
+        markers=tuple(seen),
     )
 
 

@@ -157,7 +157,9 @@ class _Body:
 
     def _is_units(self, cells: Sequence[str]) -> bool:
         found = [cells[j] for j in self.numeric if j < len(cells) and not is_gap(cells[j])]
-        return bool(found) and 2 * sum(_UNIT.fullmatch(cell) is not None for cell in found) >= len(found)
+        if not found:
+            return "-" in cells and set(cells) <= {"", "-"}  # every column is without a unit
+        return 2 * sum(_UNIT.fullmatch(cell) is not None for cell in found) >= len(found)
 
     def _names_are_numbers(self, cells: Sequence[str]) -> bool:
         """A header like "Country, 2019, 2020" or "id, 1st, 2nd"."""

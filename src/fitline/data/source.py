@@ -1,9 +1,11 @@
 """A Source: typed columns in chunks that can be read again, and that notices when they differ."""
 
+import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import islice
 
 import numpy as np
 import polars as pl
@@ -11,7 +13,7 @@ import polars as pl
 from fitline.data.convert import Reading, convert
 from fitline.data.judge import Evidence, judge
 from fitline.data.options import ReadOptions, Value, as_values
-from fitline.data.store import Column, Part, Store
+from fitline.data.store import Cells, Column, Part, Store
 from fitline.data.variable import LOGICAL_LABELS, Variable, declare, fold, match_name
 from fitline.errors import DataChangedError, counted, listing, quoted
 from fitline.numerics.arrays import checksum
@@ -67,6 +69,7 @@ class Source:
         self._checksums: dict[tuple[int, str], int] = {}
         self._notes = dict.fromkeys(store.notes)
         self._settled: dict[str, tuple[Variable, Reading]] = {}
+        self._markers: dict[str, tuple[str, ...]] = {}
         self._exact_names = set(store.names)
         self._scales = {self.resolve(name): scale for name, scale in options.scales.items()}
         self._levels = {self.resolve(name): as_values(order) for name, order in options.levels.items()}
@@ -91,27 +94,44 @@ class Source:
     def resolve(self, name: str) -> str:
         if name in self._exact_names:
             return name
-        doubts = [note for note in self.store.notes if "above the table" in note or "no header" in note]
+        doubts = [note for note in self.store.notes if re.search("above the table|no header|--sheet", note)]
         return match_name(str(name), self._by_folded, "".join(f" {note}" for note in doubts))
 
     def variable(self, name: str) -> Variable:
         variable = self._settle(self.resolve(name))[0]
         return variable if variable.name == name else replace(variable, name=name)
 
+    def variables(self, names: Sequence[str]) -> dict[str, Variable]:
+        """As variable() for each, but the first part is read once for all that have to be judged."""
+        columns = dict.fromkeys(map(self.resolve, names))
+        unjudged = [c for c in columns if c not in self._settled and self.store.known(c) is None]
+        if len(unjudged) > 1:
+            self.check_files()
+            head = next(iter(self.store.parts(unjudged))).read(unjudged, ())
+            self._settled.update((column, self._judge(column, head)) for column in unjudged)
+        return {name: self.variable(name) for name in names}
+
     def loader(self, names: Sequence[str]) -> Loader:
+        self.variables([name for name in names if name not in self._settled])
         columns = {name: self.resolve(name) for name in names}
         return Loader({name: (c, self._settle(c)[1]) for name, c in columns.items()}, self.store.can_change)
 
     def notes(self, names: Sequence[str]) -> list[str]:
         """What was skipped or assumed in reading these columns."""
-        return [*self._notes, *(note for name in names for note in self.variable(name).notes)]
+        own = [note for name in names for note in self.variable(name).notes]
+        by_markers = defaultdict(list)
+        for name in names:
+            if markers := self._markers.get(self.resolve(name)):
+                by_markers[listing(map(quoted, markers))].append(name)
+        gaps = [f"Read {markers} as missing in {listing(where)}." for markers, where in by_markers.items()]
+        return [*self._notes, *gaps, *own]
 
     def _settle(self, column: str) -> tuple[Variable, Reading]:
         if column not in self._settled:
             self._settled[column] = self._judge(column)
         return self._settled[column]
 
-    def _judge(self, column: str) -> tuple[Variable, Reading]:
+    def _judge(self, column: str, head: Cells | None = None) -> tuple[Variable, Reading]:
         store, scale, order = self.store, self._scales.get(column), self._levels.get(column, ())
         codes = self._missing.get(column, ())
         variable, reading = store.known(column), _with_missing(codes)
@@ -122,8 +142,9 @@ class Source:
             evidence = Evidence(
                 column, blank, scale, store.from_text, options.decimal, store.decimal_hint, options.date_order
             )
-            verdict = judge((part.read([column], ()) for part in store.parts([column])), evidence)
+            verdict = judge(self._cells(column, head), evidence)
             reading, kind = verdict.reading, verdict.reading.kind
+            self._markers[column] = verdict.markers
             labels = LOGICAL_LABELS if kind == "logical" else ()
             found = "nominal" if kind in ("text", "logical") else "interval"
             variable = Variable(column, kind, found, value_labels=labels, notes=verdict.notes)
@@ -141,6 +162,12 @@ class Source:
                 variable = replace(variable, kind="number", order=(), value_labels=scores).noting(scored)
                 reading = replace(reading, kind="score")
         return variable, reading
+
+    def _cells(self, column: str, head: Cells | None) -> Iterator[Cells]:
+        if head is not None:
+            yield head
+        for part in islice(self.store.parts([column]), head is not None, None):
+            yield part.read([column], ())
 
     def check_files(self) -> None:
         for path, before in zip(self.store.paths, self._identities, strict=True):

@@ -78,11 +78,16 @@ def _choose_sheet(book: Any, wanted: str | int | None, title: str) -> Any:
 
     names = book.sheet_names
     if wanted is None:
+        first = None
         for about in book.sheets_metadata:
-            shown = about.visible == SheetVisibleEnum.Visible and about.typ == SheetTypeEnum.WorkSheet
-            if shown and (sheet := book.get_sheet_by_name(about.name)).height:
-                return sheet
-        raise FitlineError(f"{title} is empty.")
+            if about.visible == SheetVisibleEnum.Visible and about.typ == SheetTypeEnum.WorkSheet:
+                sheet = book.get_sheet_by_name(about.name)
+                if sheet.height > 2 and sheet.width > 1:
+                    return sheet
+                first = first or (sheet if sheet.height else None)  # a cover sheet, unless nothing follows
+        if first is None:
+            raise FitlineError(f"{title} is empty.")
+        return first
     by_number = {str(number): name for number, name in enumerate(names, 1)}
     by_name = {name.strip().lower(): name for name in names}
     choices = by_name | by_number if isinstance(wanted, int) else by_number | by_name

@@ -95,7 +95,7 @@ def _examine(evidence: Evidence, name: RowNamer) -> Checks:
     if (
         shape is not None
         and evidence.sample.drawn.sum() - refit.n > 1
-        and shape.p_value < 0.05
+        and shape.p_value < 0.02
         and not evidence.fit.is_robust
     ):
         # Several far rows, and the rest lean the same way: they are the tip of a long tail.
@@ -103,7 +103,7 @@ def _examine(evidence: Evidence, name: RowNamer) -> Checks:
             refit.keeping(evidence.sample.drawn & ~wild_rows(refit, long_tailed=True)), dependence
         )
         not_normal = shape is not None and shape.found
-    outliers, influence = wild_findings(refit, wild_rows(refit, not_normal), name)
+    outliers, influence = wild_findings(refit, wild_rows(refit, not_normal, uneven=bool(fans)), name)
 
     findings = [
         linearity_finding(curves),

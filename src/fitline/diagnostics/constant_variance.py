@@ -55,9 +55,9 @@ class FanFinder:
         return fans, np.exp(np.clip(rows.dot(b), -9, 9))
 
     def _fans(self, refit: Refit, dependence: Dependence) -> Iterator[Fan]:
-        """Levene's idea: tests on absolute residuals keep their level when the errors are not normal."""
+        """After Brown and Forsythe: distances from the median keep a test's level under skewed errors."""
         used, factors = refit.informative, self.evidence.factors
-        size = np.abs(refit.scaled[used])
+        size = np.abs(refit.scaled[used] - np.median(refit.scaled[used]))
         n, centred = len(size), size - size.mean()
         total, budget = float(centred @ centred), ALPHA / max(1.3 * len(self.axes) + len(factors), 1)
         for name, rank in self.axes:
@@ -95,7 +95,9 @@ class FanFinder:
                     )
         for node, codes in factors:
             labels = self.evidence.fit.design.levels[node].labels
-            if fan := _between_groups(size, codes, used, budget, dependence, label(node), labels):
+            if fan := _between_groups(
+                refit.scaled[used], codes, used, budget, dependence, label(node), labels
+            ):
                 yield fan
 
 
@@ -104,7 +106,7 @@ def _words(ratio: float, wide: str, narrow: str) -> str:
 
 
 def _between_groups(
-    size: Floats,
+    residuals: Floats,
     codes: Ints,
     used: np.ndarray,
     alpha: float,
@@ -118,14 +120,17 @@ def _between_groups(
     groups, n = int(large.sum()), int(inside.sum())
     if groups < 2:
         return None
-    size, own = size[inside], codes[used][inside]
+    residuals, own = residuals[inside], codes[used][inside]
+    ordered, sizes = residuals[np.lexsort((residuals, own))], counts[large]
+    starts, medians = np.cumsum(sizes) - sizes, np.zeros(len(labels))
+    medians[large] = (ordered[starts + (sizes - 1) // 2] + ordered[starts + sizes // 2]) / 2
+    size = np.abs(residuals - medians[own])
     means = np.where(large, np.bincount(own, size, len(labels)) / np.maximum(counts, 1), size.mean())
     between, within = (
         float(counts @ (means - size.mean()) ** 2),
         max(float(((size - means[own]) ** 2).sum()), 1e-300),
     )
-    # Residuals of one group share its mean, which makes their sizes agree more than chance would.
-    allowance = (1 + 2.5 * groups / n) * dependence.inflation((means - size.mean())[codes] * used, 2)
+    allowance = dependence.inflation((means - size.mean())[codes] * used, 2)
     f = between / (groups - 1) / (within / (n - groups)) / allowance
     true_spread = math.sqrt(max(between - (groups - 1) * within / (n - groups), 0.0) / n) / size.mean()
     wide, narrow = int(np.argmax(np.where(large, means, 0))), int(np.argmin(np.where(large, means, np.inf)))

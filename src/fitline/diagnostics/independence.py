@@ -15,7 +15,7 @@ from fitline.results.numbers import proportion
 
 ALPHA = 0.007
 LEAST_SERIAL, LEAST_WITHIN_CLUSTER = 0.2, 0.05
-_FEWEST_PAIRS = 9
+_FEWEST_PAIRS = 8
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from fitline.diagnostics.evidence import Evidence, Refit
 from fitline.diagnostics.finding import Finding
 from fitline.diagnostics.outliers import LEAST_FALL, LEAST_SHIFT, RowNamer
 from fitline.numerics.arrays import Ints, Mask
+from fitline.results.numbers import percent
 
 LONE_SHARE = 0.9  # of a predictor's variation, held by one row
 _MOST_LISTED = 100
@@ -20,9 +21,7 @@ def wild_findings(refit: Refit, wild: Mask, name_rows: RowNamer) -> tuple[Findin
     """Wild rows count as influence where they are also remote and move the line, and else as outliers."""
     evidence, fit = refit.evidence, refit.evidence.fit
     outliers = Finding("outliers", "ok", "No row lies further from the line than chance allows.")
-    influence = _lone_row(evidence, name_rows) or Finding(
-        "influence", "ok", "No single row decides the conclusions."
-    )
+    influence = _lone_row(evidence, name_rows) or _most_influential(evidence, name_rows)
     index = np.flatnonzero(wild)
     index = index[np.argsort(-np.abs(refit.scaled[index]), kind="stable")]
     if not index.size:
@@ -47,8 +46,23 @@ def wild_findings(refit: Refit, wild: Mask, name_rows: RowNamer) -> tuple[Findin
             "influence", "warn", f"{seen}, at unusual predictor values. Without {them} {effect}.", rows
         )
     return Finding(
-        "outliers", "warn", f"{seen}. Without {them} {effect}; the residual SD is {fall:.0%} smaller.", rows
+        "outliers",
+        "warn",
+        f"{seen}. Without {them} {effect}; the residual SD is {percent(max(fall, 0.0))} smaller.",
+        rows,
     ), influence
+
+
+def _most_influential(evidence: Evidence, name_rows: RowNamer) -> Finding:
+    """Some row always has the greatest Cook's distance. That is no flaw, but its effect is worth knowing."""
+    sample, message = evidence.sample, "No remote row pulls the line further than chance allows."
+    if sample.complete and not evidence.fit.is_robust:
+        free = np.where(sample.leverage < 0.999, 1 - sample.leverage, np.inf)
+        k = np.argmax(sample.weights * sample.residuals**2 * sample.leverage / free**2, keepdims=True)
+        message += (
+            f" The most influential is {name_rows(sample.row[k])}: without it {without_rows(evidence, k)[2]}."
+        )
+    return Finding("influence", "ok", message)
 
 
 def _lone_row(evidence: Evidence, name_rows: RowNamer) -> Finding | None:

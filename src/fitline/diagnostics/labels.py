@@ -1,6 +1,6 @@
 """Rows by the names that their table gives them."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import partial
 
 import numpy as np
@@ -19,11 +19,15 @@ def _is_label(name: str, chunk: Chunk) -> bool:
     return column.drop_nulls().n_unique() >= 0.95 * len(column)
 
 
-def _label_column(source: Source) -> str | None:
+def _label_column(source: Source, in_model: Collection[str]) -> str | None:
     """Row names, or a text column among the first few whose values are all different."""
     for name in source.store.names[:3]:
         try:
-            if source.variable(name).kind == "text" and first(source, [name], partial(_is_label, name)):
+            if (
+                name not in in_model
+                and source.variable(name).kind == "text"
+                and first(source, [name], partial(_is_label, name))
+            ):
                 return name
         except FitlineError:
             continue  # a column that is not in the model need not be readable
@@ -31,7 +35,7 @@ def _label_column(source: Source) -> str | None:
 
 
 def row_labels(fit: Fit, source: Source, rows: Sequence[int]) -> dict[int, str]:
-    if not rows or (name := _label_column(source)) is None:
+    if not rows or (name := _label_column(source, fit.design.formula.columns)) is None:
         return {}
     wanted = np.unique(rows)
 

@@ -14,14 +14,14 @@ LEAST_FALL, LEAST_SHIFT = 0.02, 0.5  # of the residual SD; of a coefficient, in 
 RowNamer = Callable[[Ints], str]
 
 
-def _limits(base: Refit, df: int) -> Floats:
+def _limits(base: Refit, df: int, alpha: float = ALPHA) -> Floats:
     """Bonferroni limits for |t|. A row of high leverage can do more harm, and gets more of the budget."""
     harm = np.minimum(base.leverage, 0.95)
     harm = (harm / (1 - harm)) ** 2
     shares = 0.7 / base.n + 0.3 * harm / max(harm[base.kept].sum(), 1e-300)
     grid = np.linspace(math.log(shares.min()), math.log(shares.max()) + 1e-9, 8)
     return np.asarray(
-        np.interp(np.log(shares), grid, -special().stdtrit(df, np.minimum(ALPHA * np.exp(grid) / 2, 0.25)))
+        np.interp(np.log(shares), grid, -special().stdtrit(df, np.minimum(alpha * np.exp(grid) / 2, 0.25)))
     )
 
 
@@ -54,7 +54,11 @@ def set_wild_aside(refit: Refit) -> Refit:
                 break
             kept[np.argmin(np.where(base.kept & ~kept, np.abs(current.scaled), np.inf))] = True
         current = base.keeping(kept) if np.array_equal(kept, base.kept) else current.keeping(kept)
-    if current.n < base.n:
+    if (count := base.n - current.n) > 2 and not current.exhausted:
+        # Once a group is established, a row at its edge more likely belongs to it than to the rest.
+        limits = _limits(base, current.df, min(3 * ALPHA * count, 0.3))
+        return current.keeping(current.kept & (np.abs(current.scaled) < limits))
+    if count:
         return current
     # The core may have held the one wild row.
     share = np.minimum(base.scaled**2 / base.df, 1 - 1e-12) * base.informative
@@ -75,13 +79,16 @@ def _is_real(base: Refit, trimmed: Refit) -> bool:
     return p == 0 or math.log(p) + log_sets < math.log(ALPHA / 4)
 
 
-def wild_rows(refit: Refit, long_tailed: bool) -> Mask:
+def wild_rows(refit: Refit, long_tailed: bool, uneven: bool = False) -> Mask:
     """Of the rows set aside, those that are wild; under a long-tailed spread, only those far beyond
     that tail.
     """
     n, size = refit.evidence.fit.n, np.abs(refit.scaled)
     limit = np.where(refit.evidence.sample.drawn, 0.0, -special().stdtrit(max(refit.df, 1), ALPHA / (2 * n)))
+    if uneven:
+        # The spread is then itself an estimate, and is least certain at the edges.
+        limit = np.maximum(limit, -1.25 * special().stdtrit(max(refit.df, 1), ALPHA / (2 * n)))
     if long_tailed:
         upper, tail = np.quantile(size[refit.evidence.sample.drawn], [0.75, 0.95])
-        limit = np.maximum(limit, tail + 1.5 * (tail - upper) / math.log(5) * math.log(25 * n))
+        limit = np.maximum(limit, tail + 2.5 * (tail - upper) / math.log(5) * math.log(25 * n))
     return np.asarray(~refit.kept & (size > limit))

@@ -147,13 +147,13 @@ class Design:
     def plain(self) -> dict[str, int]:
         """Data columns that stand in [X y] as they are and nowhere else, with their places there."""
         formula = self.formula
-        if self.rule.weights is not None or self.rule.fills or not formula.intercept:
+        if self.rule.fills:
             return {}
         alone = [(term.members[0].node, term.start) for term in self.terms if len(term.members) == 1]
         alone += [(formula.response, self.width)] * (not formula.offsets)
         places = {node.name: at for node, at in alone if isinstance(node, Name) and node not in self.levels}
         derived = [node for node in (*formula.appearance, formula.response) if not isinstance(node, Name)]
-        elsewhere = set(columns_of(*derived, *formula.offsets))
+        elsewhere = {*columns_of(*derived, *formula.offsets), self.rule.weights}
         return {name: at for name, at in places.items() if name not in elsewhere}
 
     def evaluator(self, selection: Selection, strict: bool = True) -> Evaluator:

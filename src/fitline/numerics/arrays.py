@@ -39,4 +39,4 @@ def unordered_hash(words: NDArray[np.uint64]) -> int:
     """A hash that adds over chunks, modulo 2**64."""
     mixed = words >> np.uint64(32)
     mixed ^= words
-    return int(np.dot(mixed | np.uint64(1), words + np.uint64(0x9E3779B97F4A7C15)))
+    return (int(np.dot(mixed, mixed)) + int(mixed.sum())) % 2**64

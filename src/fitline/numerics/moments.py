@@ -1,5 +1,6 @@
 """Cross-products Z'WZ of some rows, in two tiers. They add over chunks."""
 
+import threading
 from dataclasses import dataclass
 from itertools import combinations_with_replacement
 
@@ -25,19 +26,34 @@ class Moments:
         return Moments(total.hi, total.lo, lowest, highest)
 
 
+_by_thread = threading.local()
+
+
+def _scratch(size: int) -> Floats:
+    """Kept between chunks, since fresh pages cost as much as a pass over them."""
+    if len(getattr(_by_thread, "buffer", ())) < size:
+        _by_thread.buffer = np.empty(size)
+    return np.asarray(_by_thread.buffer)
+
+
 def fast_moments(rows: Rows, weights: Floats | None = None) -> Moments:
     """By BLAS syrk on cache-sized blocks. A missing or infinite value shows in the result."""
     k = len(rows.dense)
-    step = 32768 if k <= 64 else 8192
+    # Not powers of two, whose rows would compete for the same cache lines. Columns that lie
+    # interleaved in memory, as in a C-ordered array, must stay in cache until all are copied.
+    step = 31_256 if k <= 64 and all(column.strides[0] <= 8 for column in rows.dense) else 4360
     gram, square = np.zeros((rows.width, rows.width)), np.zeros((k, k))
     lowest, highest = np.full(k, np.inf), np.full(k, -np.inf)
     centres = rows.centre.tolist()
-    buffer = np.empty(k * min(step, rows.n))
+    buffer = _scratch(k * min(step, rows.n))
     for start in range(0, rows.n, step):
         span = slice(start, min(start + step, rows.n))
         block = buffer[: k * (span.stop - start)].reshape(k, span.stop - start)
         for column, centre, out in zip(rows.dense, centres, block, strict=True):
-            np.subtract(column[span], centre, out)
+            if column.strides[0]:
+                np.subtract(column[span], centre, out)
+            else:
+                out.fill(column[0] - centre)
         np.minimum(lowest, block.min(axis=1), out=lowest)
         np.maximum(highest, block.max(axis=1), out=highest)
         if not np.isfinite(highest - lowest).all():
@@ -45,11 +61,12 @@ def fast_moments(rows: Rows, weights: Floats | None = None) -> Moments:
         root = None if weights is None else np.sqrt(weights[span])
         if root is not None:
             block *= root
-        square += np.dot(block, block.T)
+        square += _lower_products(block)
         for s in rows.strands:
             values, codes = _product(s, span, root), s.codes[span]
             sums = [np.bincount(codes, z if values is None else z * values, len(s.at) + 1) for z in block]
             gram[np.ix_(rows.dense_at, s.at)] += np.reshape(sums, (k, len(s.at) + 1))[:, :-1]
+    square = np.where(np.tri(k, dtype=bool), square, square.T)
     if not rows.strands:
         gram[np.ix_(rows.dense_at, rows.dense_at)] = square
         return Moments(gram, None, lowest, highest)
@@ -65,6 +82,20 @@ def fast_moments(rows: Rows, weights: Floats | None = None) -> Moments:
             gram[np.ix_(s.at, t.at)] = cells[:-1, :-1]
             gram[np.ix_(t.at, s.at)] = cells[:-1, :-1].T
     return Moments(gram, None, lowest, highest)
+
+
+def _lower_products(block: Floats) -> Floats:
+    """block block', valid on and below the diagonal.
+
+    BLAS kernels are much faster on multiples of four rows.
+    """
+    k = len(block)
+    tiled = k if k > 48 or block.shape[1] < 2000 else k // 4 * 4
+    products = np.zeros((k, k))
+    products[:tiled, :tiled] = np.dot(block[:tiled], block[:tiled].T)
+    for j in range(tiled, k):
+        products[j, : j + 1] = np.dot(block[: j + 1], block[j])
+    return products
 
 
 def _product(strand: Strand, span: slice, other: Floats | None) -> Floats | None:

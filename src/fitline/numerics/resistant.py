@@ -10,7 +10,7 @@ from fitline.numerics.projection import Projection
 from fitline.numerics.rows import Rows
 
 _S_TUNING, _M_TUNING = 1.548, 4.685
-_STARTS, _FINALISTS, _SEARCH_ROWS = 300, 5, 2000
+_STARTS, _FINALISTS, _SEARCH_ROWS = 500, 15, 2000
 _SEED = 1987
 
 
@@ -27,9 +27,11 @@ def _bisquare(u: Floats) -> Floats:
 
 def _s_scale(residuals: Floats, df: int, steps: int = 200) -> float:
     """The s with sum(rho(r / s)) = df / 2; 0 if most rows fit exactly."""
-    scale = float(np.quantile(np.abs(residuals), 1 - df / (2 * len(residuals)))) / 0.6745
+    middle = len(residuals) - (df + 1) // 2
+    scale = float(np.partition(np.abs(residuals), middle)[middle]) / 0.6745
     for _ in range(steps if scale else 0):
-        change = math.sqrt((1 - _bisquare(residuals / (_S_TUNING * scale)) ** 3).sum() / (df / 2))
+        inside = _bisquare(residuals / (_S_TUNING * scale))
+        change = math.sqrt(max(len(inside) - inside**2 @ inside, 0.0) / (df / 2))
         scale *= change
         if abs(change - 1) < 1e-9:
             break
@@ -47,7 +49,10 @@ def _reweigh(
 
 def _elemental_rows(q: Floats, rng: np.random.Generator) -> Ints:
     """As many random rows as columns, each independent of those before, so that factors are covered."""
-    rest, chosen = q[order := rng.permutation(len(q))], []
+    order = rng.permutation(len(q))
+    if np.linalg.cond(q[order[: q.shape[1]]]) < 1e8:
+        return order[: q.shape[1]]
+    rest, chosen = q[order], []
     floor = 1e-8 * (rest**2).sum(axis=1)
     for _ in range(q.shape[1]):
         k = int(np.argmax(np.einsum("nr,nr->n", rest, rest) > floor))
@@ -63,16 +68,18 @@ def _starts(rows: Rows, y: Floats, prior: Floats, least_squares: Floats) -> list
         index = rng.choice(rows.n, most, replace=False)
         rows, y, prior = rows.take(index), y[index], prior[index]
     root = Projection(rows, np.ones(rows.n)).basis.root
-    q, tried = rows.dot(root), []
-    left, df = y - rows.dot(least_squares), rows.n - root.shape[1]
-    for k in range(_STARTS if rows.width <= 30 else _STARTS // 5):
+    root_prior = np.sqrt(prior)
+    q, left = rows.dot(root) * root_prior[:, None], (y - rows.dot(least_squares)) * root_prior
+    df, tried = rows.n - root.shape[1], []
+    for k in range(_STARTS if rows.width <= 30 else _STARTS // 8):
         subset = _elemental_rows(q, rng)
-        b = least_squares + (root @ np.linalg.lstsq(q[subset], left[subset])[0] if k else 0.0)
+        b = np.linalg.lstsq(q[subset], left[subset])[0] * bool(k)
         for step in range(3):
-            scale = _s_scale((y - rows.dot(b)) * np.sqrt(prior), df, 3)
+            scale = _s_scale(left - q @ b, df, 3)
             if scale and step < 2:
-                b = _reweigh(rows, y, prior, b, _S_TUNING, scale)[0]
-        tried.append((scale, k, b))
+                weighted = q.T * (_bisquare((left - q @ b) / (_S_TUNING * scale)) ** 2 + 1e-10)
+                b = np.linalg.solve(weighted @ q, weighted @ left)
+        tried.append((scale, k, least_squares + root @ b))
     return [b for _, _, b in sorted(tried)[:_FINALISTS]]
 
 
@@ -98,7 +105,7 @@ def mm_estimate(rows: Rows, y: Floats, prior: Floats) -> Resistant | None:
 
     starts = _starts(rows, y, prior, whole.coefficients(y))
     scale, b = min(
-        map(converged, starts if rows.n <= 10 * _SEARCH_ROWS else [min(starts, key=scale_at)]),
+        map(converged, starts if rows.n <= _SEARCH_ROWS else [min(starts, key=scale_at)]),
         key=lambda s: s[0],
     )
     if scale <= tiny:

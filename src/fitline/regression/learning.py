@@ -37,7 +37,7 @@ class Prepared:
 def prepare(spec: Spec, source: Source, *, scale_on_used_rows: bool = False) -> Prepared:
     """As in R, scale() and poly() learn from every row that has their column, used or not."""
     formula = read_formula(spec.formula, source.columns, source.resolve)
-    variables = {name: source.variable(name) for name in [*formula.columns, *spec.extra_columns]}
+    variables = source.variables([*formula.columns, *spec.extra_columns])
     if spec.weights is not None and variables[spec.weights].kind in ("text", "date"):
         raise FitlineError(f"The weights in {quoted(spec.weights)} must be numbers.")
     if spec.order is not None and variables[spec.order].kind == "text" and not variables[spec.order].order:

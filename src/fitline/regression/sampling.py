@@ -179,6 +179,8 @@ def _extremity(fit: Fit, selection: Selection) -> tuple[Floats, Floats]:
 
 
 def _merge_picked(left: list[pl.DataFrame], right: list[pl.DataFrame]) -> list[pl.DataFrame]:
-    drawn, extreme = (pl.concat(pair) for pair in zip(left, right, strict=True))
-    ranks = [pl.col(score).rank("ordinal", descending=True) for score in ("misfit", "reach")]
-    return [drawn, extreme.filter(pl.min_horizontal(ranks) <= _EXTREMES)]
+    drawn, extreme = (a.vstack(b) for a, b in zip(left, right, strict=True))
+    tops = (
+        np.argsort(-extreme[score].to_numpy(), kind="stable")[:_EXTREMES] for score in ("misfit", "reach")
+    )
+    return [drawn, extreme[np.union1d(*tops)]]

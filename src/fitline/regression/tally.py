@@ -93,7 +93,7 @@ def _summarise(design: Design, exact: bool, chunk: Chunk, selection: Selection) 
                 f"The values of {quoted(name)} or the weights are too large to square. Rescale them."
             )
         base = np.asarray(design.evaluator(selection).numbers(design.link.base))
-        jacobian, fingerprint = design.link.log_jacobian(base), unordered_hash((base + 0.0).view(np.uint64))
+        jacobian, fingerprint = design.link.log_jacobian(base), unordered_hash(base.view(np.uint64))
         at = design.dense_at
         summed = np.zeros((3, design.width + 1))
         summed[:, at] = moments.lowest, moments.highest, moments.gram[0, at] / selection.n
@@ -101,10 +101,13 @@ def _summarise(design: Design, exact: bool, chunk: Chunk, selection: Selection) 
         places = [design.plain.get(name) for name in numeric]
         places.append(design.width if design.width in places else None)
         profiles[:] = summed[:, [place or 0 for place in places]]
+        means_known = design.formula.intercept and selection.weights is None
         for j, place in enumerate(places):
+            values = selection.columns[numeric[j]] if j < len(numeric) else base
             if place is None:
-                values = selection.columns[numeric[j]] if j < len(numeric) else base
-                profiles[:, j] = np.min(values), np.max(values), np.mean(values)
+                profiles[:2, j] = np.min(values), np.max(values)
+            if place is None or not means_known:
+                profiles[2, j] = np.mean(values)
     dropped = np.arange(0) if selection.kept is None else np.delete(np.arange(chunk.size), selection.kept)
     log_weights = 0.0 if selection.weights is None else float(np.log(selection.weights).sum())
     tally = Tally(

@@ -23,18 +23,23 @@ def number(value: float | None, digits: int = 4) -> str:
     return f"{value:.{digits - 1}e}"
 
 
-def beside_error(value: float | None, error: float | None) -> str:
-    """Four digits, or as many more as it takes to show a difference of one standard error."""
+def beside_error(value: float | None, error: float | None, digits: int = 4) -> str:
+    """`digits` digits, or as many more as it takes to show a difference of one standard error."""
     if not value or not error or not math.isfinite(value) or not math.isfinite(error):
-        return number(value)
-    return number(value, min(16, max(4, _exponent(value) - _exponent(error) + 2)))
+        return number(value, digits)
+    return number(value, min(16, max(digits, _exponent(value) - _exponent(error) + 2)))
 
 
 def interval(low: float | None, high: float | None) -> str:
     if low is None or high is None or math.isnan(low) or math.isnan(high):
         return ""
-    error = (high - low) / 4
-    return f"[{beside_error(low, error)}, {beside_error(high, error)}]"
+    error, larger = (high - low) / 4, max(abs(low), abs(high))
+
+    def end(value: float) -> str:
+        smaller_by = _exponent(larger) - _exponent(value) if value and math.isfinite(larger) else 0
+        return beside_error(value, error, max(3, 4 - smaller_by))
+
+    return f"[{end(low)}, {end(high)}]"
 
 
 def statistic(value: float | None) -> str:
@@ -68,6 +73,8 @@ def p_phrase(value: float) -> str:
 
 
 def percent(share: float) -> str:
+    if 0.999 < share < 1:
+        return "over 99.9%"
     return f"{100 * share:.1f}%" if 0 < abs(share) < 0.01 or 0.99 < share < 1 else f"{100 * share:.0f}%"
 
 
