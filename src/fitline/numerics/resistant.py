@@ -31,7 +31,7 @@ def _s_scale(residuals: Floats, df: int, steps: int = 200) -> float:
     scale = float(np.partition(np.abs(residuals), middle)[middle]) / 0.6745
     for _ in range(steps if scale else 0):
         inside = _bisquare(residuals / (_S_TUNING * scale))
-        change = math.sqrt(max(len(inside) - inside**2 @ inside, 0.0) / (df / 2))
+        change = math.sqrt(max(len(inside) - float(inside**2 @ inside), 0.0) / (df / 2))
         scale *= change
         if abs(change - 1) < 1e-9:
             break
