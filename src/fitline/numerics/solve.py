@@ -160,7 +160,8 @@ def solve_exact(gram: DD, centre: Floats, rounding: Floats) -> Solution:
     back = np.append(scale, scale[0])[:, None] * u.hi
     rss = float(pivots.hi[-1])
     rss = 0.0 if rss <= _EXACT_ERROR * np.abs(u.hi[:m, -1]).sum() ** 2 else rss / scale[-1] ** 2
-    root, beta = back[:, kept] / lengths, -back[:, -1] / scale[-1] + 0.0
+    # In row order, as a saved model's arrays are, since the layout decides the last bit of a sum.
+    root, beta = np.ascontiguousarray(back[:, kept] / lengths), -back[:, -1] / scale[-1] + 0.0
     null = (back / scale)[: m - 1, : m - 1][:, ~kept[:-1]]
     effects = effects[kept] / lengths / scale[-1]
     first_row = np.append(root[m], beta[m])

@@ -1,0 +1,64 @@
+import json
+import shlex
+
+import numpy as np
+import polars as pl
+import pytest
+from support import TREES, simulated, warned
+
+import fitline as fl
+
+DATA = simulated(300)
+X, NOISE = DATA["x"], np.random.default_rng(9).normal(size=300)
+
+
+@pytest.mark.parametrize(
+    ("y", "expected"),
+    [
+        (np.exp(0.4 * X + 0.3 * NOISE), {"formula": "log(y) ~ x"}),
+        (X**2.5 * np.exp(0.2 * NOISE), {"formula": "log(y) ~ log(x)"}),
+        ((2 + X + 0.4 * NOISE) ** 2, {"formula": "sqrt(y) ~ x"}),
+        (1 / (1 + X / 2 + 0.15 * NOISE), {"formula": "I(1/y) ~ x"}),
+        (5 * np.log(X) - 6 + NOISE / 2, {"formula": "y ~ log(x)"}),
+        ((X - 6) ** 2 - 9 + NOISE, {"formula": "y ~ x + I(x^2)"}),
+        (X - 5 + NOISE * X / 2, {"formula": "y ~ x", "se": "hc3"}),
+        (X - 5 + NOISE + 12 * (np.arange(300) % 40 == 0), {"formula": "y ~ x", "method": "robust"}),
+    ],
+    ids=lambda value: "" if isinstance(value, np.ndarray) else str(value),
+)
+def test_the_planted_remedy_is_found(y, expected):
+    model = fl.lm("y ~ x", {"y": y, "x": X})
+    before, better = model.to_dict(), model.advise().model
+    assert better.to_dict().items() >= expected.items()
+    assert (warned(better), better.n, model.to_dict()) == ([], 300, before)
+
+
+def test_trees_want_logs():
+    assert fl.lm("Volume ~ Girth", TREES).advise().model.formula == "log(Volume) ~ log(Girth)"
+
+
+def test_a_sound_model_is_left_alone():
+    model = fl.lm("y ~ x + z + g", DATA)
+    assert model.advise().model is model
+
+
+def test_it_says_when_there_is_no_relation_or_no_remedy():
+    assert "no linear relation" in fl.lm("y ~ x", {"y": NOISE, "x": X}).advise().message
+    assert "None of the" in fl.lm("y ~ x", {"y": X + 3 * np.sin(3 * X) + NOISE, "x": X}).advise().message
+
+
+def test_one_bent_predictor_among_dozens():
+    others = {f"v{j}": values for j, values in enumerate(np.random.default_rng(1).uniform(1, 5, (40, 300)))}
+    model = fl.lm("y ~ .", {"y": sum(others.values()) + 8 * np.log(X) + NOISE, "x": X} | others)
+    assert model.advise().rows[0]["changes"] == ["the log of x"]
+
+
+def test_the_recommended_command_runs_and_keeps_the_users_terms_and_options(tmp_path, run):
+    y = np.exp(0.4 * X + (DATA["g"] == "b") + 0.3 * NOISE / np.sqrt(DATA["w"]))
+    frame = pl.DataFrame({"it's $y": y, "x": X, "g": DATA["g"], "w": DATA["w"]})
+    frame.write_csv(path := tmp_path / "my data.csv")
+    output = run("fit", path, "`it's $y` ~ x + g", "--weights", "w", "--levels", "g=c,b,a")[1]
+    status, output, _ = run(*shlex.split(output.splitlines()[-1])[1:], "--json")
+    found = json.loads(output)
+    assert (status, found["formula"], found["reference_levels"]) == (0, "log(`it's $y`) ~ x + g", {"g": "c"})
+    assert "Weighted by w" in " ".join(found["notes"])

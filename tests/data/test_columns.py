@@ -1,0 +1,102 @@
+"""The rule that types a column, and declared scales."""
+
+from datetime import date
+
+import pandas as pd
+import pytest
+from support import close, said
+
+import fitline as fl
+
+Y = [3.0, 1, 4, 1, 5, 9]
+
+
+@pytest.fixture
+def table(write):
+    def table(*cells, separator=",", **options):
+        lines = [f'{y:g}{separator}"{cell}"' for y, cell in zip(Y, cells, strict=False)]
+        return fl.read(write("\n".join([f"y{separator}x", *lines])), **options)
+
+    return table
+
+
+def slope(data):
+    return fl.lm("y ~ x", data).coef["x"]
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["1.234,5", "2.000", "17,25", "3"], [1234.5, 2000, 17.25, 3]),
+        (["1 234.5", "12'000", "1e3", "+4"], [1234.5, 12000, 1000, 4]),
+        (["€5", "(€7)", "€9.50", "-€1"], [5, -7, 9.5, -1]),
+        (["1,20,000", "5.5", "2,500", "7"], [120000, 5.5, 2500, 7]),
+    ],
+)
+def test_numbers_as_written(cells, values, table):
+    close(slope(table(*cells)), slope({"y": Y[:4], "x": values}))
+
+
+@pytest.mark.parametrize("spelling", ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y", "%d-%b-%y", "%B %d, %Y"])
+def test_dates_count_in_days(spelling, table):
+    days = [date(2021, 3, 4), date(2021, 5, 27), date(2022, 1, 13), date(2023, 12, 1)]
+    found = slope(table(*(day.strftime(spelling) for day in days)))
+    close([found, slope({"y": Y[:4], "x": days})], [slope({"y": Y[:4], "x": [d.toordinal() for d in days]})] * 2)
+
+
+@pytest.mark.parametrize(
+    ("cells", "flag", "option", "values"),
+    [
+        (["1,234", "2,500", "7,000"], "--decimal", {"decimal": "."}, [1234, 2500, 7000]),
+        (["1,234", "2,500", "7,000"], "--decimal", {"decimal": ","}, [1.234, 2.5, 7]),
+        (["01/02/2024", "01/03/2024", "02/03/2024"], "--date-order", {"date_order": "dmy"}, [0, 29, 30]),
+        (["1", "2", "lost", "4"], "--missing-values", {"missing_values": "lost"}, [1, 2, None, 4]),
+    ],
+)
+def test_doubt_names_the_column_the_line_and_the_option(cells, flag, option, values, table):
+    with pytest.raises(fl.FitlineError, match=rf'"x".* line \d .*{flag}'):
+        slope(table(*cells))
+    close(slope(table(*cells, **option)), slope({"y": Y[: len(values)], "x": values}))
+
+
+def test_measurements_with_units_do_not_become_a_factor(table):
+    with pytest.raises(fl.FitlineError, match="not a plain number"):
+        slope(table(*(f"{k} kg" for k in range(6))))
+
+
+def test_genotypes_keep_their_case(table):
+    assert list(fl.lm("y ~ x", table(*["AA", "Aa", "aa"] * 2)).coef)[1:] == ["x[Aa]", "x[AA]"]
+
+
+def test_declared_levels_set_the_order_and_refuse_others(table):
+    cells, levels = ["mild", "none", "severe"] * 2, {"x": ["none", "mild", "severe"]}
+    assert list(fl.lm("y ~ x", table(*cells, levels=levels)).coef)[1:] == ["x[mild]", "x[severe]"]
+    close(slope(table(*cells, levels=levels, scales={"x": "interval"})), slope({"y": Y, "x": [2, 1, 3] * 2}))
+    with pytest.raises(fl.FitlineError, match='line 7 has "grave"'):
+        fl.lm("y ~ x", table(*cells[:5], "grave", levels=levels))
+
+
+def test_a_declared_scale_decides_the_coding(table):
+    cells = [10, 2, 1] * 2
+    assert list(fl.lm("y ~ x", table(*cells)).coef)[1:] == ["x"]
+    assert list(fl.lm("y ~ x", table(*cells, scales={"x": "nominal"})).coef)[1:] == ["x[2]", "x[10]"]
+
+
+def test_an_ordered_categorical_keeps_its_order(tmp_path):
+    frame = pd.DataFrame({"y": Y, "x": pd.Categorical(list("lhm") * 2, list("lmxh"), ordered=True)})
+    frame.to_parquet(tmp_path / "a.parquet")
+    for data in (frame, tmp_path / "a.parquet"):
+        assert list(fl.lm("y ~ x", data).coef)[1:] == ["x[m]", "x[h]"]
+        assert fl.cor(data).rows[0]["method"] == "spearman"
+
+
+def test_missing_codes_apply_to_new_rows_too(table):
+    model = fl.lm("y ~ x", table(1, 2, 999, 4, 6, missing_values={"x": 999}))
+    assert model.n == 4
+    assert '"999" as missing' in said(model)
+    assert model.predict({"x": [999]})["fit"][0] is None
+
+
+def test_an_ambiguous_name_is_refused(write):
+    with pytest.raises(fl.FitlineError, match="could mean"):
+        fl.lm("y ~ x", write("y,x,x\n1,2,3\n2,4,1\n3,1,1\n"))

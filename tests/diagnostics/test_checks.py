@@ -1,0 +1,97 @@
+import runpy
+
+import numpy as np
+import pandas as pd
+import pytest
+from support import EXAMPLES, ROOT, said, simulated, warned
+
+import fitline as fl
+
+CALIBRATION = runpy.run_path(str(ROOT / "benchmarks" / "calibration.py"))
+
+
+def finding(model, check):
+    return next(found for found in model.check().findings if found.check == check)
+
+
+def test_sound_data_rarely_gets_a_warning():
+    rates = [CALIBRATION["rates"](scenario, 60)[1] for scenario in CALIBRATION["SOUND"].values()]
+    assert np.mean(rates) <= 0.05
+
+
+@pytest.mark.parametrize("name", CALIBRATION["FLAWED"])
+def test_a_flaw_is_named_and_its_echoes_are_not(name):
+    found, strayed, _ = CALIBRATION["rates"](CALIBRATION["FLAWED"][name], 25)
+    assert found >= 0.85
+    assert strayed <= 0.25
+
+
+@pytest.mark.parametrize(
+    ("k", "checks", "rows"), [(1, [], []), (2, ["linearity"], []), (3, ["outliers"], [3]), (4, ["influence"], [8])]
+)
+def test_anscombes_quartet(k, checks, rows):
+    model = fl.lm(f"y{k} ~ x{k}", EXAMPLES / "anscombe.csv")
+    assert warned(model) == checks
+    assert [row for found in model.check().warnings for row in found.rows] == rows
+    assert "not proof" in said(model.check())
+
+
+def test_a_flaw_too_small_to_matter_in_a_million_rows():
+    data, rng = simulated(1_000_000), np.random.default_rng(1)
+    data["y"] = data["x"] + 0.005 * data["x"] ** 2 + rng.standard_t(25, 1_000_000) * (1 + data["x"] / 100)
+    model = fl.lm("y ~ x", data)
+    assert warned(model) == []
+    assert "seeded sample" in said(model.check())
+    data["y"][765_431] = 1e6
+    assert finding(fl.lm("y ~ x", data), "outliers").rows == [765_432]
+
+
+def test_a_warning_names_the_row_and_what_it_does():
+    frame = pd.DataFrame(simulated(40), index=[f"plot {k}" for k in range(1, 41)])
+    frame.loc["plot 32", ["x", "y"]] = 25, 40
+    message = finding(fl.lm("y ~ x", frame), "influence").message
+    before, after = (fl.lm("y ~ x", rows).coef["x"] for rows in (frame, frame.drop("plot 32")))
+    assert "32 (plot 32)" in message
+    assert f"rises from {before:#.4g} to {after:#.4g}" in message
+
+
+def test_a_fan_is_measured_by_robust_errors():
+    data = simulated(300)
+    data["y"] = data["x"] + data["z"] * data["x"] ** 2 / 10
+    classical, robust = (fl.lm("y ~ x", data, se=se) for se in ("classical", "hc3"))
+    ratio = robust.records()[1]["std_error"] / classical.records()[1]["std_error"]
+    assert f"error is {ratio - 1:.0%} larger" in finding(classical, "constant_variance").message
+    assert finding(robust, "constant_variance").status == "ok"
+
+
+def test_independence_follows_order_and_cluster():
+    data, rng = simulated(200), np.random.default_rng(3)
+    time = rng.permutation(200)
+    data |= {"y": data["y"] + 3 * np.sin(time / 5), "time": time, "week": time // 7}
+    assert "file order" in finding(fl.lm("y ~ x", data), "independence").message
+    assert warned(fl.lm("y ~ x", data)) == []
+    assert warned(fl.lm("y ~ x", data, order="time")) == ["independence"]
+    assert warned(fl.lm("y ~ x", data, cluster="week", se="classical")) == ["independence"]
+    assert warned(fl.lm("y ~ x", data, cluster="week")) == []
+
+
+def test_a_file_sorted_by_the_response_is_no_time_series():
+    assert finding(fl.lm("y ~ z", pd.DataFrame(simulated(200)).sort_values("y")), "independence").status == "skipped"
+
+
+def test_collinearity_is_between_predictors_and_not_within_a_polynomial():
+    data = simulated(100)
+    assert warned(fl.lm("y ~ x + twin + z + g", data | {"twin": data["x"] + data["w"] / 10})) == ["collinearity"]
+    assert warned(fl.lm("y ~ x * g + I(x^2) + I(x^3) + z", data)) == []
+
+
+@pytest.mark.parametrize(("y", "words"), [([1, 3, 2, 5], "Too few rows"), (range(0, 40, 2), "perfect")])
+def test_what_cannot_be_judged_is_skipped(y, words):
+    found = finding(fl.lm("y ~ x", {"y": y, "x": range(len(y))}), "linearity")
+    assert found.status == "skipped"
+    assert words in found.message
+
+
+def test_a_yes_no_response_is_told_so():
+    data = simulated(100)
+    assert "logistic" in finding(fl.lm("y ~ x", data | {"y": data["y"] > 42}), "linearity").message

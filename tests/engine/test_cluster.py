@@ -1,0 +1,76 @@
+"""On a real cluster of worker processes on loopback."""
+
+import os
+import socket
+
+import dask.dataframe as dd
+import distributed
+import pandas as pd
+import pytest
+from support import close, same_fit, simulated
+
+import fitline as fl
+from fitline.engine import cluster
+
+FORMULA = "log(y) ~ poly(x, 2) + scale(z) * g"
+FRAME = pd.DataFrame(simulated(40_000)).sort_values("g", ignore_index=True)
+
+
+@pytest.fixture(scope="module")
+def client():
+    settings = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with distributed.LocalCluster(**settings) as workers, distributed.Client(workers) as client:
+        yield client
+
+
+@pytest.mark.parametrize("options", [{}, {"se": "hc3", "weights": "w"}, {"lags": 3}], ids=str)
+def test_a_dask_frame(options, client):
+    frame = dd.from_pandas(FRAME, npartitions=5)
+    model, expected = fl.lm(FORMULA, frame, **options), fl.lm(FORMULA, FRAME, **options)
+    same_fit(model, expected)
+    assert model.check().to_dict() == expected.check().to_dict()
+    assert model.to_dict() == fl.lm(FORMULA, frame, **options).to_dict()
+
+
+def test_files_are_read_by_the_workers(client, tmp_path, run):
+    for k in range(2):
+        FRAME[k * 20_000 : (k + 1) * 20_000].to_csv(tmp_path / f"{k}.csv", index=False)
+    pattern, address = str(tmp_path / "*.csv"), client.scheduler.address
+    with distributed.get_task_stream(client) as stream:
+        same_fit(fl.lm(FORMULA, pattern, scheduler=address), fl.lm(FORMULA, FRAME))
+    assert stream.data
+    source = fl.read(pattern, scheduler=address)
+    close(fl.cor(source, ["y", "x"]).rows[0]["estimate"], FRAME["y"].corr(FRAME["x"]))
+    close(fl.describe(source).rows[0]["sd"], FRAME["y"].std())
+    assert run("fit", pattern, "y ~ x + z + g", "--scheduler", address) == run("fit", pattern, "y ~ x + z + g")
+
+
+def test_a_worker_killed_in_mid_fit(client, tmp_path):
+    passes, killed = tmp_path / "passes", tmp_path / "killed"
+
+    def die_once(part, partition_info=None):
+        if partition_info and partition_info["number"] == 3:
+            with passes.open("a") as file:
+                file.write(".")
+            if passes.stat().st_size == 2:
+                killed.touch()
+                os._exit(1)
+        return part
+
+    frame = dd.from_pandas(FRAME, npartitions=6).map_partitions(die_once, meta=FRAME[:0])
+    same_fit(fl.lm("y ~ scale(x) + z", frame), fl.lm("y ~ scale(x) + z", FRAME))
+    assert killed.exists()
+
+
+def test_a_bad_value_on_a_worker_is_the_usual_error(client):
+    frame = dd.from_pandas(FRAME.assign(x=FRAME["x"].mask(FRAME.index == 35_000, -1)), npartitions=5)
+    with pytest.raises(fl.FitlineError, match='row 35001, where "x" is -1'):
+        fl.lm("y ~ log(x)", frame)
+
+
+def test_an_unreachable_scheduler(monkeypatch):
+    monkeypatch.setattr(cluster, "WAIT_SECONDS", 1)
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        with pytest.raises(fl.FitlineError, match="Cannot reach"):
+            fl.lm("y ~ x", FRAME, scheduler=f"tcp://127.0.0.1:{silent.getsockname()[1]}")

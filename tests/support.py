@@ -1,0 +1,56 @@
+"""Shared by the tests: example data, R's stored answers, and comparisons."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+
+ROOT = Path(__file__).parent.parent
+EXAMPLES, REFERENCE = ROOT / "examples", ROOT / "tests" / "reference"
+SURVEY, TREES = REFERENCE / "survey.csv", EXAMPLES / "trees.csv"
+R = json.loads((REFERENCE / "r.json").read_text())
+
+
+def close(found, expected, rtol=1e-9, atol=0.0):
+    """None and NaN both mean undefined, and must stand in the same places."""
+    np.testing.assert_allclose(np.array(found, float), np.array(expected, float), rtol=rtol, atol=atol)
+
+
+def column(rows, key):
+    return [row[key] for row in rows]
+
+
+def same_columns(rows, expected, rtol=1e-9, atol=0.0):
+    for key, values in expected.items():
+        if key == "term":
+            assert column(rows, key) == values
+        else:
+            close(column(rows, key), values, rtol, atol)
+
+
+def same_values(found, expected, rtol=1e-9):
+    close([found[key] for key in expected], list(expected.values()), rtol)
+
+
+def same_fit(model, other, rtol=1e-9):
+    a, b = model.to_dict(), other.to_dict()
+    assert a["n"] == b["n"]
+    keys = "term", "estimate", "std_error"
+    same_columns(a["coefficients"], {key: column(b["coefficients"], key) for key in keys}, rtol)
+    same_values(a, {key: b[key] for key in ("sigma", "r_squared", "f_statistic", "aic")}, rtol)
+
+
+def simulated(n, seed=0):
+    """A sound model: y depends on x, z and g."""
+    rng = np.random.default_rng(seed)
+    x, z, codes = rng.uniform(1, 10, n), rng.normal(size=n), rng.integers(0, 3, n)
+    y = 30 + 2 * x - z + codes + rng.normal(size=n)
+    return {"y": y, "x": x, "z": z, "g": np.array(["a", "b", "c"])[codes], "w": rng.uniform(0.5, 2, n)}
+
+
+def warned(model):
+    return [finding.check for finding in model.check().warnings]
+
+
+def said(result):
+    return " ".join(result.notes)
