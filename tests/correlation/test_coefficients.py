@@ -25,7 +25,9 @@ def test_pearson(side):
 @pytest.mark.parametrize("case", R["ranks"])
 def test_ranks(case, side):
     method, n, name = case.split()
-    same_values(pair(FRAME[: int(n)], [name, "time"], method=method, alternative=side), R["ranks"][case][side])
+    same_values(
+        pair(FRAME[: int(n)], [name, "time"], method=method, alternative=side), R["ranks"][case][side]
+    )
 
 
 def test_matrices():
@@ -70,15 +72,24 @@ def test_pearson_at_extreme_scales(scale, offset, rows):
 
 @pytest.mark.parametrize("method", ["spearman", "kendall"])
 def test_a_perfect_ranking_never_has_a_p_of_zero(method):
-    close(pair(range(12), range(12), method=method)["p_value"], 2 / math.factorial(12))
-    assert all(pair(range(n), range(n), method=method)["p_value"] > 0 for n in (14, 60, 2000))
+    for n in (12, 15, 60):
+        close(pair(range(n), range(n), method=method)["p_value"], 2 / math.factorial(n))
+    assert pair(range(2000), range(2000), method=method)["p_value"] > 0
+    assert pair(range(60), range(60), method=method, alternative="less")["p_value"] == 1
 
 
 def test_auto_goes_by_scale_and_leaves_out_identifiers():
     frame = FRAME[["y", "h", "dose", "g"]].assign(id=range(1, 91), name=[f"case {k}" for k in range(90)])
     found = fl.cor(fl.read(frame, scales={"dose": "ordinal"}))
     assert found.columns == ["y", "h", "dose", "g"]
-    assert column(found.rows, "method") == ["pearson", "spearman", "eta", "spearman", "cramers_v", "cramers_v"]
+    assert column(found.rows, "method") == [
+        "pearson",
+        "spearman",
+        "eta",
+        "spearman",
+        "cramers_v",
+        "cramers_v",
+    ]
     assert said(found).count("Left out") == 2
     assert fl.cor(frame[["id", "y"]]).columns == ["id", "y"]
     with pytest.raises(fl.FitlineError, match="is nominal"):

@@ -24,7 +24,11 @@ def samples(method, n, rho, shape=lambda values: values):
 @pytest.mark.parametrize(("n", "rho"), [(20, 0.3), (80, 0.7)])
 def test_intervals_cover(method, n, rho):
     truth = TRUTH[method](rho)
-    assert 0.935 < np.mean([row["conf_low"] < truth < row["conf_high"] for row in samples(method, n, rho)]) < 0.975
+    assert (
+        0.935
+        < np.mean([row["conf_low"] < truth < row["conf_high"] for row in samples(method, n, rho)])
+        < 0.975
+    )
 
 
 @pytest.mark.parametrize("method", TRUTH)

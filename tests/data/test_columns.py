@@ -37,11 +37,15 @@ def test_numbers_as_written(cells, values, table):
     close(slope(table(*cells)), slope({"y": Y[:4], "x": values}))
 
 
-@pytest.mark.parametrize("spelling", ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y", "%d-%b-%y", "%B %d, %Y"])
+@pytest.mark.parametrize(
+    "spelling", ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y", "%d-%b-%y", "%B %d, %Y"]
+)
 def test_dates_count_in_days(spelling, table):
     days = [date(2021, 3, 4), date(2021, 5, 27), date(2022, 1, 13), date(2023, 12, 1)]
     found = slope(table(*(day.strftime(spelling) for day in days)))
-    close([found, slope({"y": Y[:4], "x": days})], [slope({"y": Y[:4], "x": [d.toordinal() for d in days]})] * 2)
+    close(
+        [found, slope({"y": Y[:4], "x": days})], [slope({"y": Y[:4], "x": [d.toordinal() for d in days]})] * 2
+    )
 
 
 @pytest.mark.parametrize(
@@ -93,10 +97,20 @@ def test_an_ordered_categorical_keeps_its_order(tmp_path):
 def test_missing_codes_apply_to_new_rows_too(table):
     model = fl.lm("y ~ x", table(1, 2, 999, 4, 6, missing_values={"x": 999}))
     assert model.n == 4
-    assert '"999" as missing' in said(model)
+    assert '"999" counts as missing' in said(model)
     assert model.predict({"x": [999]})["fit"][0] is None
 
 
 def test_an_ambiguous_name_is_refused(write):
     with pytest.raises(fl.FitlineError, match="could mean"):
         fl.lm("y ~ x", write("y,x,x\n1,2,3\n2,4,1\n3,1,1\n"))
+
+
+def test_missing_codes_match_however_they_are_spelt(table):
+    assert fl.lm("y ~ x", table("1,5", "-99,90", "2,5", "4", missing_values="-99,9")).n == 3
+    assert fl.lm("y ~ x", table("a", "b", "Refused", "a", "b", missing_values="refused")).n == 4
+
+
+def test_nominal_codes_that_differ_only_as_text_stay_apart(table):
+    model = fl.lm("y ~ x", table(*["250.1", "250.10"] * 2, scales={"x": "nominal"}))
+    assert list(model.coef)[1:] == ["x[250.10]"]

@@ -15,7 +15,10 @@ HEADER = ["größe", "dose", "group"]
 def cells(n):
     rng = np.random.default_rng(0)
     dose, group = rng.integers(1, 5000, n), rng.choice(["Male", "None", "Élève"], n)
-    return [[f"{d / 700 + e:.2f}", str(d), str(g)] for d, g, e in zip(dose, group, rng.normal(size=n), strict=True)]
+    return [
+        [f"{d / 700 + e:.2f}", str(d), str(g)]
+        for d, g, e in zip(dose, group, rng.normal(size=n), strict=True)
+    ]
 
 
 def text(rows, separator=",", end="\n", header=HEADER):
@@ -26,8 +29,12 @@ def changed(rows, j, change):
     return [[change(cell) if k == j else cell for k, cell in enumerate(row)] for row in rows]
 
 
+def total(rows):
+    return [f"{sum(float(r[0]) for r in rows):.2f}", str(sum(int(r[1]) for r in rows)), "Total"]
+
+
 def with_total(rows):
-    return text(rows) + f"{sum(float(r[0]) for r in rows):.2f},{sum(int(r[1]) for r in rows)},Total\n"
+    return text([*rows, total(rows)])
 
 
 def in_middle(rows, *extra):
@@ -54,20 +61,38 @@ SAVED = {
     "units": lambda r: text([["(cm)", "(mg)", ""], *r]),
     "notes below": lambda r: text(r) + "\nSource: the lab's own records,,\n",
     "total": with_total,
+    "total called All": lambda r: with_total(r).replace("Total", "All"),
+    "total without a label": lambda r: with_total(r).replace("Total", ""),
+    "total and source": lambda r: with_total(r) + "Source: the lab,2024,\n",
+    "total first": lambda r: text([total(r), *r]),
+    "subtotals": lambda r: text(
+        [row for k in range(0, len(r), 10) for row in [*r[k : k + 10], total(r[k : k + 10])]]
+    ),
+    "one total in the middle": lambda r: in_middle(r, total(r[: len(r) // 2])),
+    "rounded means": lambda r: text([*r, [*(f"{float(c) / len(r):.0f}" for c in total(r)[:2]), "Mean"]]),
+    "Markdown": lambda r: text([["", *row, ""] for row in [["---"] * 3, *r]], "|", header=["", *HEADER, ""]),
+    "Qualtrics": lambda r: text(
+        [["How tall?", "How much?", "Which?"], ['"{""ImportId"":""QID1""}"'] * 3, *r]
+    ),
     "empty rows": lambda r: in_middle(r, [""], ["", "", ""]) + ",,\n\n",
     "empty columns": lambda r: text([["", *row, ""] for row in r], header=["", *HEADER, ""]),
     "repeated header": lambda r: in_middle(r, HEADER),
     "write.table's row names": lambda r: text([[f'"{k}"', *row] for k, row in enumerate(r, 1)], " "),
-    "write.csv's row names": lambda r: text([[f'"r{k}"', *row] for k, row in enumerate(r)], header=['""', *HEADER]),
+    "write.csv's row names": lambda r: text(
+        [[f'"r{k}"', *row] for k, row in enumerate(r)], header=['""', *HEADER]
+    ),
     "thousands and currency": lambda r: text(changed(r, 1, lambda c: f'"${int(c):,}"')),
     "percent": lambda r: text(changed(r, 0, lambda c: c + "%")),
     "typographic minus": lambda r: text(changed(r, 0, lambda c: c.replace("-", "−"))),
     "header in another case": lambda r: text(r, header=[" Größe", "DOSE ", "Group"]),
     "level in another case": lambda r: text([*changed(r[:5], 2, lambda c: c.lower() + " "), *r[5:]]),
     "an unused messy column": lambda r: text(
-        [[*row, '"two\nlines, ""quoted"""' if k % 7 else "8.O"] for k, row in enumerate(r)], header=[*HEADER, "note"]
+        [[*row, '"two\nlines, ""quoted"""' if k % 7 else "8.O"] for k, row in enumerate(r)],
+        header=[*HEADER, "note"],
     ),
-    "missing markers": lambda r: in_middle(r, *([m, "5", "Male"] for m in (".", "NA", "", "#DIV/0!", "-", "n/a"))),
+    "missing markers": lambda r: in_middle(
+        r, *([m, "5", "Male"] for m in (".", "NA", "", "#DIV/0!", "-", "n/a"))
+    ),
 }
 
 
@@ -156,3 +181,60 @@ def test_a_gzip_bomb_is_refused(write, monkeypatch):
 
 def test_brackets_in_a_files_name_are_no_pattern(write):
     assert fit(write(text(cells(20)), "data [1].csv")).n == 20
+
+
+@pytest.mark.parametrize("last", ["N", "average", "Max", "Total", "all"])
+def test_a_level_that_ends_a_sorted_file_is_no_summary(last, write):
+    rng = np.random.default_rng(0)
+    for _ in range(30):
+        rows = [
+            [str(y), str(x), "A" if k < 10 else last] for k, (y, x) in enumerate(rng.integers(1, 8, (20, 2)))
+        ]
+        assert fit(write(text(rows))).n == 20
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("name,x,y\nAl,1,2\nBo,2,4\nCy,3,5\nMax,2,9\n", {"name": 4, "x": 4, "y": 4}),
+        ("g,x\na,1\nb,2\nc,4\nd,9\nSD,3.56\n", {"g": 4, "x": 4}),
+        ("x,y\n1,2\n2,3\n4,8\n9,9\n\n4,5.5\n", {"x": 4, "y": 4}),
+        ("Body mass\n1.5\n2.5\n3.25\n", {"Body mass": 3}),
+        (
+            "state       x   y\nNew York    1   2\nOhio        2   3\nNorth Dakota  3   5\n",
+            {"state": 3, "x": 3, "y": 3},
+        ),
+        ("# of kids,colour\n1,#ff0000\n2,#aaa\n4,#00ff00\n", {"# of kids": 3, "colour": 3}),
+        (
+            "x,note\n" + '1,"a long line, with commas\nand a long line, with commas"\n' * 5,
+            {"x": 5, "note": 5},
+        ),
+    ],
+    ids=range(7),
+)
+def test_typed_tables_keep_their_names_and_rows(content, expected, write):
+    assert {row["name"]: row["n"] for row in fl.describe(write(content)).rows} == expected
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [("year,income\n2020,1,200\n2021,1,350\n2022,2,100\n", "line 2 has one field more"),
+     ("x,y,comment\n1,2,ok\n2,4\n3,5\n4,9\n", "line 3 has 2 fields")],
+)  # fmt: skip
+def test_rows_that_do_not_match_the_header(content, words, write):
+    with pytest.raises(fl.FitlineError, match=words):
+        fl.describe(write(content))
+
+
+def test_nominal_codes_may_end_in_a_word(rows, write):
+    coded = [[*row[:2], str(k % 2) if k < len(rows) - 3 else "other"] for k, row in enumerate(rows)]
+    assert list(fit(fl.read(write(text(coded)), scales={"group": "nominal"})).coef)[2:] == [
+        "group[1]",
+        "group[other]",
+    ]
+
+
+def test_files_of_a_glob_must_share_their_decimal_mark(write):
+    write("x,y\n1.5,2\n2.5,3\n", "a.csv")
+    with pytest.raises(fl.FitlineError, match="differ in their decimal mark"):
+        fl.read(write("x;y\n1,250;2\n2,500;3\n", "b.csv").with_name("*.csv"))

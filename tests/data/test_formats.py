@@ -14,7 +14,7 @@ from fitline.data import workbook
 FRAME = pd.DataFrame(simulated(30))
 WRITERS = {
     "xlsx": lambda path: FRAME.to_excel(path, index=False, startrow=2, startcol=1),
-    "ods": lambda path: FRAME.to_excel(path, index=False),
+    "ods": lambda path: FRAME.to_excel(path, index=False, engine="odf"),
     "sav": lambda path: pyreadstat.write_sav(FRAME, path),
     "dta": lambda path: FRAME.to_stata(path, write_index=False),
     "xpt": lambda path: pyreadstat.write_xport(FRAME, path),
@@ -75,13 +75,20 @@ def test_a_workbook_past_the_limits_is_refused(tmp_path, monkeypatch):
 
 def test_spss_labels_scales_and_labelled_missing_codes(tmp_path):
     frame = pd.DataFrame(
-        {"age": [31, 999, 45, 52, 28, 60, 39, 47], "pain": [0, 1, 2, 9, 1, 2, 0, 1], "y": [1, 3, 8, 4, 2, 9, 2, 5]}
+        {
+            "age": [31, 999, 45, 52, 28, 60, 39, 47],
+            "pain": [0, 1, 2, 9, 1, 2, 0, 1],
+            "y": [1, 3, 8, 4, 2, 9, 2, 5],
+        }
     )
     pyreadstat.write_sav(
         frame,
         path := tmp_path / "survey.sav",
         column_labels={"age": "Age in years"},
-        variable_value_labels={"age": {999: "refused"}, "pain": {0: "none", 1: "mild", 2: "severe", 9: "unsure"}},
+        variable_value_labels={
+            "age": {999: "refused"},
+            "pain": {0: "none", 1: "mild", 2: "severe", 9: "unsure"},
+        },
         missing_ranges={"age": [999], "pain": [9]},
         variable_measure={"age": "scale", "pain": "ordinal", "y": "scale"},
     )
@@ -98,3 +105,14 @@ def test_stata_value_labels_make_a_factor(tmp_path):
     frame = FRAME.assign(g=pd.Categorical(FRAME["g"], ["c", "a", "b"]))
     frame.to_stata(tmp_path / "a.dta", write_index=False)
     same_fit(fl.lm("y ~ g", tmp_path / "a.dta"), fl.lm("y ~ g", frame))
+
+
+def test_spss_missing_codes_in_dates_and_text_and_missing_values_by_label(tmp_path):
+    pyreadstat.write_sav(
+        pd.DataFrame({"day": [13e9, 13.1e9, -99, 13.2e9], "town": ["a", "x", "b", "a"], "q": [1, 2, 8, 1]}),
+        path := tmp_path / "a.sav",
+        variable_format={"day": "DATE11"},
+        variable_value_labels={"q": {1: "yes", 2: "no", 8: "Don't know"}},
+        missing_ranges={"day": [-99], "town": ["x"]},
+    )
+    assert column(fl.describe(fl.read(path, missing_values="Don't know")).rows, "missing") == [1, 1, 1]

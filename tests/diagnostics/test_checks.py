@@ -27,7 +27,8 @@ def test_a_flaw_is_named_and_its_echoes_are_not(name):
 
 
 @pytest.mark.parametrize(
-    ("k", "checks", "rows"), [(1, [], []), (2, ["linearity"], []), (3, ["outliers"], [3]), (4, ["influence"], [8])]
+    ("k", "checks", "rows"),
+    [(1, [], []), (2, ["linearity"], []), (3, ["outliers"], [3]), (4, ["influence"], [8])],
 )
 def test_anscombes_quartet(k, checks, rows):
     model = fl.lm(f"y{k} ~ x{k}", EXAMPLES / "anscombe.csv")
@@ -42,6 +43,7 @@ def test_a_flaw_too_small_to_matter_in_a_million_rows():
     model = fl.lm("y ~ x", data)
     assert warned(model) == []
     assert "seeded sample" in said(model.check())
+    data = simulated(1_000_000)
     data["y"][765_431] = 1e6
     assert finding(fl.lm("y ~ x", data), "outliers").rows == [765_432]
 
@@ -76,12 +78,17 @@ def test_independence_follows_order_and_cluster():
 
 
 def test_a_file_sorted_by_the_response_is_no_time_series():
-    assert finding(fl.lm("y ~ z", pd.DataFrame(simulated(200)).sort_values("y")), "independence").status == "skipped"
+    assert (
+        finding(fl.lm("y ~ z", pd.DataFrame(simulated(200)).sort_values("y")), "independence").status
+        == "skipped"
+    )
 
 
 def test_collinearity_is_between_predictors_and_not_within_a_polynomial():
     data = simulated(100)
-    assert warned(fl.lm("y ~ x + twin + z + g", data | {"twin": data["x"] + data["w"] / 10})) == ["collinearity"]
+    assert warned(fl.lm("y ~ x + twin + z + g", data | {"twin": data["x"] + data["w"] / 10})) == [
+        "collinearity"
+    ]
     assert warned(fl.lm("y ~ x * g + I(x^2) + I(x^3) + z", data)) == []
 
 

@@ -6,7 +6,9 @@ import fitline as fl
 
 @pytest.mark.parametrize(("prefix", "weights"), [("", None), ("weighted_", "w")])
 def test_influence(prefix, weights):
-    same_columns(fl.lm("y ~ x + g + m", SURVEY, weights=weights).influence().to_dicts(), R[prefix + "influence"])
+    same_columns(
+        fl.lm("y ~ x + g + m", SURVEY, weights=weights).influence().to_dicts(), R[prefix + "influence"]
+    )
 
 
 def test_a_row_of_leverage_one_has_no_scaled_residual():

@@ -43,7 +43,11 @@ def large(tmp_path_factory):
     frame, folder = sorted_with_gaps(300_000), tmp_path_factory.mktemp("large")
     frame.write_csv(folder / "a.csv")
     frame.write_parquet(folder / "a.parquet")
-    return frame, {"csv": folder / "a.csv", "parquet": folder / "a.parquet", "lazy": pl.scan_csv(folder / "a.csv")}
+    return frame, {
+        "csv": folder / "a.csv",
+        "parquet": folder / "a.parquet",
+        "lazy": pl.scan_csv(folder / "a.csv"),
+    }
 
 
 @pytest.mark.parametrize("kind", ["csv", "parquet", "lazy"])

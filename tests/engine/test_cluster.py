@@ -42,7 +42,9 @@ def test_files_are_read_by_the_workers(client, tmp_path, run):
     source = fl.read(pattern, scheduler=address)
     close(fl.cor(source, ["y", "x"]).rows[0]["estimate"], FRAME["y"].corr(FRAME["x"]))
     close(fl.describe(source).rows[0]["sd"], FRAME["y"].std())
-    assert run("fit", pattern, "y ~ x + z + g", "--scheduler", address) == run("fit", pattern, "y ~ x + z + g")
+    assert run("fit", pattern, "y ~ x + z + g", "--scheduler", address) == run(
+        "fit", pattern, "y ~ x + z + g"
+    )
 
 
 def test_a_worker_killed_in_mid_fit(client, tmp_path):

@@ -77,10 +77,12 @@ def random_expression(rng, depth):
     if depth == 0 or rng.random() < 0.25:
         return rng.choice([*"xzgwxzg.012", "'b'", "0.5", "1e308", "TRUE", "`y`"])
     a, b = random_expression(rng, depth - 1), random_expression(rng, depth - 1)
-    one = "I log sqrt exp scale center reverse factor offset abs - !".split() + [""]
+    one = ["I", "log", "sqrt", "exp", "scale", "center", "reverse", "factor", "offset", "abs", "-", "!", ""]
     two = ["poly", "boxcox", "relevel", "log", "scale", "reverse"]
     sign = rng.choice(["+", "+", "-", "*", ":", "/", "^", "%in%", ">", "==", "&"])
-    return rng.choice([f"{rng.choice(one)}({a})"] * 3 + [f"{rng.choice(two)}({a}, {b})"] + [f"{a} {sign} {b}"] * 3)
+    return rng.choice(
+        [f"{rng.choice(one)}({a})"] * 3 + [f"{rng.choice(two)}({a}, {b})"] + [f"{a} {sign} {b}"] * 3
+    )
 
 
 def test_any_formula_fits_or_raises_fitline_error():

@@ -42,7 +42,9 @@ def test_a_zero_weight_equals_a_deleted_row(se):
 def test_f_equals_t_squared(se):
     model = fl.lm("y ~ z", simulated(40), se=se)
     squared = model.records()[1]["statistic"] ** 2
-    close([model.f_statistic, model.test("z = 0").statistic, model.anova().rows[0]["statistic"]], [squared] * 3)
+    close(
+        [model.f_statistic, model.test("z = 0").statistic, model.anova().rows[0]["statistic"]], [squared] * 3
+    )
 
 
 @pytest.mark.parametrize("convert", [pd.DataFrame, pl.DataFrame, pl.LazyFrame, pa.table])

@@ -19,7 +19,8 @@ def test_a_log_response_gives_a_median_and_duans_mean():
 
 
 @pytest.mark.parametrize(
-    "response", ["sqrt(y)", "I(1/y)", "log(y + 1)", "boxcox(y, -0.5)", "log(reverse(y))", "scale(y)", "I(y^2)"]
+    "response",
+    ["sqrt(y)", "I(1/y)", "log(y + 1)", "boxcox(y, -0.5)", "log(reverse(y))", "scale(y)", "I(y^2)"],
 )
 def test_a_transformation_is_undone(response):
     model = fl.lm(f"{response} ~ g", {"y": [2, 2, 7, 7, 4, 4], "g": list("aabbcc")})

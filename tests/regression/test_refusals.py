@@ -56,7 +56,12 @@ def test_type_three_with_an_empty_cell_is_refused():
 
 @pytest.mark.parametrize(
     ("hypothesis", "words"),
-    [("q = 0", "no coefficient"), ("x * z = 0", "linear"), ("x = 0, x = 1", "contradict"), ("", "Cannot read")],
+    [
+        ("q = 0", "no coefficient"),
+        ("x * z = 0", "linear"),
+        ("x = 0, x = 1", "contradict"),
+        ("", "Cannot read"),
+    ],
 )
 def test_bad_hypotheses(hypothesis, words):
     with pytest.raises(fl.FitlineError, match=words):

@@ -2,6 +2,7 @@
 
 import argparse
 import csv
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NoReturn
 
@@ -170,6 +171,8 @@ def _parsers() -> tuple[argparse.ArgumentParser, Mapping[str, argparse.ArgumentP
 def parse(argv: Sequence[str]) -> argparse.Namespace:
     root, parsers = _parsers()
     if argv and argv[0] in parsers:
+        # argparse would take a value such as -99,999 or -1e3 for a flag, unless = joins it to its own.
+        argv = re.sub(r"(\0--[\w-]+)\0(?=-\.?\d)", r"\1=", "\0".join(argv)).split("\0")
         # Intermixed, so that a flag may stand between the file and the formula.
         return parsers[argv[0]].parse_intermixed_args(argv[1:], argparse.Namespace(command=argv[0]))
     return root.parse_args(argv or ["--help"])

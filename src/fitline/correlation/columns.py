@@ -129,7 +129,8 @@ def _row_numbers(chunk: Chunk) -> list[str]:
             and bool((np.diff(values[:1000]) == 1).all())
             and bool((np.diff(values) == 1).all())
         )
-        return steady and (values[0] in (0, 1) or named is not None)
+        # A few steps of 1 may as well be doses.
+        return steady and (named is not None or (values[0] in (0, 1) and len(values) >= 10))
 
     return [name for name, column in chunk.columns.items() if counts_rows(name, np.asarray(column))]
 
@@ -194,8 +195,8 @@ def choose_columns(
             )
         if roles[name] == "nominal" and not nominal_ok and name in names:
             raise FitlineError(
-                f"{quoted(name)} is nominal: its levels have no order, so this method does not apply. Use "
-                f'method="auto", or give their order with {option("levels", name + "=low,middle,high")}.'
+                f"{quoted(name)} is nominal: its levels have no order, so this method does not apply. Give "
+                f"their order with {option('levels', name + '=low,middle,high')}, or let cor choose."
             )
         if roles[name] == "binary" and len(levels[name].labels) == 2:
             notes.append(

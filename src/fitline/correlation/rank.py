@@ -51,6 +51,11 @@ def rank_rows(
     return list(in_order(partial(one, x, y) for x, y in pairs))
 
 
+def _perfect_ranking(sign: float, n: int, question: Question) -> float:
+    chance = max(math.exp(-math.lgamma(n + 1)), math.ulp(0.0))
+    return float(question.p_value(*(chance, 1.0)[:: 1 if sign > 0 else -1]))
+
+
 def _spearman(
     x: str, y: str, n: int, products: np.ndarray, repeats: tuple[Ints, Ints], question: Question
 ) -> Record:
@@ -65,6 +70,8 @@ def _spearman(
     if test != "exact" and (abs(rho) == 1 or (p == 0) or not any(map(len, repeats))):
         least = rank_tests.least_chance(n, *repeats)
         p = max(float(p), min(1.0, least * (2 if question.alternative == "two-sided" else 1)))
+    if abs(rho) == 1 and not any(map(len, repeats)):
+        p, test = _perfect_ranking(rho, n, question), "exact"
     # Bonett and Wright (2000).
     low, high = question.interval(rho, 1 + rho**2 / 2, n - 3) if abs(rho) < 1 else (math.nan, math.nan)
     return record(
@@ -93,6 +100,8 @@ def _kendall(x: str, y: str, a: Coded, b: Coded, question: Question) -> Record:
     tau, z = score / math.sqrt(untied[0] * untied[1]), score / math.sqrt(variance)
     if exact := untied == (pairs, pairs) and n <= rank_tests.EXACT_KENDALL:
         p = question.p_value(rank_tests.kendall_upper(score, n), rank_tests.kendall_upper(-score, n))
+    elif exact := abs(score) == pairs:
+        p = _perfect_ranking(tau, n, question)
     else:
         p = max(question.p_value(normal_upper(z), normal_upper(-z)), math.ulp(0.0))
     # Fieller, Hartley and Pearson (1957), widened by as much as ties widen the null distribution.

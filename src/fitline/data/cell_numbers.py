@@ -25,7 +25,7 @@ MISSING_TEXT = (
 # Missing among numbers or dates.
 MISSING_NUMBER = (
     r"(?i)^(|n[./ ]?a\.?|n\.?d\.?|na[nt]|null|none|nil|missing|<na>|\\N|[.…]+|[-–—]+|\*+|\?+|:"
-    r"|#[a-z/0!?]+|err:[0-9]+)$"
+    r"|#n/?[avd]|#[a-z/0]+[!?]|err:[0-9]+)$"
 )
 
 SYMBOL = r"(?:R\$|US\$|[$€£¥₹%])"

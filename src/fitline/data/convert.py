@@ -9,6 +9,7 @@ import polars as pl
 
 from fitline.data import cell_dates
 from fitline.data.cell_numbers import MISSING_NUMBER, SYMBOL, to_number, undressed
+from fitline.data.levels import level_key
 from fitline.data.options import option
 from fitline.data.store import Cells, Column
 from fitline.data.variable import fold
@@ -27,6 +28,7 @@ class Reading:
     symbol: str = ""
     date_order: str | None = None
     missing_text: tuple[str, ...] = ()
+    missing_keys: tuple[str, ...] = ()  # levels that are missing in any spelling
     missing_numbers: tuple[float, ...] = ()
     levels: tuple[str, ...] = ()
 
@@ -74,7 +76,8 @@ def _by_distinct(raw: pl.Series, rule: Callable[[pl.Series], pl.Series]) -> pl.S
 
 def _text(cells: Cells, column: str, reading: Reading) -> Column:
     def blanked(text: pl.Series) -> pl.Series:
-        return text.set(text.is_in(["", *reading.missing_text]), None)
+        spellings = [t for t in text if level_key(t) in reading.missing_keys] if reading.missing_keys else []
+        return text.set(text.is_in(["", *reading.missing_text, *spellings]), None)
 
     def as_declared(text: pl.Series) -> pl.Series:
         spelling = {fold(level): level for level in reading.levels}

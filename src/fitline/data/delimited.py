@@ -1,5 +1,6 @@
 """Delimited text. A small file is read whole; a large one in byte ranges that stand alone."""
 
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice, pairwise
@@ -16,6 +17,7 @@ from fitline.data.options import ReadOptions
 from fitline.data.spool import spooled_as_utf8
 from fitline.data.store import Cells, Store
 from fitline.data.text import decode, detect_encoding, find_separator, split_lines
+from fitline.data.totals import has_subtotals
 from fitline.errors import FitlineError
 from fitline.numerics.arrays import Mask
 
@@ -65,11 +67,19 @@ def open_delimited(path: Path, title: str, suffix: str, options: ReadOptions) ->
     hint = decimal_hint(
         (line.cells[:200] for line in top if line.number > layout.last_header_line), separator
     )
+    first_row = text.splitlines()[layout.last_header_line :][:1] if layout.row_names else []
+    if separator == "," and len(layout.header) < len(layout.names) and "".join(first_row)[:1].isdigit():
+        raise FitlineError(
+            f"In {title}, line {layout.last_header_line + 1} has one field more than the header. Is a comma "
+            "inside a number, or a name missing? Quote such numbers, or add the name."
+        )
     if whole:
         return replace(
             grid_store(lines, layout, title, "line", suffix, options.footer_rows), decimal_hint=hint
         )
 
+    body = [line for line in top if line.number > layout.last_header_line]
+    layout = replace(layout, subtotals=has_subtotals(body, layout) if options.footer_rows is None else False)
     described = TextFile(path, title, suffix, options.encoding, separator, layout, options.footer_rows)
     start = sum(map(len, head.splitlines(keepends=True)[: layout.last_header_line]))
     start = start or 3 * head.startswith(b"\xef\xbb\xbf")
@@ -185,10 +195,17 @@ class TextPart:
         suspects = starts[np.isin(raw[starts], [_HASH, _QUOTE, *self.file.layout.names[0].encode()[:1]])]
         if suspects.size and (b"# " in data or self._repeats_header(data)):
             return None
-        if b"b" in data and b"ubtotal" in data:
+        if self._may_hold_totals(data):
             return None
         filled: Mask = ends - starts - (raw[ends - 1] == _RETURN) >= width
         return filled
+
+    def _may_hold_totals(self, data: bytes) -> bool:
+        if self.file.layout.subtotals is not None:
+            return self.file.layout.subtotals
+        # The single letters are a quick way past blocks of numbers.
+        words = [word for word in (b"otal", b"OTAL") if word[:1] in data]
+        return any(re.search(word + rb'[sS:]?"?[,;|\t\r\n]', data) for word in words)
 
     def _repeats_header(self, data: bytes) -> bool:
         names = self.file.layout.header[-2:]

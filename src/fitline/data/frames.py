@@ -54,7 +54,13 @@ def _store(
     known: Callable[[str], Variable | None] | None = None,
 ) -> Store:
     """Columns are converted on first use, so that those not in use cost nothing and cannot fail."""
-    column = cache(load)
+
+    @cache
+    def column(name: str) -> Column:
+        try:
+            return load(name)
+        except OverflowError:
+            raise FitlineError(f"Column {quoted(name)} has a number too large for a float.") from None
 
     def by_type(name: str) -> Variable | None:
         found = column(name)

@@ -48,19 +48,24 @@ class _Doubt:
 def judge(parts: Iterable[Cells], evidence: Evidence) -> Verdict:
     """Reads parts until one of them settles the matter. Later parts are held to the same reading."""
     doubt: FitlineError | None = None
+    codes: Verdict | None = None
     for part in parts:
         raw = part.columns[evidence.column]
         assert isinstance(raw, pl.Series)
         raw = raw.cast(pl.String)
-        outcome = _judge_cells(raw, evidence)
-        if isinstance(outcome, Verdict):
+        outcome = _judge_cells(
+            raw.unique(maintain_order=True) if evidence.scale == "nominal" else raw, evidence
+        )
+        if isinstance(outcome, Verdict) and evidence.scale == "nominal" and outcome.reading.kind == "number":
+            codes = codes or outcome  # a later part may yet have a level that is no number
+        elif isinstance(outcome, Verdict):
             return outcome
-        if outcome is not None and doubt is None:
+        elif outcome is not None and doubt is None:
             row = int((cleaned(raw) == outcome.cell).arg_true()[0])
             doubt = fault(part, row, f"In column {quoted(evidence.column)}, ", outcome.problem)
-    if doubt is not None:
+    if codes is None and doubt is not None:
         raise doubt
-    return Verdict(replace(evidence.blank, kind="number", plain=False))
+    return codes or Verdict(replace(evidence.blank, kind="number", plain=False))
 
 
 def _judge_cells(raw: pl.Series, evidence: Evidence) -> Verdict | _Doubt | None:
@@ -83,9 +88,11 @@ def _judge_cells(raw: pl.Series, evidence: Evidence) -> Verdict | _Doubt | None:
     bare = pl.select(undressed(pl.lit(cells))).to_series()
     numeric = bare.str.contains(NUMBER["."]) | bare.str.contains(NUMBER[","])
     if evidence.scale in ("nominal", "ordinal") or blank.levels:
-        # Codes stay numbers, so that 2 sorts before 10, unless they are too long for a float.
+        # Codes stay numbers, so that 2 sorts before 10, unless that would merge some, as 250.1 and 250.10.
         codes = (numeric & (bare.str.len_bytes() < 16)).all() and markers.is_in(MISSING_TEXT).all()
-        if not codes or set(markers) & set(blank.levels):
+        values = bare.unique().cast(pl.Float64, strict=False).drop_nulls()
+        merges = evidence.scale == "nominal" and values.n_unique() < len(values)
+        if not codes or merges or set(markers) & set(blank.levels):
             return as_text
     if cells.str.to_lowercase().is_in(["true", "false"]).all() and not markers.is_in(["None"]).any():
         return Verdict(replace(blank, kind="logical", plain=False), markers=tuple(markers))

@@ -39,6 +39,7 @@ class Layout:
     last_header_line: int
     row_names: str | None
     notes: tuple[str, ...]
+    subtotals: bool | None = None  # of a large file; see totals.has_subtotals
 
     @property
     def columns(self) -> list[str]:
@@ -55,7 +56,7 @@ def trimmed(cells: Sequence[str]) -> list[str]:
 def is_blank(cells: Sequence[str]) -> bool:
     """Empty, or a rule drawn with dashes or backticks."""
     text = "".join(cells)
-    return not text or (len(text) > 2 * len(cells) and not text.strip("-=:+`"))
+    return not text or (len(text) > 2 * sum(map(bool, cells)) and len(text) > 3 and not text.strip("-=:+`"))
 
 
 def is_comment(cells: Sequence[str]) -> bool:
@@ -82,16 +83,19 @@ def find_layout(head: Sequence[Line], header_row: int | None, title: str, unit: 
     if above := (start if header is None else header):
         notes.append(f"Skipped {counted(above, unit)} above the table, from {lines[0].text()}.")
     if units:
-        notes.append(f"Skipped {unit} {units[0].number}, taken for units: {units[0].text()}.")
+        notes.append(f"Skipped {unit} {units[0].number}, taken for units or labels: {units[0].text()}.")
     if header is None and header_row is None:
         notes.append(
             "Found no header, so the columns are V1, V2 and so on. "
             f"If there is one, pass {option('header_row', '1')}."
         )
     cells = [] if header is None else _header_cells(lines[header])
+    if header_row is None and cells and all(map(readings, cells)):
+        notes.append(f"Took {lines[start - 1].text()} for the names. If it is data, pass --header-row 0.")
     data = lines[start:]
     if cells and cells[-1] and len(cells) == body.width - 1 and body.has_row_names(data):
         cells = ["", *cells]
+        notes.append("The header has one name too few, so the first field is taken for row names, as in R.")
     width = max(len(trimmed(cells)), body.width if not cells or len(cells) >= body.width else len(cells))
     cells = [*cells, *[""] * width][:width]
     used = {j for line in data if not is_comment(line.cells) for j, cell in enumerate(line.cells) if cell}
@@ -108,7 +112,7 @@ def find_layout(head: Sequence[Line], header_row: int | None, title: str, unit: 
 
 def _header_cells(line: Line) -> list[str]:
     cells = [" ".join(cell.split()) for cell in line.cells]
-    return [cells[0].removeprefix("# "), *cells[1:]]
+    return [re.sub("^# (?!of )", "", cells[0]), *cells[1:]]
 
 
 class _Body:
@@ -180,6 +184,8 @@ class _Body:
         if not self.numeric or len(lines) == 1:
             first = next((i for i in plain if self._could_name(lines[i].cells)), 0)
             return first, [], first + 1
+        if len(lines) > 2 and lines[2].cells[0].startswith('{"ImportId"'):
+            return 0, [*lines[1:3]], 3  # as Qualtrics exports: names, questions, identifiers
         data = [i for i in plain if self._is_data(lines[i].cells)]
         # A lone "Exported, 2024-05-01" above the header also looks like data; a table goes on.
         first = next((i for i in data if not self._is_preamble(i, data)), data[0] if data else len(lines))
@@ -194,8 +200,8 @@ class _Body:
             commented = first > 0 and is_comment(lines[first - 1].cells)
             if commented and len(trimmed(_header_cells(lines[first - 1]))) == self.width:
                 return first - 1, [], first
-            # Names that are too few for the rows still name them; the first long row is then reported.
-            if first > 0 and not commented and 1 < len(lines[first - 1].cells) < self.width:
+            # Names too few or too many for the rows still name them; the first such row is then reported.
+            if first > 0 and not commented and 1 < len(lines[first - 1].cells) <= self.width + 2:
                 return first - 1, [], first
             return None, [], first
         header = candidates.pop()

@@ -13,14 +13,14 @@ import polars as pl
 
 from fitline.data import frames, scans
 from fitline.data.delimited import open_delimited
-from fitline.data.options import ReadOptions
+from fitline.data.options import ReadOptions, option
 from fitline.data.packages import READERS, open_package
 from fitline.data.source import Source
 from fitline.data.spool import spooled, unzipped
 from fitline.data.store import Cells, Part, Store
 from fitline.data.variable import Variable, fold
 from fitline.data.workbook import open_workbook
-from fitline.errors import FitlineError, quoted, suggestion
+from fitline.errors import FitlineError, listing, quoted, suggestion
 from fitline.results import files
 
 _SIGNATURES = {
@@ -111,7 +111,7 @@ def _open_paths(text: str, options: ReadOptions) -> Store:
     except OSError as error:
         raise FitlineError(f"Cannot read {quoted(text)}: {error.strerror or error}.") from None
     return replace(
-        stores[0] if len(stores) == 1 else _joined(stores), paths=[path.absolute() for path in paths]
+        stores[0] if len(stores) == 1 else _joined(stores, options), paths=[path.absolute() for path in paths]
     )
 
 
@@ -159,7 +159,7 @@ class _RenamedPart:
         return replace(cells, columns={name: cells.columns[self.own[name]] for name in names})
 
 
-def _joined(stores: Sequence[Store]) -> Store:
+def _joined(stores: Sequence[Store], options: ReadOptions) -> Store:
     """Several files as one table; their columns match by name."""
     first = stores[0]
 
@@ -186,7 +186,12 @@ def _joined(stores: Sequence[Store]) -> Store:
                 )
         return found[0]
 
-    hints = {store.decimal_hint for store in stores} - {""}
+    hints = {store.decimal_hint: store.title for store in stores if store.decimal_hint != ""}
+    if "." in hints and len(hints) > 1 and options.decimal is None:
+        raise FitlineError(
+            f"{listing(hints.values())} seem to differ in their decimal mark. Save them alike, "
+            f"or name the mark with {option('decimal', '.')}."
+        )
     return replace(
         first,
         title=f"{first.title} and the files with it",
@@ -196,7 +201,7 @@ def _joined(stores: Sequence[Store]) -> Store:
             f"Read {len(stores):,} files as one table.",
             *dict.fromkeys(n for s in stores for n in s.notes),
         ][:10],
-        decimal_hint=hints.pop() if len(hints) == 1 else None if hints else "",
+        decimal_hint=next(iter(hints)) if len(hints) == 1 else None if hints else "",
         can_change=True,
         worth_caching=False,
         keep_alive=list(stores),

@@ -1,6 +1,7 @@
 """SPSS, Stata and SAS files, with their labels, scales and missing codes."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +11,10 @@ from fitline.data.frames import polars_store, typed_variable
 from fitline.data.options import ReadOptions
 from fitline.data.store import Store
 from fitline.data.variable import SINGLE_ROUNDING, Variable
-from fitline.errors import FitlineError, counted, listing, quoted
+from fitline.errors import FitlineError, listing, quoted
 from fitline.results.numbers import exact
 
+_TRANSPORT_RECORD = 80
 READERS = {"sav": "SPSS", "por": "SPSS portable", "dta": "Stata", "sas7bdat": "SAS", "xport": "SAS transport"}
 
 
@@ -20,11 +22,14 @@ def open_package(path: Path, kind: str, title: str, options: ReadOptions) -> Sto
     import pyreadstat
 
     options.allow_only(f"{READERS[kind]} files", *(() if kind == "por" else ("encoding",)))
-    settings: dict[str, Any] = {"user_missing": True} if kind == "sav" else {}
-    if options.encoding:
-        settings["encoding"] = options.encoding
+    read = partial(getattr(pyreadstat, f"read_{kind}"), path, output_format="polars")
+    read = partial(read, encoding=options.encoding) if options.encoding else read
+    if kind == "xport" and path.stat().st_size % _TRANSPORT_RECORD:
+        raise FitlineError(f"{title} is cut short: it ends within a record.")
     try:
-        frame, about = getattr(pyreadstat, f"read_{kind}")(path, output_format="polars", **settings)
+        frame, about = read()
+        if kind == "sav":  # only this way of reading lists the missing codes, but it leaves them in the data
+            about.missing_ranges = read(user_missing=True, metadataonly=True)[1].missing_ranges
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError) as error:
         raise FitlineError(f"{title} is damaged, cut short or no {READERS[kind]} file: {error}.") from None
     columns = [_describe(column, about) for column in frame]
@@ -36,13 +41,11 @@ def open_package(path: Path, kind: str, title: str, options: ReadOptions) -> Sto
 def _describe(column: pl.Series, about: Any) -> tuple[pl.Series, Variable]:
     name, notes = column.name, []
     ranges = [(span["lo"], span["hi"]) for span in about.missing_ranges.get(name, [])]
-    for low, high in ranges:
-        coded = column.is_between(pl.lit(low), pl.lit(high)).fill_null(False)
-        if coded.any():
-            ends = dict.fromkeys(end if isinstance(end, str) else f"{end:g}" for end in (low, high))
-            cells = counted(int(coded.sum()), "cell")
-            notes.append(f"In {quoted(name)}, {' to '.join(ends)} is missing, as the file says ({cells}).")
-            column = column.set(coded, None)
+    if ranges and column.has_nulls() and not column.dtype.is_temporal():
+        spans = (
+            dict.fromkeys(end if isinstance(end, str) else f"{end:g}" for end in span) for span in ranges
+        )
+        notes.append(f"In {quoted(name)}, {listing(map(' to '.join, spans))} is missing, as the file says.")
     labels = about.variable_value_labels.get(name, {})
     measure = about.variable_measure.get(name)
     variable = typed_variable(name, column.dtype)

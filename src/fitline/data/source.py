@@ -8,10 +8,10 @@ from functools import cached_property
 from itertools import islice
 
 import numpy as np
-import polars as pl
 
 from fitline.data.convert import Reading, convert
 from fitline.data.judge import Evidence, judge
+from fitline.data.levels import level_key
 from fitline.data.options import ReadOptions, Value, as_values
 from fitline.data.store import Cells, Column, Part, Store
 from fitline.data.variable import LOGICAL_LABELS, Variable, declare, fold, match_name
@@ -153,7 +153,12 @@ class Source:
             variable = variable.noting(f"{quoted(column)} counts in days since 1970-01-01.")
         if codes:
             variable = replace(variable, missing_values=tuple(map(_spelt, codes)))
-            self._notes[f"Read {listing(map(quoted, variable.missing_values))} as missing, as asked."] = None
+            self._notes[
+                f"Any {listing(map(quoted, variable.missing_values))} counts as missing, as asked."
+            ] = None
+            marked = [code.replace(reading.decimal, ".") for code in variable.missing_values]
+            numbers = (variable.code_of(code) for code in (*variable.missing_values, *marked))
+            reading = replace(reading, missing_numbers=tuple(code for code in numbers if code is not None))
         if variable.kind == "text":
             reading = replace(reading, kind="text", levels=tuple(map(str, variable.order)))
             if variable.scale == "interval":
@@ -207,8 +212,5 @@ _AS_STORED = Reading()
 
 
 def _with_missing(codes: Sequence[Value]) -> Reading:
-    if not codes:
-        return _AS_STORED
     spelt = tuple(map(_spelt, codes))
-    numbers = pl.Series(spelt).cast(pl.Float64, strict=False).drop_nulls()
-    return Reading(missing_text=spelt, missing_numbers=tuple(numbers))
+    return Reading(missing_text=spelt, missing_keys=tuple(map(level_key, spelt))) if codes else _AS_STORED

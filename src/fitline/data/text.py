@@ -10,6 +10,7 @@ from fitline.data.options import option
 from fitline.errors import FitlineError
 
 _END = "\x04end"
+_WIDE_GAP = "  "  # aligned columns whose values hold single spaces
 
 
 def detect_encoding(data: bytes, title: str) -> str:
@@ -40,20 +41,28 @@ def find_separator(text: str) -> str:
         return stated[1]
     import clevercsv
 
-    # Comments and alignment would count against the true separator.
-    lines = [
-        re.sub(" +", " ", line.strip(" ")) for line in text.splitlines() if line.strip() and line[0] != "#"
-    ]
-    sample = "\n".join(lines[:100])
+    # Comments, alignment and what is inside quotes would count against the true separator.
+    bare = re.sub(r'(?<![^\s,;|])"[^"]*"', '"q"', text[:200_000])
+    lines = [line.strip(" ") for line in bare.splitlines() if line.strip() and line[0] != "#"][:100]
+    sample = re.sub(" +", " ", "\n".join(lines))
     sample = sample if len(sample) <= 20_000 else sample[:20_000].rpartition("\n")[0] or sample[:20_000]
     dialect = clevercsv.Sniffer().sniff(sample, delimiters=",;\t| ") if sample else None
-    return str(dialect.delimiter) if dialect and dialect.delimiter else ","
+    if dialect and dialect.delimiter.strip(" "):
+        return str(dialect.delimiter)
+    by_gaps, by_spaces = ({len(re.split(gap, line)) for line in lines} for gap in (" {2,}", " +"))
+    if len(by_gaps) == 1 < min(by_gaps) and len(by_spaces) > 1:
+        return _WIDE_GAP
+    return (
+        " " if dialect and dialect.delimiter and 2 * sum(" " in line for line in lines) > len(lines) else ","
+    )
 
 
 def split_lines(text: str, separator: str, place: Callable[[int], str] | None) -> Iterator[Line]:
     """Rows of stripped cells, numbered by the line they start on. Without `place`, `text` may be cut off."""
     physical = io.StringIO(text, newline="").readlines()
-    if separator == " ":
+    if separator == _WIDE_GAP:
+        physical, separator = [re.sub(" {2,}", "\t", line.strip()) + "\n" for line in physical], "\t"
+    elif separator == " ":
         # The # of a commented header is no field of its own.
         physical = [
             re.sub(r'^# +([^\s"]+)', r'"# \1"', line.replace("\t", " ").strip()) + "\n" for line in physical

@@ -27,16 +27,21 @@ def open_workbook(path: Path, title: str, suffix: str, options: ReadOptions) -> 
         _check_unpacked_size(path, title)
         with path.open("rb") as file:
             book = python_calamine.CalamineWorkbook.from_filelike(file)
-        sheet = _choose_sheet(book, options.sheet, title)
+        merges = not _is_ods(path)  # calamine cannot list the merged cells of ODS
+        sheet = _choose_sheet(book, options.sheet, title, merges)
         _check_cells((sheet.total_height + 1) * (sheet.total_width + 1), title)
         values = sheet.to_python(skip_empty_area=False, preserve_errors=True)
     except (python_calamine.CalamineError, zipfile.BadZipFile) as error:
-        raise FitlineError(f"{title} is damaged, cut short, protected or no workbook: {error}.") from None
-    for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
+        raise FitlineError(
+            f"{title} is damaged, cut short, protected or no workbook: {error}. Unpack a zip archive first."
+        ) from None
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges if merges else ():
         for row in values[top + 1 : bottom + 1]:
             if left < len(row):
                 row[left] = values[top][left]  # a cell merged downwards applies to each of its rows
-    lines = [Line(number, [_text(value) for value in row]) for number, row in enumerate(values, 1)]
+    lines = [
+        Line(number, [_text(value, options.decimal) for value in row]) for number, row in enumerate(values, 1)
+    ]
     title = f"Sheet {quoted(sheet.name)} of {title}"
     layout = find_layout(
         lines[: HEAD_ROWS + (options.header_row or 0)], options.header_row, title, "sheet row"
@@ -46,6 +51,10 @@ def open_workbook(path: Path, title: str, suffix: str, options: ReadOptions) -> 
     others = [quoted(name) for name in book.sheet_names if name != sheet.name and options.sheet is None]
     notes = [f"Read sheet {quoted(sheet.name)}; --sheet chooses from {listing(others)}."] if others else []
     return replace(store, notes=(*notes, *store.notes), decimal_hint=decimal_hint(typed, ""))
+
+
+def _is_ods(path: Path) -> bool:
+    return zipfile.is_zipfile(path) and zipfile.Path(path, "content.xml").exists()
 
 
 def _check_cells(cells: int, title: str) -> None:
@@ -73,7 +82,7 @@ def _check_unpacked_size(path: Path, title: str) -> None:
                 _check_cells(columns * int(span[2]), title)
 
 
-def _choose_sheet(book: Any, wanted: str | int | None, title: str) -> Any:
+def _choose_sheet(book: Any, wanted: str | int | None, title: str, merges: bool) -> Any:
     from python_calamine import SheetTypeEnum, SheetVisibleEnum
 
     names = book.sheet_names
@@ -81,7 +90,7 @@ def _choose_sheet(book: Any, wanted: str | int | None, title: str) -> Any:
         first = None
         for about in book.sheets_metadata:
             if about.visible == SheetVisibleEnum.Visible and about.typ == SheetTypeEnum.WorkSheet:
-                sheet = book.get_sheet_by_name(about.name)
+                sheet = book.get_sheet_by_name(about.name, load_merged_cells=merges)
                 if sheet.height > 2 and sheet.width > 1:
                     return sheet
                 first = first or (sheet if sheet.height else None)  # a cover sheet, unless nothing follows
@@ -95,13 +104,14 @@ def _choose_sheet(book: Any, wanted: str | int | None, title: str) -> Any:
         raise FitlineError(
             f"{title} has no sheet {quoted(wanted)} (numbers start at 1). {suggestion(key, names, 'sheets')}"
         )
-    return book.get_sheet_by_name(choices[key])
+    return book.get_sheet_by_name(choices[key], load_merged_cells=merges)
 
 
-def _text(value: Any) -> str:
+def _text(value: Any, decimal: str | None) -> str:
     if isinstance(value, str):
         return value.strip()
     if isinstance(value, float):
         text = exact(value)
-        return text + "0" if _LOOKS_GROUPED.fullmatch(text) else text  # a stored 1.234 is never 1234
+        text += "0" * bool(_LOOKS_GROUPED.fullmatch(text))  # a stored 1.234 is never 1234
+        return text.replace(".", decimal or ".")
     return str(getattr(value, "value", value))

@@ -143,8 +143,8 @@ def predict_rows(
                 mean = sum(w * v for w, v in zip(shape.weights / shape.weights.sum(), values, strict=True))
             out["mean"] = np.where(np.isfinite(mean + centre), mean, np.nan)
     outside = (found.leverage > fit.most_leverage * (1 + 1e-7)) | np.isnan(found.centre)
-    for name, column in selection.columns.items():
-        if isinstance(column, np.ndarray):
+    for name in needed_columns(fit):
+        if isinstance(column := selection.columns[name], np.ndarray):
             low, high = fit.tally.span(name)
             slack = 1e-15 * max(abs(low), abs(high))
             outside |= (column < low - slack) | (column > high + slack)
