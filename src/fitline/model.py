@@ -25,9 +25,9 @@ from fitline.regression import marginal
 from fitline.regression.anova import anova
 from fitline.regression.fit import Fit
 from fitline.regression.fitting import fit_model
+from fitline.regression.grid import Names
 from fitline.regression.hypothesis import HypothesisTest, linear_hypothesis
 from fitline.regression.inverse import Inverse, inverse
-from fitline.regression.marginal import Names
 from fitline.regression.notes import reference_levels
 from fitline.regression.prediction import Request, needed_columns, predictions, write_predictions
 from fitline.regression.sampling import Sample, draw_sample

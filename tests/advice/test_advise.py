@@ -62,3 +62,15 @@ def test_the_recommended_command_runs_and_keeps_the_users_terms_and_options(tmp_
     found = json.loads(output)
     assert (status, found["formula"], found["reference_levels"]) == (0, "log(`it's $y`) ~ x + g", {"g": "c"})
     assert "Weighted by w" in " ".join(found["notes"])
+
+
+def test_group_codes_become_a_factor():
+    code = np.arange(300) % 4 + 1
+    model = fl.lm("y ~ x + code", {"y": X + np.array([0, 0, 3, -1, 4])[code] + NOISE, "x": X, "code": code})
+    assert model.advise().model.formula == "y ~ x + factor(code)"
+
+
+@pytest.mark.parametrize("option", ["weights", "cluster", "order"])
+def test_options_are_kept(option):
+    data = {"y": 5 * np.log(X) - 6 + NOISE / 2, "x": X, "w": 1000 + np.arange(300) // 3}
+    assert fl.lm("y ~ x", data, **{option: "w"}).advise().command.endswith(f"data, {option}='w')")

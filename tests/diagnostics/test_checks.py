@@ -102,3 +102,24 @@ def test_what_cannot_be_judged_is_skipped(y, words):
 def test_a_yes_no_response_is_told_so():
     data = simulated(100)
     assert "logistic" in finding(fl.lm("y ~ x", data | {"y": data["y"] > 42}), "linearity").message
+
+
+def test_a_curve_does_not_explain_away_a_remote_wrong_row():
+    data = simulated(200)
+    data["y"] -= 0.15 * data["x"] ** 2
+    data["x"][11], data["y"][11] = 30, 0
+    assert finding(fl.lm("y ~ x + z + g", data), "influence").rows == [12]
+
+
+def test_a_run_of_wild_rows_in_a_short_series():
+    x = np.arange(24.0)
+    y = x + np.random.default_rng(0).normal(size=24) + (x >= 14) * (x < 20) * 8 * x
+    for method in ("ols", "robust"):
+        findings = fl.lm("y ~ x", {"x": x, "y": y}, method=method).check().findings
+        assert [row for found in findings for row in found.rows] == list(range(15, 21))
+
+
+def test_a_panel_of_rising_series_is_not_sorted_by_the_response():
+    rng, time = np.random.default_rng(0), np.tile(np.arange(10), 20)
+    y = 5 * time + np.repeat(rng.normal(0, 3, 20), 10) + rng.normal(size=200)
+    assert warned(fl.lm("y ~ time", {"y": y, "time": time})) == ["independence"]

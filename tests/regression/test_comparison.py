@@ -48,3 +48,16 @@ def test_blocks_keep_to_the_rows_of_the_last_step():
     close(found.rows[0]["statistic"], first.f_statistic)
     close(found.rows[1]["r_squared_change"], second.r_squared - first.r_squared)
     close(found.rows[1]["p_value"], second.records()[-1]["p_value"])
+
+
+def test_the_same_weights_on_other_rows_are_refused():
+    data = simulated(30)
+    data["v"] = data["w"][::-1]
+    with pytest.raises(fl.FitlineError, match="or weights"):
+        fl.compare(fl.lm("y ~ x", data, weights="w"), fl.lm("y ~ x + z", data, weights="v"))
+
+
+def test_the_order_within_an_interaction_does_not_matter():
+    larger = fl.lm("y ~ h * x + z", SURVEY, se="hc3")
+    close(compare("y ~ x * h", larger.formula, se="hc3").rows[1]["statistic"], larger.test("z = 0").statistic)
+    close(larger.test("x:h[yes] = 0").statistic, larger.test("h[yes]:x = 0").statistic)

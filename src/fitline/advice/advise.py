@@ -79,6 +79,10 @@ class _Candidate:
         return [finding.check for finding in self.checks.warnings if finding.check != "collinearity"]
 
     @property
+    def steps(self) -> set[str | None]:
+        return {*self.recipe.changes(), self.fit.spec.se, self.fit.spec.method} - {"classical", "ols"}
+
+    @property
     def rank(self) -> float:
         # Clearing a warning outweighs any modest loss of likelihood, but not a much worse fit.
         return self.score + (len(self.flaws) + ("linearity" in self.flaws)) * (15 + 0.15 * self.fit.n)
@@ -108,7 +112,7 @@ def advise(fit: Fit, source: Source, sample: Sample | None, checks: Checks) -> R
         score, recipe = next(pair for pair in recipes if not pair[1].changes())
         current = _Candidate(recipe, fit, checks, score)
         candidates = sorted(_candidates(search, current, recipes), key=lambda candidate: candidate.rank)
-    best = candidates[0]
+    best = _simplest(candidates)
     helps = len(best.flaws) < len(flaws) or ("linearity" in flaws and "linearity" not in best.flaws)
     no_relation = (
         fit.df_model > 0
@@ -146,6 +150,14 @@ def advise(fit: Fit, source: Source, sample: Sample | None, checks: Checks) -> R
     )
     spec = None if chosen is current else replace(chosen.fit.spec, missing=fit.spec.missing)
     return Recommendation(message, fit_command(spec, source) if spec else None, rows, notes, spec)
+
+
+def _simplest(ranked: Sequence[_Candidate]) -> _Candidate:
+    """The best, unless a part of its changes clears the warnings too."""
+    best = ranked[0]
+    if best.recipe.is_power_law:
+        return best
+    return next((c for c in ranked if not c.flaws and c.steps < best.steps), best)
 
 
 def _candidates(
@@ -232,7 +244,11 @@ def _promise(chosen: _Candidate, original: Fit) -> str:
     changes += [_CURE_WORDS[str(spec.se)]] if spec.se != original.spec.se else []
     changes += ["a robust fit"] * (spec.method != original.spec.method)
     left = listing(finding.title.lower() for finding in chosen.checks.warnings)
-    first = "Check the rows named for errors first. " * (spec.method != original.spec.method)
+    first = "Check the rows that a robust fit down-weights for errors. " * (
+        spec.method != original.spec.method
+    )
+    if spec.se == "hac" != original.spec.se and spec.order is None:
+        first += "If the rows are grouped, and not in time order, add the group or --cluster instead. "
     return f"{first}Using {listing(changes, 5)} " + (
         f"helps, but a warning on {left} remains:" if left else "clears every warning:"
     )

@@ -4,12 +4,16 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+import numpy as np
+
 from fitline.formula.nodes import Name, Node, columns_of, spell, spell_name
 from fitline.formula.parser import parse_expression
 from fitline.regression.fit import Fit
+from fitline.regression.sampling import Sample
 from fitline.regression.tally import RESPONSE
 
 _UNFAMILIAR = 12.0
+_MOST_CODES = 7  # so few consecutive whole numbers may stand for groups
 
 
 @dataclass(frozen=True)
@@ -67,12 +71,12 @@ def response_forms(fit: Fit, power: float | None) -> list[Form]:
     return [current, *(form for form in forms if form.node != current.node)]
 
 
-def predictor_forms(fit: Fit, square_cost: float) -> dict[Node, list[Form]]:
+def predictor_forms(sample: Sample, square_cost: float) -> dict[Node, list[Form]]:
     """For each predictor that is one column, used once, as it is or in one of these forms.
 
     The current form is first.
     """
-    design = fit.design
+    fit, design = sample.fit, sample.fit.design
     uses = Counter(name for node in design.formula.appearance for name in columns_of(node))
     found = {}
     for node in design.formula.appearance:
@@ -81,7 +85,13 @@ def predictor_forms(fit: Fit, square_cost: float) -> dict[Node, list[Form]]:
             continue
         forms = list(_powers(spell_name(name), *fit.tally.span(name)))
         if node in [form.node for form in forms]:
-            forms = forms[:1] if design.variables[name].kind == "date" else forms
+            (least, most), distinct = fit.tally.span(name), len(np.unique(sample.selection.columns[name]))
+            if design.variables[name].kind == "date":
+                forms = forms[:1]
+            elif 2 < distinct == most - least + 1 <= _MOST_CODES:
+                forms.append(_form("factor(x)", spell_name(name), "{} as a factor", 2.0 * distinct))
+            elif least > most / 1.5:
+                forms = forms[:2]  # as with calendar years: every power is nearly a line
             squared = Form(Name(name), "{} and its square", square_cost, squared=True)
             found[node] = [Form(node, "", 0.0), *(form for form in forms if form.node != node), squared]
     return found

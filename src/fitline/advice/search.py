@@ -42,6 +42,10 @@ class Recipe:
             f"the interaction {term}" for term in self.more_terms
         ]
 
+    @property
+    def is_power_law(self) -> bool:
+        return self.response.is_log and all(form.is_log for form in self.predictors.values())
+
     def cost(self, n: int) -> float:
         # Logs on both sides are one idea, a power law, and not several.
         costs = [
@@ -56,7 +60,7 @@ class Search:
     def __init__(self, sample: Sample, source: Source) -> None:
         self.fit, self.sample, self.source = sample.fit, sample, source
         self.spec = replace(self.fit.spec, missing="drop")
-        self.forms = predictor_forms(self.fit, math.log(sample.n) + 4)
+        self.forms = predictor_forms(sample, math.log(sample.n) + 4)
         self.tried: dict[str, tuple[float, Recipe, Fit | None]] = {}
 
     def score(self, recipe: Recipe) -> float:

@@ -99,6 +99,10 @@ def _predict(args: Namespace) -> Result | None:
     )
 
 
+def _factors(text: str) -> list[str]:
+    return [text] if "(" in text else values_of(text)
+
+
 def _plot(args: Namespace) -> None:
     from fitline.render.style import save_figure
 
@@ -143,9 +147,9 @@ COMMANDS: dict[str, Callable[[Namespace], Result | None]] = {
         args.response, args.blocks, inputs.read(args), **given(args, *inputs.FIT_FLAGS)
     ),
     "test": lambda args: model(args).test(args.hypothesis),
-    "means": lambda args: model(args).means(args.predictor, by=args.by, at=lists(args.at, "--at")),
+    "means": lambda args: model(args).means(_factors(args.predictor), by=args.by, at=lists(args.at, "--at")),
     "contrasts": lambda args: model(args).contrasts(
-        args.predictor, by=args.by, at=lists(args.at, "--at"), adjust=args.adjust
+        _factors(args.predictor), by=args.by, at=lists(args.at, "--at"), adjust=args.adjust
     ),
     "slopes": lambda args: model(args).slopes(args.predictor, by=args.by, at=lists(args.at, "--at")),
     "influence": lambda args: frames.influence_listing(model(args).influence()),

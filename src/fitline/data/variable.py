@@ -4,8 +4,12 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+import polars as pl
+
+from fitline.data.cell_dates import date_text, to_days
 from fitline.data.options import Value, option
 from fitline.errors import FitlineError, listing, quoted, suggestion
+from fitline.results.numbers import number
 
 DOUBLE_ROUNDING = 1e-14
 SINGLE_ROUNDING = 2.5e-7
@@ -34,8 +38,13 @@ class Variable:
     def noting(self, *notes: str) -> "Variable":
         return replace(self, notes=(*self.notes, *notes)) if notes else self
 
+    def spelt(self, value: float) -> str:
+        return date_text(value) if self.kind == "date" else dict(self.value_labels).get(value, number(value))
+
     def code_of(self, value: Value) -> float | None:
-        """The number that a level's label or spelling stands for."""
+        """The number that a label, a date or a spelling stands for."""
+        if self.kind == "date" and isinstance(value, str):
+            return to_days(pl.Series([value]), None)[0]  # type: ignore[no-any-return]
         labelled = {fold(label): code for code, label in self.value_labels}
         try:
             return (

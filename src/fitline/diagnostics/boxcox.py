@@ -101,6 +101,8 @@ def boxcox(sample: Sample) -> BoxCox:
     notes = [f"For {name}, given the predictors."]
     if familiar := [f"{words} (λ = {value:g})" for value, words in _FAMILIAR.items() if low <= value <= high]:
         notes.append(f"The interval includes {', '.join(familiar)}.")
+    if not fit.design.formula.intercept:
+        notes.append(f"Without an intercept, λ may depend on the units of {name}.")
     if math.isinf(low) or math.isinf(high):
         notes.append("The likelihood is too flat to bound λ.")
     if not sample.complete:

@@ -11,7 +11,7 @@ from fitline.diagnostics.constant_variance import FanFinder, variance_finding
 from fitline.diagnostics.evidence import Evidence
 from fitline.diagnostics.finding import CHECKS, Checks, Finding
 from fitline.diagnostics.independence import Dependence, find_dependence, independence_finding
-from fitline.diagnostics.influence import wild_findings
+from fitline.diagnostics.influence import dominant_rows, wild_findings
 from fitline.diagnostics.labels import name_rows
 from fitline.diagnostics.linearity import CurveFinder, linearity_finding
 from fitline.diagnostics.normality import find_shape, normality_finding
@@ -72,6 +72,7 @@ def _examine(evidence: Evidence, name: RowNamer) -> Checks:
     find_curves, find_fans = CurveFinder(evidence), FanFinder(evidence)
     # One wild row can look like any flaw, so such rows are set aside before anything else is judged.
     straight = set_wild_aside(evidence.start())
+    first_look, dominant = straight, dominant_rows(straight)
     curves, refit = find_curves(straight, Dependence())
     fans, variances = find_fans(refit, Dependence())
     dependence = (
@@ -83,11 +84,11 @@ def _examine(evidence: Evidence, name: RowNamer) -> Checks:
     if curves or fans or dependence.found:
         # Rows that only looked wild come back, and each flaw must now stand with the others allowed for.
         if curves or fans:
-            kept = set_wild_aside(replace(refit, precision=refit.precision / variances)).kept
+            kept = set_wild_aside(replace(refit, precision=refit.precision / variances)).kept & ~dominant
             straight, refit = straight.keeping(kept), refit.keeping(kept)
         fans, variances = find_fans(refit, dependence)
         curves, refit = find_curves(replace(straight, precision=straight.precision / variances), dependence)
-        refit = set_wild_aside(refit)
+        refit = refit.keeping(set_wild_aside(refit).kept & ~dominant)
         dependence = find_dependence(refit) if not refit.exhausted else dependence
 
     shape = find_shape(refit, dependence)
@@ -103,13 +104,17 @@ def _examine(evidence: Evidence, name: RowNamer) -> Checks:
             refit.keeping(evidence.sample.drawn & ~wild_rows(refit, long_tailed=True)), dependence
         )
         not_normal = shape is not None and shape.found
-    outliers, influence = wild_findings(refit, wild_rows(refit, not_normal, uneven=bool(fans)), name)
+    wild = wild_rows(refit, not_normal, uneven=bool(fans))
+    # A curve can bend to meet a remote row, so such a row's distance is taken from the straight fit.
+    outliers, influence = wild_findings(first_look if dominant.any() else refit, wild | dominant, name)
+    allowed_for = curves or fans or (wild | dominant).any()
+    subject = "With the other flaws allowed for, the residuals" if allowed_for else "The residuals"
 
     findings = [
         linearity_finding(curves),
         variance_finding(evidence, fans),
-        normality_finding(shape, not_normal, evidence.fit.n),
-        independence_finding(evidence, dependence),
+        normality_finding(shape, not_normal, evidence, subject),
+        independence_finding(evidence, dependence, subject),
     ]
     if refit.exhausted:
         reason = "Nothing is left to judge once the other flaw is allowed for."

@@ -76,7 +76,7 @@ def classical_tests(fit: Fit, source: Source) -> ClassicalTests:
     line = standardised(line) if fit.design.formula.intercept else line / np.abs(line).max()
     richer = Projection(x.with_columns(np.column_stack([line**2, line**3])), sample.weights)
     rss, added = float(sample.weights @ richer.residuals(residuals) ** 2), richer.rank - fit.rank
-    reset = ratio(ratio(e @ e - rss, added), ratio(rss, richer.df))
+    reset = ratio(ratio(e @ e - rss, added), ratio(rss, richer.df)) if fit.df_model else math.nan
 
     d = float(np.diff(e) @ np.diff(e) / (e @ e))
     q = sample.x.dot(fit.solution.root) * np.sqrt(sample.weights)[:, None]

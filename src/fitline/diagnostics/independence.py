@@ -43,7 +43,7 @@ class Dependence:
 def _sorted_by_response(evidence: Evidence) -> bool:
     """Sorting by y, even within groups, makes any residuals look serial.
 
-    A steady trend in time does not count.
+    A predictor that runs as steadily, as time does in a series or a panel, explains the order instead.
     """
 
     def turns(values: Floats) -> list[int]:
@@ -55,7 +55,7 @@ def _sorted_by_response(evidence: Evidence) -> bool:
         sample.y + sample.fit.design.offset(sample.fit.design.evaluator(sample.selection)) / sample.fit.y_unit
     )
     runs_in_time = any(
-        (found := turns(c.values))[0] == 0 and found[1] > 0.9 * sample.drawn.sum() - 1
+        (found := turns(c.values))[0] <= back and found[1] > 0.6 * sample.drawn.sum()
         for c in evidence.covariates
     )
     return back <= 0.2 * forth and not runs_in_time
@@ -103,7 +103,7 @@ def _within_clusters(refit: Refit, keys: np.ndarray) -> Dependence:
     return Dependence(correlation, f_upper(f, groups - 1, n - groups) < ALPHA and matters, clusters=codes)
 
 
-def independence_finding(evidence: Evidence, dependence: Dependence) -> Finding:
+def independence_finding(evidence: Evidence, dependence: Dependence, subject: str) -> Finding:
     spec = evidence.fit.spec
     if dependence.skipped:
         return Finding("independence", "skipped", dependence.skipped)
@@ -115,7 +115,7 @@ def independence_finding(evidence: Evidence, dependence: Dependence) -> Finding:
     )
     if not dependence.found:
         return Finding("independence", "ok", f"No sign that residuals correlate {where}.")
-    seen = f"Residuals correlate {where} (r = {proportion(dependence.correlation, 2)})."
+    seen = f"{subject} correlate {where} (r = {proportion(dependence.correlation, 2)})."
     if spec.se == kind:
         return Finding("independence", "ok", f"{seen} The standard errors allow for this.")
     other_cause = " If the order is not time, the rows may be grouped by something that the model lacks." * (

@@ -10,11 +10,20 @@ from fitline.numerics.arrays import Ints, Mask
 from fitline.results.numbers import percent
 
 LONE_SHARE = 0.9  # of a predictor's variation, held by one row
+DOMINANT_COOK = 2.0
 _MOST_LISTED = 100
 
 
 def _numbers(evidence: Evidence, index: Ints) -> list[int]:
     return sorted(evidence.sample.row[index[:_MOST_LISTED]].tolist())
+
+
+def dominant_rows(refit: Refit) -> Mask:
+    """Rows set aside whose Cook's distance is so large that no other flaw may explain them away."""
+    sample = refit.evidence.sample
+    free = np.maximum(1 - sample.leverage, 1e-9)
+    cook = sample.weights * refit.evidence.response**2 * sample.leverage / free**2 / sample.fit.rank
+    return np.asarray(sample.drawn & ~refit.kept & (cook > DOMINANT_COOK))
 
 
 def wild_findings(refit: Refit, wild: Mask, name_rows: RowNamer) -> tuple[Finding, Finding]:

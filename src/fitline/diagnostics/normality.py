@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fitline.diagnostics.evidence import Refit
+from fitline.diagnostics.evidence import Evidence, Refit
 from fitline.diagnostics.finding import Finding
 from fitline.diagnostics.independence import Dependence
 from fitline.numerics.arrays import Floats
@@ -23,8 +23,6 @@ class Shape:
     p_value: float
     skewness: float
     kurtosis: float  # excess
-    below: float  # shares of rows outside a normal 95% band
-    above: float
 
     @property
     def matters(self) -> bool:
@@ -51,17 +49,10 @@ def find_shape(refit: Refit, dependence: Dependence) -> Shape | None:
     v = math.log(u)
     p = normal_upper((math.log(misfit) + 1.2725 - 1.0521 * (v - u)) / (1.0308 - 0.26758 * (v + 2 / u)))
     squares = z * z
-    return Shape(
-        n,
-        p,
-        float(squares @ z) / n,
-        float(squares @ squares) / n - 3,
-        float((z < -1.96).mean()),
-        float((z > 1.96).mean()),
-    )
+    return Shape(n, p, float(squares @ z) / n, float(squares @ squares) / n - 3)
 
 
-def normality_finding(shape: Shape | None, found: bool, n: int) -> Finding:
+def normality_finding(shape: Shape | None, found: bool, evidence: Evidence, subject: str) -> Finding:
     if shape is None:
         return Finding("normality", "skipped", "Too few rows to judge.")
     if not found:
@@ -75,12 +66,15 @@ def normality_finding(shape: Shape | None, found: bool, n: int) -> Finding:
             f"{'have heavy tails' if shape.kurtosis > 0 else 'fall into separate clumps'} "
             f"(excess kurtosis {shape.kurtosis:.1f})"
         )
+    n, sample = evidence.fit.n, evidence.sample
+    z = (evidence.response * np.sqrt(sample.weights))[sample.drawn]
     effect = (
         f"With {n:,} rows the tests of coefficients still hold, but"
         if n >= 100
         else "In a sample this small p-values are rough, and"
     )
-    outside = f"{percent(shape.below)} of rows lie below a 95% one and {percent(shape.above)} above"
+    below, above = (percent(float((side * z > 1.96).mean())) for side in (-1, 1))
+    outside = f"{below} of rows lie over 2 SDs below the line and {above} above, for 2.5% each if normal"
     return Finding(
-        "normality", "warn", f"The residuals {seen}. {effect} prediction intervals mislead: {outside}."
+        "normality", "warn", f"{subject} {seen}. {effect} prediction intervals mislead: {outside}."
     )

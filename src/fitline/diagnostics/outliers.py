@@ -11,6 +11,7 @@ from fitline.numerics.distributions import f_upper, special
 
 ALPHA = 0.008
 LEAST_FALL, LEAST_SHIFT = 0.02, 0.5  # of the residual SD; of a coefficient, in standard errors
+_FEW_ROWS = 100
 RowNamer = Callable[[Ints], str]
 
 
@@ -26,16 +27,28 @@ def _limits(base: Refit, df: int, alpha: float = ALPHA) -> Floats:
 
 
 def _core(base: Refit) -> Refit:
-    """Most of the rows, chosen to agree with each other: concentration steps from the least remote ones."""
+    """Most of the rows, chosen to agree with each other by concentration steps."""
     size = max(int(0.7 * base.n), (base.n + 2 * base.projection.rank) // 2 + 1)
-    refit, distance = base, base.leverage
-    for _ in range(4 if size < base.n else 0):
-        order = np.argpartition(np.where(base.kept, distance, np.inf), size)
-        kept = np.zeros(len(order), bool)
-        kept[order[:size]] = True
-        refit = refit.keeping(kept)
-        distance = np.abs(refit.residuals)
-    return refit
+    evidence = base.evidence
+
+    def concentrated(distance: Floats, first_size: int) -> Refit:
+        refit = base
+        for count in (first_size, size, size, size):
+            kept = np.zeros(len(distance), bool)
+            kept[np.argpartition(np.where(base.kept, distance, np.inf), count)[:count]] = True
+            refit = refit.keeping(kept)
+            distance = np.abs(refit.residuals)
+        return refit
+
+    if size >= base.n:
+        return base
+    if evidence.fit.is_robust:
+        return concentrated(np.abs(evidence.response) * base.root_precision, size)
+    cores = [concentrated(base.leverage, size)]
+    if 6 * base.projection.rank <= base.n <= _FEW_ROWS:
+        # In a small sample, a run of wild rows can draw the central ones to itself.
+        cores += [concentrated(side * evidence.fitted, base.n // 2) for side in (1, -1)]
+    return min(cores, key=lambda core: core.rss)
 
 
 def set_wild_aside(refit: Refit) -> Refit:

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from fitline.data.cell_dates import to_days
 from fitline.data.levels import level_key
 from fitline.data.options import option
 from fitline.data.store import Column
@@ -223,11 +222,7 @@ class Evaluator:
                 raise FitlineError(
                     f'{quoted(beside.name)} holds dates: compare it with one, as in "2024-01-31".'
                 )
-            code = (
-                to_days(pl.Series([literal]), None)[0]
-                if beside.kind == "date"
-                else beside.code_of(node.value)
-            )
+            code = beside.code_of(node.value)
             if code is None:
                 raise FitlineError(f"{quoted(beside.name)} has no value {quoted(literal)} to compare with.")
             return np.float64(code)

@@ -38,6 +38,8 @@ def _check_same_rows(a: Fit, b: Fit) -> None:
     s, t = a.tally, b.tally
     names = f"{quoted(a.spec.formula)} and {quoted(b.spec.formula)}"
     bases = label(a.design.link.base), label(b.design.link.base)
+    if s.n == t.n and not math.isclose(s.log_weights, t.log_weights, rel_tol=1e-10, abs_tol=1e-9):
+        raise FitlineError(f"{names} have different weights, so they cannot be compared.")
     if s.n == t.n and s.fingerprint != t.fingerprint and bases[0].lower() != bases[1].lower():
         raise FitlineError(f"{names} explain different responses, so they cannot be compared.")
     shared = [name for name in s.columns if name in t.columns and name not in (*s.filled, *t.filled)]
@@ -48,12 +50,16 @@ def _check_same_rows(a: Fit, b: Fit) -> None:
     other_places = s.rows == t.rows and s.gaps != t.gaps and s.dropped_rows != t.dropped_rows
     if s.n != t.n or s.fingerprint != t.fingerprint or not same_values or other_places:
         raise FitlineError(
-            f"{names} were fitted to different rows ({s.n:,} and {t.n:,} of them), "
+            f"{names} were fitted to different rows ({s.n:,} and {t.n:,} of them)"
+            f"{' or weights' if a.spec.weights else ''}, "
             "so they cannot be compared. "
             "Drop the incomplete rows first, or use blocks(), which keeps every step on the same rows."
         )
-    if not math.isclose(s.log_weights, t.log_weights, rel_tol=1e-10, abs_tol=1e-9):
-        raise FitlineError(f"{names} have different weights, so they cannot be compared.")
+
+
+def _column_keys(fit: Fit) -> list[tuple[str, ...]]:
+    """The same for a:b as for b:a."""
+    return [tuple(sorted(name.split(":"))) for name in fit.design.names]
 
 
 def _is_nested(small: Fit, large: Fit) -> bool:
@@ -115,8 +121,10 @@ def _step(before: Fit, after: Fit, yardstick: Fit | None, notes: list[str], numb
     step: Record = {"r_squared_change": after.r_squared - before.r_squared} if same_total else {}
     if not _is_nested(small, large):
         notes.append(
-            f"{pair} {'are not nested' if same_scale else 'transform the response differently'}, "
-            "so they get no F test. Compare their AIC."
+            f"{pair} {'are not nested as written' if same_scale else 'transform the response differently'}, "
+            "so they get no F test. Compare their AIC"
+            + ", or, if the data nests them, add the smaller's terms to the larger" * same_scale
+            + "."
         )
     elif not df:
         notes.append(f"{pair} are the same model in different forms.")
@@ -125,10 +133,10 @@ def _step(before: Fit, after: Fit, yardstick: Fit | None, notes: list[str], numb
         f = ratio(max(small.solution.rss - large.solution.rss, 0.0) / df, scale.errors.variance)
         step |= {"df": df, "statistic": f, "p_value": f_upper(f, df, scale.df_residual)}
     else:
-        known = set(small.design.names)
-        added = [j for j, name in enumerate(large.design.names) if name not in known]
+        known = set(_column_keys(small))
+        added = [j for j, key in enumerate(_column_keys(large)) if key not in known]
         found, _, chi_square = wald_along(large, testable(large, added))
-        if found == df and known <= set(large.design.names) and same_total:
+        if found == df and known <= set(_column_keys(large)) and same_total:
             step |= {"df": df, **large.f_test(chi_square, df)}
         else:
             notes.append(

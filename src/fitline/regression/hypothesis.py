@@ -15,6 +15,8 @@ from fitline.results import numbers
 from fitline.results.blocks import Block, Paragraph, Record, estimate_columns, field, paragraphs, tabulate
 from fitline.results.result import Result
 
+_MARK = "fitline_coefficient_"  # with a number, stands in for a name while an equation is parsed
+
 
 @dataclass(frozen=True, repr=False)
 class HypothesisTest(Result):
@@ -76,6 +78,7 @@ def _restrictions(fit: Fit, text: str) -> tuple[list[str], Floats]:
     columns |= {name: [j] for j, name in enumerate(design.names)} | (
         {"Intercept": [0]} if design.formula.intercept and "Intercept" not in columns else {}
     )
+    columns = {":".join(name.split(":")[::-1]): at for name, at in columns.items()} | columns
     # Names hold commas, brackets and operators, so they are found first, longest first, however spaced.
     names = sorted(columns, key=len, reverse=True)
     spellings = (r"\s*".join(map(re.escape, name.replace(" ", ""))) for name in names if name[0] in text)
@@ -85,9 +88,9 @@ def _restrictions(fit: Fit, text: str) -> tuple[list[str], Floats]:
         for n, s in zip(present, spellings, strict=True)
     )
     marked = re.sub(
-        pattern or "(?!)", lambda m: f" _{names.index(present[((m.lastindex or 1) - 1) // 2])} ", text
+        pattern or "(?!)", lambda m: f" {_MARK}{names.index(present[((m.lastindex or 1) - 1) // 2])} ", text
     )
-    if stray := re.search(rf"(?<![\w.])(?!_\d+ ){NAME}(\[.*?\])?", marked):
+    if stray := re.search(rf"(?<![\w.])(?!{_MARK}\d+ ){NAME}(\[.*?\])?", marked):
         raise FitlineError(
             f"The model has no coefficient {quoted(stray[0])}. "
             f"{suggestion(stray[0], design.names, 'coefficients')}"
@@ -95,7 +98,7 @@ def _restrictions(fit: Fit, text: str) -> tuple[list[str], Floats]:
 
     labels, rows = [], []
     for equation in re.split("[,;]", marked):
-        shown = " ".join(re.sub(r"_(\d+)", lambda m: names[int(m[1])], equation).split())
+        shown = " ".join(re.sub(rf"{_MARK}(\d+)", lambda m: names[int(m[1])], equation).split())
         try:
             sides = [parse_expression(side) for side in re.split("==?", equation)]
         except FitlineError:
@@ -103,13 +106,15 @@ def _restrictions(fit: Fit, text: str) -> tuple[list[str], Floats]:
                 f'Cannot read the hypothesis {quoted(shown)}. Write equations such as "a = b, c = 0".'
             ) from None
         sides += [Number(0.0, "0")] * (len(sides) == 1)
-        whole_term = columns[names[int(sides[0].name[1:])]] if isinstance(sides[0], Name) else []
+        whole_term = (
+            columns[names[int(sides[0].name.removeprefix(_MARK))]] if isinstance(sides[0], Name) else []
+        )
         if len(whole_term) > 1 and sides[1:] == [Number(0.0, "0")]:
             tested = [j for j in whole_term if fit.solution.kept[j]]
             labels += [f"{design.names[j]} = 0" for j in tested]
             rows += [np.eye(1, design.width + 1, j)[0] for j in tested]
             continue
-        lookup = {f"_{k}": columns[name] for k, name in enumerate(names)}
+        lookup = {f"{_MARK}{k}": columns[name] for k, name in enumerate(names)}
         vectors = [_linear(side, lookup, design.width, shown) for side in sides]
         for other in vectors[1:]:
             if not (vectors[0] - other)[:-1].any():

@@ -70,6 +70,8 @@ def inverse(fit: Fit, y: float, at: Mapping[str, Any] | None) -> Inverse:
     design, link, weight_column = fit.design, fit.design.link, fit.spec.weights
     if not isinstance(y, Real) or not math.isfinite(y):
         raise FitlineError(f"inverse() needs one finite number, not {y!r}.")
+    if not isinstance(at, Mapping | None):
+        raise FitlineError('at is a dict of values by predictor, such as at={"group": "a"}.')
     fixed = {name: _fixed_value(fit, name, value) for name, value in (at or {}).items()}
     free = [name for name in needed_columns(fit) if name not in fixed]
     if (
@@ -80,7 +82,7 @@ def inverse(fit: Fit, y: float, at: Mapping[str, Any] | None) -> Inverse:
         raise FitlineError(
             "inverse() solves for one numeric predictor, "
             f"but this leaves {listing(map(quoted, free)) or 'none'}. "
-            'Fix the others, as in at={"group": "a"}.'
+            'Fix the others, as in --at group=a (in Python, at={"group": "a"}).'
         )
     if weight_column is not None and weight_column not in free and not float(fixed.get(weight_column, 0)) > 0:
         raise FitlineError(
@@ -89,7 +91,8 @@ def inverse(fit: Fit, y: float, at: Mapping[str, Any] | None) -> Inverse:
     span = fit.tally.span(RESPONSE)
     with np.errstate(all="ignore"):
         target = float(link.forward(np.float64(y)))
-    if not link.invertible(span) or not math.isfinite(target):
+    undone = link.backward(np.array(target), span) if link.invertible(span) else math.nan
+    if not math.isfinite(target) or not abs(undone - y) <= 1e-6 * max(abs(y), span[1] - span[0]):
         raise FitlineError(f"{label(design.formula.response)} is undefined at {y:g}, or cannot be undone.")
     name, critical = free[0], t_critical(fit.spec.level, fit.errors.df)
 

@@ -4,12 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fitline.data.cell_dates import date_text
 from fitline.errors import counted, listing, quoted
 from fitline.formula.nodes import Name, label
 from fitline.regression.fit import Fit
 from fitline.regression.tally import RESPONSE
-from fitline.results.numbers import number
 
 _NAMED_ALIASES = 8
 
@@ -79,11 +77,7 @@ def fit_notes(fit: Fit) -> Iterator[str]:
 
 def _fill(fit: Fit, name: str) -> str:
     value, variable = fit.design.rule.fills[name], fit.design.variables[name]
-    if isinstance(value, str):
-        return quoted(value)
-    return (
-        date_text(value) if variable.kind == "date" else dict(variable.value_labels).get(value, number(value))
-    )
+    return quoted(value) if isinstance(value, str) else variable.spelt(value)
 
 
 def _alias_notes(fit: Fit) -> Iterator[str]:

@@ -68,7 +68,7 @@ def predictions(fit: Fit, source: Source, request: Request) -> Iterator[pl.DataF
             if request.interval == "prediction":
                 raise FitlineError(
                     f"The fit is weighted, so a prediction interval needs each new row's weight. Add the "
-                    f'column {quoted(weights)}, or ask for interval="confidence".'
+                    f"column {quoted(weights)}, or ask for --interval confidence (in Python, interval=)."
                 ) from None
     found = {name: source.variable(name) for name in names}
     empty = True

@@ -1,5 +1,6 @@
 """Standardised coefficients, by refitting, so that products are products of standardised variables."""
 
+import math
 from dataclasses import replace
 
 from fitline.data.source import Source
@@ -49,6 +50,12 @@ def standardised(fit: Fit, source: Source) -> Listing:
 
     text = formula.rewritten(_scaled(formula.response), change)
     refit = fit_model(replace(fit.spec, formula=text), source, scale_on_used_rows=True)
+    unexplained = [f.solution.rss / (f.mss + f.solution.rss or 1.0) for f in (fit, refit)]
+    if refit.rank != fit.rank or not math.isclose(*unexplained, rel_tol=1e-5, abs_tol=1e-12):
+        raise FitlineError(
+            "Centring would make this a different model, because a product or a power lacks one of its "
+            "lower terms. Add those, as x * z does for x:z."
+        )
     rows = [{**row, "term": name} for name, row in zip(fit.design.names, refit.coefficients, strict=True)]
     notes = [
         "Refitted with the response and each numeric predictor in standard deviations; "

@@ -27,7 +27,7 @@ class Tally:
     zero_weights: int
     log_weights: float
     log_jacobian: float
-    fingerprint: int  # of the responses used, in any order
+    fingerprint: int  # of the responses used and their weights, in any order
     dropped_rows: tuple[int, int]  # the sum of their numbers, and of their squares
     columns: tuple[str, ...]
     profiles: Floats  # (3, columns): the least, the greatest and the mean value used
@@ -93,7 +93,10 @@ def _summarise(design: Design, exact: bool, chunk: Chunk, selection: Selection) 
                 f"The values of {quoted(name)} or the weights are too large to square. Rescale them."
             )
         base = np.asarray(design.evaluator(selection).numbers(design.link.base))
-        jacobian, fingerprint = design.link.log_jacobian(base), unordered_hash(base.view(np.uint64))
+        words = base.view(np.uint64)
+        if selection.weights is not None:
+            words = words + (selection.weights - 1.0).view(np.uint64) * np.uint64(3)
+        jacobian, fingerprint = design.link.log_jacobian(base), unordered_hash(words)
         at = design.dense_at
         summed = np.zeros((3, design.width + 1))
         summed[:, at] = moments.lowest, moments.highest, moments.gram[0, at] / selection.n
