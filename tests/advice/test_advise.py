@@ -74,3 +74,8 @@ def test_group_codes_become_a_factor():
 def test_options_are_kept(option):
     data = {"y": 5 * np.log(X) - 6 + NOISE / 2, "x": X, "w": 1000 + np.arange(300) // 3}
     assert fl.lm("y ~ x", data, **{option: "w"}).advise().command.endswith(f"data, {option}='w')")
+
+
+def test_a_formula_that_removes_a_column():
+    model = fl.lm("y ~ . - id", {"id": range(300), "y": X - 5 + NOISE * X / 2, "x": X})
+    assert model.advise().command == "fitline.lm('y ~ . - id', data, se='hc3')"

@@ -105,7 +105,7 @@ def advise(fit: Fit, source: Source, sample: Sample | None, checks: Checks) -> R
     flaws = [finding.check for finding in checks.warnings if finding.check != "collinearity"]
     with np.errstate(all="ignore"):
         recipes = search.run(checks.missing_terms, transform=bool(set(flaws) - {"independence"}))
-        if not recipes:
+        if all(recipe.changes() for _, recipe in recipes):
             return unchanged(
                 "There is no advice to give: the model cannot be refitted to a sample of its rows."
             )
@@ -157,7 +157,8 @@ def _simplest(ranked: Sequence[_Candidate]) -> _Candidate:
     best = ranked[0]
     if best.recipe.is_power_law:
         return best
-    return next((c for c in ranked if not c.flaws and c.steps < best.steps), best)
+    parts = (candidate for candidate in ranked if not candidate.flaws and candidate.steps < best.steps)
+    return min(parts, key=lambda candidate: len(candidate.steps), default=best)
 
 
 def _candidates(
@@ -180,7 +181,8 @@ def _candidates(
 
 def _evaluate(search: Search, recipe: Recipe, spec: Spec, score: float) -> _Candidate | None:
     try:
-        fit = fit_model(spec, search.source)
+        fit = fit_model(search.on_sample(spec), search.source)
+        fit = replace(fit, spec=replace(fit.spec, formula=spec.formula))
         sample = None if reason_to_skip(fit) else draw_sample(fit, search.source, size=fit.n)
         return (
             _Candidate(recipe, fit, run_checks(fit, search.source, sample), score)

@@ -15,6 +15,7 @@ from fitline.formula.nodes import Node, spell
 from fitline.regression.fit import Fit
 from fitline.regression.fitting import least_squares
 from fitline.regression.sampling import Sample
+from fitline.regression.spec import Spec
 from fitline.regression.tally import RESPONSE
 
 _MOST_TRIED = 12  # predictors whose forms are tried, for each form of the response
@@ -63,12 +64,18 @@ class Search:
         self.forms = predictor_forms(sample, math.log(sample.n) + 4)
         self.tried: dict[str, tuple[float, Recipe, Fit | None]] = {}
 
+    def on_sample(self, spec: Spec) -> Spec:
+        """The user's formula is written out, since the sample lacks the columns that "." and "-" refer to."""
+        is_original = spec.formula == self.fit.spec.formula
+        return replace(spec, formula=self.fit.design.formula.rewritten()) if is_original else spec
+
     def score(self, recipe: Recipe) -> float:
         """-2 log likelihood with the Jacobian, plus the recipe's cost: lower is better."""
         text = recipe.formula(self.fit)
         if text not in self.tried:
             try:
-                fit = least_squares(replace(self.spec, formula=text, method="ols"), self.source, thrifty=True)
+                spec = self.on_sample(replace(self.spec, formula=text, method="ols"))
+                fit = least_squares(spec, self.source, thrifty=True)
                 value = self.sample.n * (
                     math.log(max(fit.solution.rss, fit.rounding_floor, 1e-300)) + 2 * math.log(fit.y_unit)
                 )

@@ -51,6 +51,10 @@ def vif(fit: Fit) -> Listing:
         "The error factor, VIF^(1/(2 df)), "
         "is how much wider the term's standard errors are than with no overlap."
     ]
+    uses = [name for term in fit.design.terms for name in columns_of(*term.nodes)]
+    notes += ["A power or an interaction overlaps its own variables by design; that does no harm."] * (
+        len(set(uses)) < len(uses)
+    )
     notes += ["An infinite VIF marks a term involved in aliasing."] * (not estimable[1:].all())
     notes += ["Without an intercept the columns are not centred, which inflates the VIF."] * (
         not fit.design.formula.intercept

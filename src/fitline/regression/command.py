@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Iterator, Mapping
 from dataclasses import fields, replace
+from pathlib import Path
 from typing import Any
 
 from fitline.data.options import ReadOptions, as_values
@@ -37,6 +38,9 @@ def _flags(settings: Mapping[str, Any]) -> Iterator[str]:
 
 def shell_command(verb: str, source: Source, arguments: list[str], settings: Mapping[str, Any]) -> str:
     path = source.path or "DATA"
+    # Reports are sent on, so the command omits the name of the user's home folder.
+    if Path(path).is_relative_to(Path.home()) and Path.home().name:
+        path = str("~" / Path(path).relative_to(Path.home()))
     path = f"./{path}" if path.startswith("-") and path != "-" else path
     flags = _flags({**settings, **_changed(source.options, ReadOptions())})
     return shlex.join(["fitline", verb, path, *arguments, *flags])

@@ -11,6 +11,7 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
+from matplotlib.patheffects import withStroke
 
 from fitline.data.levels import Levels
 from fitline.data.options import Value
@@ -19,11 +20,21 @@ from fitline.errors import FitlineError, listing, quoted
 from fitline.formula.evaluate import factor_operand
 from fitline.formula.nodes import Name, Node
 from fitline.formula.selection import Selection
-from fitline.numerics.arrays import Floats
+from fitline.numerics.arrays import Floats, Mask
 from fitline.regression.prediction import Request, needed_columns, predict_rows, undoes_link
 from fitline.render.scene import Scene
-from fitline.render.style import BLUE, COLOURS, GREY, MARKERS, footnote, label_points, literal, points, styled
-from fitline.results.numbers import level_name, number
+from fitline.render.style import (
+    BLUE,
+    COLOURS,
+    GREY,
+    MARKERS,
+    footnote,
+    grouped_points,
+    label_points,
+    literal,
+    styled,
+)
+from fitline.results.numbers import level_name
 
 _MOST_CATEGORIES = 30
 
@@ -54,11 +65,7 @@ def fit_plot(scene: Scene, x: str | None) -> Figure:
         ),
         None,
     )
-    held = {
-        name: _typical(scene, name, factors.get(name))
-        for name in needed_columns(fit)
-        if name not in (across, split)
-    }
+    others = [name for name in needed_columns(fit) if name not in (across, split)]
     shown = design.link.base if undoes_link(fit, Request()) else design.formula.response
     values = design.evaluator(scene.sample.selection)
     y = values.numbers(shown)
@@ -78,8 +85,9 @@ def fit_plot(scene: Scene, x: str | None) -> Figure:
             _category_axis(axes, categories)
         else:
             along = np.asarray(columns[across])
+        grouped_points(axes, along, y, groups, ~scene.sample.drawn)
         for k in np.unique(groups).tolist():
-            points(axes, along[groups == k], y[groups == k], k, crowd=len(y))
+            held = {name: _typical(scene, name, factors.get(name), groups == k) for name in others}
             fixed = held | ({} if split is None or levels is None else {split: levels.value_of(k)})
             if across is None or categories is not None:
                 _draw_means(scene, axes, across, categories, fixed, k, count)
@@ -95,17 +103,21 @@ def fit_plot(scene: Scene, x: str | None) -> Figure:
             axes.xaxis.set_major_locator(locator := AutoDateLocator())  # type: ignore[no-untyped-call]
             axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
         _legend(scene, figure, split, levels, bands=across is not None and categories is None)
-        footnote(figure, _caption(scene, held, factors))
+        footnote(figure, _caption(scene, held, factors, split))
         label_points(axes, along, y, scene.labels)
     return figure
 
 
-def _typical(scene: Scene, name: str, factor: Node | None) -> Value:
+def _typical(scene: Scene, name: str, factor: Node | None, group: Mask) -> Value:
+    """The commonest level, or the mean within the group, so that each line runs through its own points."""
     if factor is not None:
         levels = scene.fit.design.levels[factor]
         return levels.value_of(int(np.argmax(levels.counts)))
     column = scene.sample.selection.columns[name]
-    return scene.fit.tally.mean(name) if isinstance(column, np.ndarray) else str(column.mode().sort()[0])
+    if not isinstance(column, np.ndarray):
+        return str(column.mode().sort()[0])
+    drawn = group & scene.sample.drawn
+    return scene.fit.tally.mean(name) if group.all() or not drawn.any() else float(column[drawn].mean())
 
 
 def _dodge(group: Any, count: int) -> Any:
@@ -135,7 +147,9 @@ def _draw_line(
     else:
         axes.plot(grid, wide["lower"], grid, wide["upper"], color=COLOURS[k], linewidth=0.7, linestyle=":")
     axes.fill_between(grid, narrow["lower"], narrow["upper"], color=COLOURS[k], alpha=0.22, linewidth=0)
-    axes.plot(grid, narrow["fit"], color=COLOURS[k] if count > 1 else "#003E62", linewidth=1.8)
+    outline = [withStroke(linewidth=3.4, foreground="white")]  # keeps the line clear of dense points
+    colour = COLOURS[k] if count > 1 else "#003E62"
+    axes.plot(grid, narrow["fit"], color=colour, linewidth=1.8, path_effects=outline)
 
 
 def _draw_means(
@@ -191,12 +205,14 @@ def _legend(scene: Scene, figure: Figure, split: str | None, levels: Levels | No
     )
 
 
-def _caption(scene: Scene, held: Mapping[str, Value], factors: Mapping[str, Node]) -> str:
+def _caption(scene: Scene, held: Mapping[str, Value], factors: Mapping[str, Node], split: str | None) -> str:
     def spelt(name: str, value: Value) -> str:
         if name in factors:
             levels = scene.fit.design.levels[factors[name]]
             return levels.labels[levels.find(value) or 0]
-        return value if isinstance(value, str) else number(value, 3)
+        if isinstance(value, str):
+            return value
+        return "the group's mean" if split else scene.fit.design.variables[name].spelt(value)
 
     parts = [
         f"Drawn at {listing((f'{name} = {spelt(name, value)}' for name, value in held.items()), 4)}; "

@@ -1,6 +1,7 @@
 """One or several models side by side, as journals print them."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
@@ -8,7 +9,7 @@ from itertools import product
 from fitline.errors import FitlineError, check_choice, listing, quoted, suggestion
 from fitline.formula.design import INTERCEPT, Member
 from fitline.formula.evaluate import factor_operand
-from fitline.formula.nodes import Name, Node, label, spell, with_names
+from fitline.formula.nodes import Name, Node, columns_of, label, spell, with_names
 from fitline.regression.fit import Fit
 from fitline.results import markup, numbers
 from fitline.results.blocks import Block, Paragraph, Record, Table
@@ -34,10 +35,13 @@ class PublicationTable(Result):
 def _titled(fit: Fit, node: Node, labels: Mapping[str, str]) -> str:
     """A variable with its columns' labels in place of their names."""
 
-    def title(name: Name) -> Name:
-        return Name(labels.get(name.name) or fit.design.variables[name.name].label or name.name)
+    def title(name: str) -> str:
+        return labels.get(name) or fit.design.variables[name].label or name
 
-    return labels.get(label(node)) or spell(with_names(factor_operand(node), title)).replace("`", "")
+    # Numbered stand-ins keep the labels clear of the quoting that a formula's names get.
+    names = columns_of(node)
+    text = spell(with_names(factor_operand(node), lambda name: Name(f"\0{names.index(name.name)}")))
+    return labels.get(label(node)) or re.sub(r"`\0(\d+)`", lambda found: title(names[int(found[1])]), text)
 
 
 def _term_titles(fit: Fit, labels: Mapping[str, str]) -> list[str]:

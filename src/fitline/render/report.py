@@ -14,6 +14,8 @@ from fitline.diagnostics.collinearity import vif
 from fitline.diagnostics.finding import Checks
 from fitline.engine.fold import fold
 from fitline.errors import listing
+from fitline.formula.nodes import spell
+from fitline.formula.parser import parse_formula
 from fitline.regression.anova import anova
 from fitline.regression.command import fit_command, shell_command
 from fitline.regression.fit import Fit
@@ -76,7 +78,7 @@ def model_report(source: Source, now: Examined, advice: Recommendation, advised:
     ]
     lead = [*prose.effects(fit), prose.quality(fit)]
     return page(
-        fit.spec.formula,
+        " ~ ".join(map(spell, parse_formula(fit.spec.formula))),
         f"{_data_name(source)}, {summary.rows_used(fit)}",
         lead,
         sections,
@@ -94,7 +96,7 @@ def _check_parts(examined: Examined) -> list[Part]:
     for finding in examined.checks.findings:
         blocks: list[Block] = [Heading(finding.marked), Paragraph(finding.message)]
         if finding.check == "collinearity" and 1 < len(fit.design.terms) <= 50 and not fit.is_robust:
-            blocks.append(vif(fit).table)
+            blocks += vif(fit).blocks()
         shown = [images[kind]] if (kind := _PICTURES.get(finding.check)) in images and kind else []
         parts.append(Part(blocks, shown, beside=bool(shown), warns=finding.status == "warn"))
     return [*parts, Part(paragraphs(examined.checks.notes))]

@@ -10,7 +10,16 @@ from fitline.diagnostics.normality import normal_scores
 from fitline.numerics.arrays import Floats
 from fitline.numerics.distributions import normal_quantile, special
 from fitline.render.scene import Scene
-from fitline.render.style import BLUE, GREY, footnote, label_points, literal, points, smoother, styled
+from fitline.render.style import (
+    BLUE,
+    GREY,
+    footnote,
+    grouped_points,
+    label_points,
+    literal,
+    smoother,
+    styled,
+)
 
 Drawn = tuple[Floats, Floats]  # where each row was put, for labelling once the layout is settled
 
@@ -22,7 +31,7 @@ def _standardised(scene: Scene) -> Floats:
 
 
 def _scatter(scene: Scene, axes: Axes, x: Floats, y: Floats, zero: bool, smooth: bool) -> Drawn:
-    points(axes, x, y)
+    grouped_points(axes, x, y, np.zeros(len(x), int), ~scene.sample.drawn)
     if zero:
         axes.axhline(0, color=GREY, linewidth=0.8)
     if smooth:
@@ -103,6 +112,7 @@ def _in_order(scene: Scene, axes: Axes) -> Drawn:
         ylabel="Standardised residual",
     )
     x = np.where(sample.drawn, sample.place + 1.0, np.nan) if order else sample.row * 1.0
+    axes.locator_params(axis="x", integer=True)
     if sample.n <= 300:
         axes.plot(x, _standardised(scene), color=BLUE, linewidth=0.6, alpha=0.4)
     return _scatter(scene, axes, x, _standardised(scene), zero=True, smooth=False)

@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from io import BytesIO
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from matplotlib.figure import Figure
 from matplotlib.transforms import Bbox
 
 from fitline.errors import FitlineError, quoted
-from fitline.numerics.arrays import Floats
+from fitline.numerics.arrays import Floats, Ints, Mask
 from fitline.results import files
 from fitline.results.blocks import printable
 
@@ -96,20 +97,35 @@ def points(axes: Axes, x: Floats, y: Floats, group: int = 0, crowd: int | None =
     return axes.scatter(x, y, linewidths=0, rasterized=crowd > 2000, **look)
 
 
+def grouped_points(axes: Axes, x: Floats, y: Floats, groups: Ints, extreme: Mask) -> None:
+    """Groups take turns in layers, so that the last does not hide the rest. Extremes are not faint."""
+    layers = np.arange(len(x)) % (1 if len(x) < 500 or not groups.any() else 8)
+    for layer, group in product(np.unique(layers), np.unique(groups)):
+        rows = (layers == layer) & (groups == group)
+        points(axes, x[rows & ~extreme], y[rows & ~extreme], group, crowd=len(x))
+        if (rows & extreme).any():
+            points(axes, x[rows & extreme], y[rows & extreme], group, crowd=400)
+
+
 def smoother(axes: Axes, x: Floats, y: Floats) -> None:
-    """A local line with Gaussian weights on the ranks of x."""
+    """A local line with Gaussian weights, wider where the points are sparse."""
     known = np.isfinite(x + y)
     order = np.argsort(x[known])
     x, y = x[known][order], y[known][order]
     if len(x) < 8 or len(np.unique(x)) < 3:
         return
-    rank, grid = np.linspace(0, 1, len(x)), np.linspace(0, 1, 60)
-    weights = np.exp(-0.5 * ((rank - grid[:, None]) / max(0.06, 0.45 * len(x) ** -0.25)) ** 2)
+    u, at = (x - x[0]) / (x[-1] - x[0]), np.linspace(0, 1, 80)
+    gaps = np.abs(u - at[:, None])
+    share = max(0.12, 0.9 * len(x) ** -0.25)
+    widths = np.maximum(np.quantile(gaps[:, :: 1 + len(x) // 2000], share, axis=1), 0.1) / 1.5
+    widths = np.convolve(np.pad(widths, 7, mode="edge"), np.full(15, 1 / 15), "valid")
+    weights = np.exp(-0.5 * (gaps / widths[:, None]) ** 2) + 1e-300
     weights /= weights.sum(axis=1, keepdims=True)
-    u = (x - x[0]) / (x[-1] - x[0])
-    at, mean_u, mean_y = np.interp(grid, rank, u), weights @ u, weights @ y
+    mean_u, mean_y = weights @ u, weights @ y
     slope = (weights @ (u * y) - mean_u * mean_y) / (weights @ u**2 - mean_u**2 + 1e-4)
-    axes.plot(x[0] + at * (x[-1] - x[0]), mean_y + slope * (at - mean_u), color=ORANGE, linewidth=1.6)
+    near = gaps.min(axis=1) < 0.01  # across a gap in the data, a straight stroke claims the least
+    curve = mean_y + slope * (at - mean_u)
+    axes.plot(x[0] + at[near] * (x[-1] - x[0]), curve[near], color=ORANGE, linewidth=1.6)
 
 
 def label_points(axes: Axes, x: Floats, y: Floats, labels: Mapping[int, str]) -> None:

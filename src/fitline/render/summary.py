@@ -82,7 +82,7 @@ def goodness(fit: Fit) -> str:
         parts.append(
             f"{name} = {numbers.proportion(fit.r_squared)}" + f" (adjusted {adjusted})" * bool(adjusted)
         )
-    return "   ".join([*parts, f"residual SD = {numbers.number(fit.sigma, 3) or 'undefined'}"])
+    return "; ".join([*parts, f"residual SD = {numbers.number(fit.sigma, 3) or 'undefined'}"])
 
 
 def rows_used(fit: Fit) -> str:

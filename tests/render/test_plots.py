@@ -1,0 +1,76 @@
+from itertools import combinations
+
+import numpy as np
+import pytest
+from support import EXAMPLES, SURVEY, TREES, close, simulated
+
+import fitline as fl
+from fitline.model import PLOT_KINDS
+from fitline.render.style import rendered
+
+DATA = simulated(30)
+MODELS = {
+    "factors": lambda: fl.lm("y ~ x * g + h", SURVEY, weights="w", order="time"),
+    "one point": lambda: fl.lm("y4 ~ x4", EXAMPLES / "anscombe.csv"),
+    "constant axis": lambda: fl.lm("y ~ same + g", DATA | {"same": 1.0}),
+    "dollars": lambda: fl.lm(r"y ~ `$\bad{$`", DATA | {r"$\bad{$": DATA["x"]}),
+}
+
+
+@pytest.mark.parametrize("kind", ["fit", "residuals", "added-variable", "coefficients", "boxcox"])
+@pytest.mark.parametrize("name", MODELS)
+def test_every_plot_draws(name, kind):
+    assert rendered(MODELS[name]().plot(kind), "png", 40).startswith(b"\x89PNG")
+
+
+def test_the_line_spans_the_data_on_the_responses_own_scale():
+    model = fl.lm("log(Volume) ~ log(Girth)", TREES)
+    axes = model.plot().axes[0]
+    x, y = axes.lines[-1].get_data()
+    assert (axes.get_xlabel(), axes.get_ylabel(), x.min(), x.max()) == ("Girth", "Volume", 8.3, 20.6)
+    close(y, model.predict({"Girth": x})["fit"])
+
+
+def test_each_groups_line_runs_through_its_own_points():
+    data = simulated(300)
+    data["z"] += 5 * (data["g"] == "c")
+    data["y"] -= 5 * (data["g"] == "c")
+    lines = [
+        line for line in fl.lm("y ~ x + z + g", data).plot().axes[0].lines if line.get_linestyle() == "-"
+    ]
+    for line, level in zip(lines, "abc", strict=True):
+        rows = data["g"] == level
+        close(np.interp(data["x"][rows].mean(), *line.get_data()), data["y"][rows].mean())
+
+
+def test_an_added_variable_line_has_the_coefficients_slope():
+    model = fl.lm("y ~ x + z", DATA)
+    for axes, name in zip(model.plot("added-variable").axes, "xz", strict=True):
+        close(np.polyfit(*axes.collections[0].get_offsets().T, 1)[0], model.coef[name])
+
+
+def test_named_rows_are_labelled_without_overlap():
+    data = simulated(200) | {"name": [f"plot {k}" for k in range(200)]}
+    data["y"][:6] += 20
+    texts = fl.lm("y ~ x", {"name": data["name"]} | data).plot("qq").axes[0].texts
+    assert texts
+    assert {text.get_text() for text in texts} <= set(data["name"][:6])
+    assert not any(a.get_window_extent().overlaps(b.get_window_extent()) for a, b in combinations(texts, 2))
+
+
+def test_a_sample_keeps_the_extremes_and_says_so():
+    data = simulated(300_000)
+    data["y"][123_456] = 500
+    figure = fl.lm("y ~ x", data).plot()
+    assert "seeded sample" in figure.get_supxlabel()
+    assert figure.axes[0].get_ylim()[1] > 500
+
+
+@pytest.mark.parametrize("kind", ["heatmap", "scatter"])
+def test_correlation_plots_with_a_constant_column(kind):
+    assert b"<svg" in rendered(fl.cor(DATA | {"same": 1.0}).plot(kind), "svg")
+
+
+def test_an_unknown_kind_lists_the_known():
+    with pytest.raises(fl.FitlineError, match=", ".join(PLOT_KINDS)):
+        fl.lm("y ~ x", DATA).plot("pie")
