@@ -29,7 +29,7 @@ from fitline.regression.grid import Names
 from fitline.regression.hypothesis import HypothesisTest, linear_hypothesis
 from fitline.regression.inverse import Inverse, inverse
 from fitline.regression.notes import reference_levels
-from fitline.regression.prediction import Request, needed_columns, predictions, write_predictions
+from fitline.regression.prediction import Request, needed_columns, predictions
 from fitline.regression.sampling import Sample, draw_sample
 from fitline.regression.saved import load_fit, save_fit
 from fitline.regression.standardised import standardised
@@ -203,7 +203,7 @@ class Model(Result):
         memory.
         """
         request = Request(interval, scale, self.fit.spec.level if level is None else level)
-        write_predictions(predictions(self.fit, self._new_data(new), request), path)
+        files.write_frames(predictions(self.fit, self._new_data(new), request), path)
 
     def _new_data(self, new: Any) -> Source:
         if (

@@ -14,6 +14,7 @@ from fitline.model import Model
 from fitline.render.summary import summary_blocks
 from fitline.render.terminal_plot import residual_plot
 from fitline.results.blocks import Block, Record
+from fitline.results.files import write_frames
 from fitline.results.result import Result
 
 
@@ -68,6 +69,18 @@ def _fit(args: Namespace) -> Result:
     )
 
 
+def _streams(args: Namespace) -> bool:
+    return bool(args.output) and Path(args.output).suffix.lower() in (".csv", ".parquet") and not args.json
+
+
+def _influence(args: Namespace) -> Result | None:
+    frame = model(args).influence()
+    if not _streams(args):
+        return frames.influence_listing(frame)
+    write_frames(iter([frame]), args.output)
+    return None
+
+
 def _predict(args: Namespace) -> Result | None:
     if args.inverse is not None:
         if unused := given(args, "new", "interval", "scale", *["level"] * (args.formula is None)):
@@ -85,12 +98,7 @@ def _predict(args: Namespace) -> Result | None:
         name for name in at for used in fitted.fit.design.variables if name.lower() == used.lower()
     }:
         raise FitlineError(f"The model has no predictor {quoted(min(unknown))}.")
-    if (
-        args.new
-        and args.output
-        and Path(args.output).suffix.lower() in (".csv", ".parquet")
-        and not args.json
-    ):
+    if args.new and _streams(args):
         fitted.predict_to(args.output, new, **options)
         return None
     frame = fitted.predict(new, **options)
@@ -152,7 +160,7 @@ COMMANDS: dict[str, Callable[[Namespace], Result | None]] = {
         _factors(args.predictor), by=args.by, at=lists(args.at, "--at"), adjust=args.adjust
     ),
     "slopes": lambda args: model(args).slopes(args.predictor, by=args.by, at=lists(args.at, "--at")),
-    "influence": lambda args: frames.influence_listing(model(args).influence()),
+    "influence": _influence,
     "vif": lambda args: model(args).vif(),
     "tests": lambda args: model(args).tests(),
     "boxcox": lambda args: model(args).boxcox(),

@@ -24,7 +24,7 @@ class Profile:
     n: int
     missing: int
     infinite: int
-    counts: Counter[Value] | None  # None once there are too many different values
+    counts: Counter[Value] | None  # of the levels; None once there are too many
     ends: Floats  # the least and the greatest
     moments: Quadrature | None
     sample: Floats  # (2, m): random keys, and the values that drew the smallest
@@ -49,11 +49,11 @@ def _thinned(sample: Floats, size: int) -> Floats:
     return sample if sample.shape[1] <= size else sample[:, np.argpartition(sample[0], size)[:size]]
 
 
-def _profile(column: Column, size: int) -> Profile:
+def _profile(column: Column, size: int, categorical: bool) -> Profile:
     absent = int(missing(column).sum())
     values = column[np.isfinite(column)] if isinstance(column, np.ndarray) else np.empty(0)
     head = column[: 3 * MOST_COUNTED]
-    counts = count_values(column) if len(count_values(head)) <= MOST_COUNTED else None
+    counts = count_values(column) if categorical and len(count_values(head)) <= MOST_COUNTED else None
     infinite = len(column) - absent - len(values) if isinstance(column, np.ndarray) else 0
     keys = np.random.default_rng(checksum(values.view(np.uint64))).random(len(values))
     return Profile(
@@ -68,9 +68,12 @@ def _profile(column: Column, size: int) -> Profile:
     )
 
 
-def _profile_chunk(size: int, chunk: Chunk) -> list[Profile]:
-    return [_profile(column, size) for column in chunk.columns.values()]
+def _profile_chunk(size: int, categorical: set[str], chunk: Chunk) -> list[Profile]:
+    return [_profile(column, size, name in categorical) for name, column in chunk.columns.items()]
 
 
 def profiles(source: Source, names: Sequence[str], size: int) -> list[Profile] | None:
-    return fold(source, names, partial(_profile_chunk, size), lambda a, b: list(map(Profile.merge, a, b)))
+    categorical = {name for name, variable in source.variables(names).items() if variable.categorical}
+    return fold(
+        source, names, partial(_profile_chunk, size, categorical), lambda a, b: list(map(Profile.merge, a, b))
+    )

@@ -98,14 +98,15 @@ def _text(cells: Cells, column: str, reading: Reading) -> Column:
 
 
 def _parse(cells: Cells, column: str, raw: pl.Series, reading: Reading) -> Floats:
-    # Most cells of a plain column need only a cast; the full rule then sees the few that are left.
-    if reading.plain:
-        quick = raw.cast(pl.Float64, strict=False)
-        left = (quick.is_null() & raw.is_not_null()).arg_true()
-        if left.is_empty():
-            return quick.to_numpy()
+    # Most cells need only a cast; the full rule then sees those that are left.
+    if reading.kind != "number" or reading.symbol == "%":
+        quick = pl.repeat(None, len(raw), dtype=pl.Float64, eager=True)
     else:
-        quick, left = pl.repeat(None, len(raw), dtype=pl.Float64, eager=True), raw.is_not_null().arg_true()
+        swapped = raw if reading.decimal == "." else raw.str.replace_many({",": ".", ".": ","})
+        quick = swapped.cast(pl.Float64, strict=False)
+    left = (quick.is_null() & raw.is_not_null()).arg_true()
+    if left.is_empty():
+        return quick.to_numpy()
     text = raw.gather(left).str.strip_chars()
     gaps = text.str.contains(MISSING_NUMBER) | text.is_in(reading.missing_text)
     text, left = text.filter(~gaps), left.filter(~gaps)

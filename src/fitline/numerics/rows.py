@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
+from typing import Any
 
 import numpy as np
 
@@ -99,22 +100,30 @@ class Rows:
             out += entries
         return out
 
-    def group_sums(self, codes: Ints, groups: int, v: Floats) -> Floats:
-        """The sum of v z over the rows of each group, (groups, width)."""
-        out = np.zeros((groups, self.width))
-        for j, column in zip(self.dense_at, self.centred, strict=True):
-            out[:, j] = np.bincount(codes, column * v, groups)
+    def group_sums(self, codes: Ints, groups: int, v: Floats) -> Any:
+        """The sum of v z over the rows of each group, as a sparse (groups, width) matrix."""
+        from scipy import sparse
+
+        every = np.arange(groups)
+        entries: list[tuple[Any, Any, Any]] = [
+            (np.bincount(codes, column * v, groups), every, np.full(groups, j))
+            for j, column in zip(self.dense_at, self.centred, strict=True)
+        ]
         for s in self.strands:
-            span = len(s.at) + 1
-            cells = np.bincount(
-                codes * span + s.codes, v if s.values is None else v * s.values, groups * span
-            )
-            out[:, s.at] = cells.reshape(groups, span)[:, :-1]
-        return out
+            filled = s.codes < len(s.at)
+            values = v if s.values is None else v * s.values
+            entries.append((values[filled], codes[filled], s.at[s.codes[filled]]))
+        sums, rows, columns = map(np.concatenate, zip(*entries, strict=True))
+        return sparse.csr_array((sums, (rows, columns)), shape=(groups, self.width))
 
     def expanded(self) -> Floats:
         """Z itself: for a few rows only."""
-        return self.group_sums(np.arange(self.n), self.n, np.ones(self.n))
+        out = np.zeros((self.n, self.width))
+        out[:, self.dense_at] = self.centred.T
+        for s in self.strands:
+            filled = np.flatnonzero(s.codes < len(s.at))
+            out[filled, s.at[s.codes[filled]]] = 1.0 if s.values is None else s.values[filled]
+        return out
 
     def blocks(self, cells: int = 1 << 21) -> list[slice]:
         """Runs of rows short enough to expand."""

@@ -1,10 +1,8 @@
 """Predictions for new rows, from the fit alone."""
 
-import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -22,7 +20,6 @@ from fitline.numerics.distributions import t_critical
 from fitline.numerics.rows import Rows
 from fitline.regression.fit import Fit
 from fitline.regression.tally import RESPONSE
-from fitline.results import files
 from fitline.results.numbers import exact
 
 
@@ -198,20 +195,3 @@ def _conformed(column: Column, new: Variable, fitted: Variable) -> Column:
                 before, int((column == value).arg_true()[0]) + 1, f" of the new data has {quoted(value)}."
             )
     return column.replace_strict(numbers, default=None, return_dtype=pl.Float64).to_numpy()
-
-
-def write_predictions(frames: Iterator[pl.DataFrame], path: files.PathLike) -> None:
-    """One chunk is in memory at a time; Parquet pieces wait on disk until they are joined."""
-    kind = files.check_target(path).suffix.lower()
-    if kind not in (".csv", ".parquet"):
-        raise FitlineError(f"Predictions are streamed to .csv or .parquet files, not to {quoted(path)}.")
-    with files.replacing(path) as file, tempfile.TemporaryDirectory(prefix="fitline-") as folder:
-        pieces = []
-        for k, frame in enumerate(frames):
-            if kind == ".csv":
-                file.write(frame.write_csv(include_header=k == 0).encode())
-            else:
-                pieces.append(Path(folder, f"{k}.parquet"))
-                frame.write_parquet(pieces[-1], compression="uncompressed")
-        if pieces:
-            pl.scan_parquet(pieces, glob=False).sink_parquet(file)

@@ -28,14 +28,19 @@ _FEW_CLUSTERS = 30
 @dataclass(frozen=True)
 class _Clusters:
     keys: np.ndarray
-    scores: Floats  # (clusters, r)
+    scores: Any  # a sparse (clusters, p) matrix, since a cluster meets few of a large factor's levels
 
     def merge(self, other: "_Clusters") -> "_Clusters":
+        from scipy import sparse
+
         keys, index = np.unique(np.concatenate([self.keys, other.keys]), return_inverse=True)
-        scores = np.zeros((len(keys), self.scores.shape[1]))
-        scores[index[: len(self.keys)]] = self.scores
-        scores[index[len(self.keys) :]] += other.scores
-        return _Clusters(keys, scores)
+        joined = sparse.csr_array((np.ones(len(index)), (index, np.arange(len(index)))))
+        return _Clusters(keys, joined @ sparse.vstack([self.scores, other.scores], format="csr"))
+
+    def products(self, root: Floats) -> Floats:
+        step = max(1, (1 << 22) // len(root))
+        blocks = (self.scores[start : start + step] @ root for start in range(0, len(self.keys), step))
+        return np.asarray(sum(np.dot(block.T, block) for block in blocks))
 
 
 @dataclass(frozen=True)
@@ -107,7 +112,7 @@ def _survey(fit: Fit, selection: Selection) -> _Survey:
         names, codes = np.unique(
             cluster_keys(selection.columns[spec.cluster], spec.cluster), return_inverse=True
         )
-        meat = _Clusters(names, x.group_sums(codes, len(names), scores) @ fit.solution.root)
+        meat = _Clusters(names, x.group_sums(codes, len(names), scores))
     elif fit.errors.lags is not None:
         runs = (
             LongRun.of(x.take(b).dot(fit.solution.root) * scores[b, None], fit.errors.lags)
@@ -133,12 +138,14 @@ def with_residual_pass(fit: Fit, source: Source) -> Fit:
             survey = _survey(fit, draw_sample(fit, source, size=n).selection)
     errors, small_sample = fit.errors, n / fit.df_residual if fit.df_residual else math.nan
     if isinstance(survey.meat, _Clusters):
-        count, scores = len(survey.meat.keys), survey.meat.scores
+        count = len(survey.meat.keys)
         if count < 2:
             raise FitlineError(
                 f"Clustered standard errors need at least two clusters, but {quoted(spec.cluster)} has one."
             )
-        meat = np.dot(scores.T, scores) * count / (count - 1) * small_sample * (n - 1) / n
+        meat: Floats = (
+            survey.meat.products(fit.solution.root) * count / (count - 1) * small_sample * (n - 1) / n
+        )
         errors = replace(errors, meat=meat, clusters=count, df=count - 1)
         if count < _FEW_CLUSTERS:
             notes.append(f"With only {count} clusters, clustered standard errors tend to be too small.")

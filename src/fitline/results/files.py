@@ -3,10 +3,13 @@
 import os
 import secrets
 import shutil
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
+
+import polars as pl
 
 from fitline.errors import FitlineError, quoted
 
@@ -64,3 +67,20 @@ def replacing(path: PathLike) -> Iterator[BinaryIO]:
 def write(path: PathLike, content: str | bytes) -> None:
     with replacing(path) as file:
         file.write(content.encode() if isinstance(content, str) else content)
+
+
+def write_frames(frames: Iterator[pl.DataFrame], path: PathLike) -> None:
+    """One chunk is in memory at a time; Parquet pieces wait on disk until they are joined."""
+    kind = check_target(path).suffix.lower()
+    if kind not in (".csv", ".parquet"):
+        raise FitlineError(f"Rows are streamed to .csv or .parquet files, not to {quoted(path)}.")
+    with replacing(path) as file, tempfile.TemporaryDirectory(prefix="fitline-") as folder:
+        pieces = []
+        for k, frame in enumerate(frames):
+            if kind == ".csv":
+                file.write(frame.write_csv(include_header=k == 0).encode())
+            else:
+                pieces.append(Path(folder, f"{k}.parquet"))
+                frame.write_parquet(pieces[-1], compression="uncompressed")
+        if pieces:
+            pl.scan_parquet(pieces, glob=False).sink_parquet(file)
