@@ -25,6 +25,9 @@ def test_a_change_of_units_only_rescales(a, b, rows):
     scaled = fl.lm("y ~ x * g", data | {"x": a * data["x"], "y": b * data["y"]}, se="hc1")
     close(scaled.coef["x"], plain.coef["x"] * b / a)
     close(scaled.sigma, plain.sigma * b)
+    close(scaled.test("x = 0").statistic, plain.test("x = 0").statistic)
+    close(scaled.slopes("x").rows[0]["statistic"], plain.slopes("x").rows[0]["statistic"])
+    close(column(scaled.anova(3).rows, "statistic"), column(plain.anova(3).rows, "statistic"), 1e-8)
     close(column(scaled.records(), "statistic"), column(plain.records(), "statistic"), 1e-8)
     assert column(scaled.check().records(), "status") == column(plain.check().records(), "status")
     assert max(map(len, str(scaled).splitlines())) <= 80

@@ -10,7 +10,7 @@ import numpy as np
 from fitline.data.variable import DOUBLE_ROUNDING
 from fitline.errors import FitlineError
 from fitline.formula.design import Design
-from fitline.numerics.arrays import ROUNDOFF, Floats, Mask
+from fitline.numerics.arrays import ROUNDOFF, Floats, Mask, power_of_two_above
 from fitline.numerics.basis import Basis
 from fitline.numerics.distributions import f_upper, ratio, t_critical, t_two_sided
 from fitline.numerics.quadrature import Quadrature
@@ -159,8 +159,10 @@ class Fit:
 
     def combine(self, combinations: Floats) -> tuple[Floats, Floats]:
         """Estimates and standard errors of working rows L (k, p), in the response's units."""
+        sizes = power_of_two_above(np.abs(combinations).max(axis=1))  # so that their squares stay in range
+        combinations = combinations / sizes[:, None]
         estimates = combinations @ self.solution.beta + combinations[:, 0] * self.design.centre[-1]
-        units = np.where(self.estimable(combinations), self.y_unit, np.nan)
+        units = np.where(self.estimable(combinations), self.y_unit * sizes, np.nan)
         return estimates * units, self.standard_errors(combinations @ self.solution.root) * units
 
     def inference(self, estimates: Floats, errors: Floats) -> list[Record]:

@@ -86,7 +86,8 @@ class Grid:
         """The average row of X at a point, with the offset there appended."""
         name = next((name for name in self._entangled if name not in point.values), None)
         if name is None:
-            return self._plain_row(point)
+            with np.errstate(all="ignore"):  # a value that is not finite is refused by name
+                return self._plain_row(point)
         levels = self.fit.design.levels[self.factors[name]]
         rows = np.array([self.row(point.at(name, levels.value_of(k))) for k in range(len(levels.labels))])
         if name in self._outer or any(name in self._outer.get(inner, ()) for inner in point.values):

@@ -54,7 +54,7 @@ def linear_hypothesis(fit: Fit, hypothesis: str | Sequence[str]) -> HypothesisTe
         )
     gaps = estimates + rows[:, -1]
     directions = combinations @ fit.solution.root
-    lengths = np.linalg.norm(directions, axis=1)
+    lengths = np.hypot.reduce(np.abs(directions), axis=1)
     left, sizes, right = np.linalg.svd(directions / lengths[:, None], full_matrices=False)
     df, observed = int((sizes > 1e-11).sum()), gaps / fit.y_unit / lengths
     projected = left[:, :df].T @ observed
