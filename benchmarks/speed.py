@@ -118,6 +118,7 @@ WORKLOADS = {
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
+    sys.setrecursionlimit(10_000)  # statsmodels' formula parser recurses once for each term
     print("| Workload | fitline | Peers, as a multiple of fitline's time |\n|---|--:|---|")
     for name in sys.argv[1:] or WORKLOADS:
         race, rows, predictors = WORKLOADS[name]

@@ -13,7 +13,8 @@ from fitline.errors import FitlineError, quoted
 WAIT_SECONDS = 10
 
 
-def _summarise(loader: Loader, summarise: Summarise[T], part: Part, first_row: int) -> Outcome[T]:
+def _summarise(work: tuple[Loader, Summarise[T]], part: Part, first_row: int) -> Outcome[T]:
+    loader, summarise = work
     return summarise_part(partial(loader, part), summarise, first_row)
 
 
@@ -54,10 +55,11 @@ def run_graph(
     from dask import delayed
 
     # traverse=False keeps Dask from taking dataclasses apart in search of its own collections.
-    job = delayed(partial(_summarise, loader, summarise), traverse=False)
+    # The work is a node of its own, so that it travels once to each worker and not with every task.
+    work, job = delayed((loader, summarise), traverse=False), delayed(_summarise)
     join = delayed(partial(merge_outcomes, merge), traverse=False)
     leaves = (
-        job(part if hasattr(part, "dask") else delayed(part, traverse=False), next(first_rows))
+        job(work, part if hasattr(part, "dask") else delayed(part, traverse=False), next(first_rows))
         for part in parts
     )
     outcome: Outcome[T] = merge_in_tree(leaves, join).compute(scheduler=client)
