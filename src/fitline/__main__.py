@@ -1,3 +1,3 @@
-from fitline.cli.main import main
+from fitline.cli.main import console
 
-raise SystemExit(main())
+raise SystemExit(console())

@@ -3,6 +3,7 @@
 Exit status: 0, 1 for a warning under check --strict, 2 for bad input, 130 for Ctrl-C.
 """
 
+import gc
 import os
 import sys
 from argparse import Namespace
@@ -60,3 +61,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         # The reader, such as head, has seen enough; Python would complain again when it exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
+
+
+def console() -> int:
+    """In a process of its own, where collecting what the imports made is a tenth of a short run."""
+    gc.freeze()
+    status = main()
+    gc.freeze()
+    return status

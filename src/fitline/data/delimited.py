@@ -45,14 +45,15 @@ def open_delimited(path: Path, title: str, suffix: str, options: ReadOptions) ->
     with path.open("rb") as file:
         head = file.read(SMALL_FILE)
         whole = size <= SMALL_FILE
-        if not whole:
-            encoding = options.encoding or detect_encoding(head, title)
-            if "\n".encode(encoding)[-2:].strip(b"\xbf") != b"\n" or (b"\n" not in head and b"\r" in head):
-                copy = spooled_as_utf8(path, encoding, title)
-                store = open_delimited(copy.path, title, suffix, replace(options, encoding="utf-8"))
-                return replace(store, keep_alive=[copy])
+        if not whole and b"\0" not in head:  # a line of UTF-16 does not end at the byte of its newline
             head += file.readline(BLOCK_BYTES)
-    text = decode(head, options.encoding, title)
+    encoding = options.encoding or detect_encoding(head, title)
+    is_wide = "\n".encode(encoding)[-2:].strip(b"\xbf") != b"\n"
+    if not whole and (is_wide or (b"\n" not in head and b"\r" in head)):
+        copy = spooled_as_utf8(path, encoding, title)
+        store = open_delimited(copy.path, title, suffix, replace(options, encoding="utf-8"))
+        return replace(store, keep_alive=[copy])
+    text = decode(head, encoding, title)
     if (
         text.lstrip()[:9]
         .lower()
@@ -85,7 +86,8 @@ def open_delimited(path: Path, title: str, suffix: str, options: ReadOptions) ->
     start = start or 3 * head.startswith(b"\xef\xbb\xbf")
     tail = size - _WINDOW - 1024 * (options.footer_rows or 0)
     with path.open("rb") as file:
-        aims = [*range(start + BLOCK_BYTES, tail - _WINDOW, BLOCK_BYTES), max(tail, start)]
+        # The first block is short, since it is read once more to judge the columns.
+        aims = [*range(start + 2 * SMALL_FILE, tail - _WINDOW, BLOCK_BYTES), max(tail, start)]
         edges = sorted({start, size, *(_row_start(file, aim, described) for aim in aims)})
     parts = [TextPart(described, a, b, b == size) for a, b in pairwise(edges)]
     return Store(
@@ -171,26 +173,20 @@ class TextPart:
         if len(separator) > 1 or not data.endswith(b"\n"):
             return None
         raw = np.frombuffer(data, np.uint8)
-        is_mark = raw == separator[0]
-        is_mark |= raw == _NEWLINE
-        if has_quotes := b'"' in data:
-            is_mark |= raw == _QUOTE
-        marks = np.flatnonzero(is_mark)
-        if has_quotes:
-            is_quote = raw[marks] == _QUOTE
-            before_opening = raw[marks[is_quote][::2] - 1]
-            if not np.isin(before_opening, [separator[0], _NEWLINE, _QUOTE]).all():
+        ends, separates = np.flatnonzero(raw == _NEWLINE), raw == separator[0]
+        if b'"' in data:
+            quotes = np.flatnonzero(raw == _QUOTE)
+            if len(quotes) % 2 or not np.isin(raw[quotes[::2] - 1], [separator[0], _NEWLINE, _QUOTE]).all():
                 return None
-            marks = marks[~(is_quote | np.logical_xor.accumulate(is_quote))]
-        is_end = raw[marks] == _NEWLINE
-        ends = marks[is_end]
-        if (
-            len(marks) != len(ends) * width
-            or not is_end[width - 1 :: width].all()
-            or ends[-1:] != len(raw) - 1
-        ):
-            return None
+            outside = np.repeat(
+                np.arange(len(quotes) + 1) % 2 == 0, np.diff(quotes, prepend=0, append=len(raw))
+            )
+            ends, separates = ends[outside[ends]], separates & outside
         starts = np.append(0, ends[:-1] + 1)
+        # Counting in bytes is quick; the total catches a count that wrapped round.
+        counts = np.add.reduceat(separates.view(np.uint8), starts, dtype=np.uint8)
+        if (counts != (width - 1) % 256).any() or np.count_nonzero(separates) != len(ends) * (width - 1):
+            return None
         # A comment, a repeated header or a subtotal has the right fields too.
         suspects = starts[np.isin(raw[starts], [_HASH, _QUOTE, *self.file.layout.names[0].encode()[:1]])]
         if suspects.size and (b"# " in data or self._repeats_header(data)):

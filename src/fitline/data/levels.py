@@ -33,8 +33,8 @@ def take(column: Column, index: Mask | Ints) -> Column:
 
 def count_values(column: Column) -> Counter[Value]:
     series = pl.Series(column + 0.0).drop_nans() if isinstance(column, np.ndarray) else column.drop_nulls()
-    counts = series.alias("value").value_counts()
-    return Counter(dict(zip(counts["value"].to_list(), counts["count"].to_list(), strict=True)))
+    keys = series.hash()  # 64-bit keys group far more quickly than text
+    return Counter(dict(zip(series.gather(keys.arg_unique().sort()), keys.unique_counts(), strict=True)))
 
 
 @dataclass(frozen=True)
