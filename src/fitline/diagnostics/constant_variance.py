@@ -89,7 +89,7 @@ class FanFinder:
                             if bent
                             else [f"where {name} is low", "where it is high"]
                         )
-                    flexible = [rank, rank**2] + [np.log1p(rank), np.log1p(-rank)] * (n >= 150)
+                    flexible = [rank, rank**2] + [np.log1p(rank), np.log1p(-rank)] * (n >= 150 and not bent)
                     yield Fan(
                         _words(max(ratio, 1 / max(ratio, 1e-12)), *places), f, np.column_stack(flexible)
                     )
