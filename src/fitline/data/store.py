@@ -65,6 +65,7 @@ def memory_parts(columns: Mapping[str, Column], size: int, width: int) -> list[P
     step = rows_per_part(width)
     if size <= step:
         return [MemoryPart(columns, size)]
+    step = max(step, min(-(-size // 8), 2 * step))  # longer parts cost less, once there are enough of them
     count = -(-size // (2 * step)) * 2  # an even number of equal parts keeps cores equally busy
     edges = [size * k // count for k in range(count + 1)]
     return [
