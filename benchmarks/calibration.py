@@ -136,9 +136,7 @@ FLAWED = {
 
 
 def rates(scenario, repeats, seed=0):
-    """The share of fits that name every planted flaw, the share with any other warning, and those
-    warnings.
-    """
+    """The share of fits that name every planted flaw, the share with any other warning, and which."""
     formula, n, flaws, recipe, options = scenario
     rng, found, strayed, others = np.random.default_rng(seed), 0, 0, Counter()
     for _ in range(repeats):

@@ -173,8 +173,7 @@ class Model(Result):
         scale: str = "response",
         level: float | None = None,
     ) -> Any:
-        """A frame with `fit`, `lower`, `upper` and `extrapolated` for each row of `new` (by default,
-        the data).
+        """A frame with `fit`, `lower`, `upper` and `extrapolated` for each row of `new`, or of the data.
 
         After a curved transformation of the response, `fit` is a median and `mean` a smearing estimate.
         """
@@ -199,9 +198,7 @@ class Model(Result):
         scale: str = "response",
         level: float | None = None,
     ) -> None:
-        """Write predict()'s frame to a .csv or .parquet file chunk by chunk, so that `new` may exceed
-        memory.
-        """
+        """Write predict()'s frame to .csv or .parquet chunk by chunk, so that `new` may exceed memory."""
         request = Request(interval, scale, self.fit.spec.level if level is None else level)
         files.write_frames(predictions(self.fit, self._new_data(new), request), path)
 
@@ -251,9 +248,7 @@ class Model(Result):
         return marginal.contrasts(self.fit, factor, by, at, adjust)
 
     def slopes(self, predictor: str, *, by: Names = None, at: Mapping[str, Any] | None = None) -> Listing:
-        """The slope of `predictor` at each level of `by`, or at a numeric one's mean and one SD to
-        each side.
-        """
+        """The slope of `predictor` at each level of `by`, or at a numeric one's mean and mean ± SD."""
         return marginal.slopes(self.fit, self._source, predictor, by, at)
 
     def standardized(self) -> Listing:
@@ -356,8 +351,6 @@ class Advice(Recommendation):
 
     @cached_property
     def model(self) -> Model:
-        """The recommended fit, on all of the data; the original where nothing needs mending or nothing
-        helps.
-        """
+        """The recommended fit of all the data; the original if nothing needs mending or nothing helps."""
         source = self.original.source
         return self.original if self.spec is None else Model(fit_model(self.spec, source), source)

@@ -86,6 +86,8 @@ SAVED = {
     "typographic minus": lambda r: text(changed(r, 0, lambda c: c.replace("-", "−"))),
     "header in another case": lambda r: text(r, header=[" Größe", "DOSE ", "Group"]),
     "level in another case": lambda r: text([*changed(r[:5], 2, lambda c: c.lower() + " "), *r[5:]]),
+    "level with a full stop": lambda r: text([*changed(r[:2], 2, lambda c: c + "."), *r[2:]]),
+    "level in wide letters": lambda r: text(changed(r[:6], 2, lambda c: c.replace("e", "ｅ")) + r[6:]),
     "an unused messy column": lambda r: text(
         [[*row, '"two\nlines, ""quoted"""' if k % 7 else "8.O"] for k, row in enumerate(r)],
         header=[*HEADER, "note"],

@@ -164,9 +164,7 @@ def _simplest(ranked: Sequence[_Candidate]) -> _Candidate:
 def _candidates(
     search: Search, current: _Candidate, recipes: Sequence[tuple[float, Recipe]]
 ) -> Iterator[_Candidate]:
-    """The current model and the likeliest recipes, each also with the errors or the method that its
-    warnings call for.
-    """
+    """The current model and the likeliest recipes, each also with the cure that its warnings call for."""
     found = [current, *_cured(search, current, try_robust=True)]
     changed = [(score, recipe) for score, recipe in recipes if recipe.changes()]
     for k, (score, recipe) in enumerate(changed[:_MOST_CHECKED]):
@@ -194,9 +192,7 @@ def _evaluate(search: Search, recipe: Recipe, spec: Spec, score: float) -> _Cand
 
 
 def _cured(search: Search, plain: _Candidate, try_robust: bool) -> Iterator[_Candidate]:
-    """A cure is scored by the likelihood of the errors that it allows for, so that it competes fairly
-    with a transformation.
-    """
+    """Scored by the likelihood of the errors that it allows for, a cure competes with a transformation."""
     spec, flaws, n = replace(plain.fit.spec, missing="drop"), plain.flaws, search.sample.n
     se = None
     if "independence" in flaws:

@@ -43,9 +43,7 @@ def read(args: Namespace) -> Source:
 
 
 def read_new(args: Namespace) -> Source:
-    """With a saved model the reading flags describe the new file; otherwise only those about its
-    values do.
-    """
+    """The reading flags describe the new file if the model is a saved one; else only some apply to it."""
     if args.formula is None:
         return read(Namespace(**vars(args) | {"file": args.new}))
     return api.read(args.new, **given(args, "decimal", "date_order"))

@@ -68,9 +68,7 @@ class Columns:
     def sampled(
         self, names: Sequence[str], most: int, extremes: bool = False
     ) -> tuple[dict[str, Floats], bool]:
-        """All rows, or a seeded sample of `most` and perhaps each chunk's extremes; and whether it is
-        a sample.
-        """
+        """All rows or a seeded `most` of them, perhaps with the extremes; and whether that is a sample."""
         total = sum(self.source.sizes or [])
         if total <= most:
             return self.loaded(names), False

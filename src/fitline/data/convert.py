@@ -12,7 +12,6 @@ from fitline.data.cell_numbers import MISSING_NUMBER, SYMBOL, to_number, undress
 from fitline.data.levels import level_key
 from fitline.data.options import option
 from fitline.data.store import Cells, Column
-from fitline.data.variable import fold
 from fitline.errors import FitlineError, RowError, listing, quoted
 from fitline.numerics.arrays import Floats
 
@@ -80,8 +79,8 @@ def _text(cells: Cells, column: str, reading: Reading) -> Column:
         return text.set(text.is_in(["", *reading.missing_text, *spellings]), None)
 
     def as_declared(text: pl.Series) -> pl.Series:
-        spelling = {fold(level): level for level in reading.levels}
-        found = [t if t is None or t in reading.levels else spelling.get(fold(t)) for t in text]
+        spelling = {level_key(level): level for level in reading.levels}
+        found = [t if t is None or t in reading.levels else spelling.get(level_key(t)) for t in text]
         return pl.Series(found, dtype=pl.String)
 
     text = _by_distinct(pl.Series(cells.columns[column]).cast(pl.String), blanked)

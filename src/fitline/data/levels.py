@@ -86,7 +86,7 @@ class Levels:
 
 def level_key(text: str) -> str:
     """Equal for two spellings of one level. Case counts only in genotypes: AA, Aa, aa."""
-    folded = fold(text)
+    folded = re.sub(r"(?<=[^\W\d])\.$", "", fold(unicodedata.normalize("NFKC", text)))
     return text.strip() if _GENOTYPE.fullmatch(folded) else folded
 
 
@@ -98,7 +98,7 @@ def _sort_key(label: str) -> tuple[str, str]:
 
 
 def settle_levels(counts: Mapping[Value, int], variable: Variable) -> tuple[Levels, list[str]]:
-    """Order the values that occur, and merge spellings that differ only in case or spacing."""
+    """Order the values that occur, and merge spellings that differ only in case, spacing or a full stop."""
     notes: list[str] = []
     if variable.kind == "text" and not variable.order:
         groups = _merge_spellings(counts, variable, notes)

@@ -123,9 +123,7 @@ def _durbin_watson_p(d: float, q: Floats) -> float:
 
 
 def _chance_negative(weights: Floats) -> float:
-    """P(sum of w z² < 0), by inverting its moment function through the saddle point, which keeps small
-    values accurate.
-    """
+    """P(sum of w z² < 0). Inverting through the saddle point keeps small values accurate."""
     from scipy.integrate import quad
     from scipy.optimize import minimize_scalar
 

@@ -26,9 +26,7 @@ def _centred_products(fit: Fit) -> Floats:
 
 
 def _inflation(root_rows: Floats, products: Floats) -> float:
-    """Fox and Monette's (1992) generalised VIF: det of the term's block of the inverse, times det of
-    its own.
-    """
+    """Fox and Monette's (1992) generalised VIF: det(the term's block of G^-1) det(its block of G)."""
     lengths = np.abs(np.diagonal(np.linalg.qr(root_rows.T, mode="r")))
     with np.errstate(over="ignore", divide="ignore"):
         return float(np.exp(2 * np.log(lengths).sum() + np.linalg.slogdet(products)[1]))

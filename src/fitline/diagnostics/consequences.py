@@ -74,9 +74,7 @@ def with_other_errors(evidence: Evidence, kind: str) -> str:
 
 
 def without_rows(evidence: Evidence, index: Ints) -> tuple[float, float, str]:
-    """Leaving these sample rows out: the greatest shift in standard errors, the fall in residual SD,
-    and words.
-    """
+    """Without these sample rows: the greatest shift in SEs, the fall in residual SD, and words."""
     fit, sample, watched = evidence.fit, evidence.sample, _watched(evidence.fit)
     # A sampled row stands for others like it; one that was added for being extreme stands for itself.
     copies = np.where(sample.drawn[index], fit.n / sample.drawn.sum(), 1.0)

@@ -77,9 +77,7 @@ class Evidence:
 
 @dataclass(frozen=True)
 class Refit:
-    """The model again, perhaps with curves added, with precisions for an uneven spread, or with rows
-    set aside.
-    """
+    """The model again, perhaps with curves added, with an uneven spread, or with rows set aside."""
 
     evidence: Evidence
     x: Rows

@@ -80,9 +80,7 @@ def set_wild_aside(refit: Refit) -> Refit:
 
 
 def _is_real(base: Refit, trimmed: Refit) -> bool:
-    """Whether dropping these rows helps more than dropping the worst of all sets of that size would by
-    chance.
-    """
+    """Whether dropping these rows helps more than dropping the worst set of that size would by chance."""
     count = base.n - trimmed.n
     if count == 1:
         return True
@@ -93,9 +91,7 @@ def _is_real(base: Refit, trimmed: Refit) -> bool:
 
 
 def wild_rows(refit: Refit, long_tailed: bool, uneven: bool = False) -> Mask:
-    """Of the rows set aside, those that are wild; under a long-tailed spread, only those far beyond
-    that tail.
-    """
+    """Of the rows set aside, the wild ones; under a long tail, only those far beyond it."""
     n, size = refit.evidence.fit.n, np.abs(refit.scaled)
     limit = np.where(refit.evidence.sample.drawn, 0.0, -special().stdtrit(max(refit.df, 1), ALPHA / (2 * n)))
     if uneven:

@@ -203,9 +203,7 @@ class Design:
 
     @cached_property
     def _layout(self) -> list[tuple[list[tuple[int, int]], list[tuple[int, Member]], Ints]]:
-        """For each dense column or strand: its (predictor, column) numbers, its factors, and its
-        places in X.
-        """
+        """For each dense column or strand: its (predictor, column) numbers, factors and places in X."""
         number = {node: k for k, node in enumerate(self.formula.appearance)}
         layout = []
         for term in self.terms:

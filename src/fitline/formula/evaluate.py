@@ -209,9 +209,7 @@ class Evaluator:
         return _COMPARE[sign](a, b).cast(pl.Float64).to_numpy()
 
     def _comparable(self, node: Node, beside: Variable | None, sign: str) -> Any:
-        """Text as keys that ignore spelling, or as ranks if it is ordered; labels and dates as their
-        numbers.
-        """
+        """Text as keys that ignore spelling, or as ranks if ordered; labels and dates as numbers."""
         if isinstance(node, Name) and self.variables[node.name].kind != "text":
             return self.columns[node.name]
         if beside is None or not isinstance(node, Name | Text | Number):

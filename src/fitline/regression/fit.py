@@ -197,9 +197,7 @@ class Fit:
         return [{"term": name, **row} for name, row in zip(self.design.names, rows, strict=True)]
 
     def wald(self, effects: Floats, directions: Floats | None = None) -> float:
-        """The chi-square for effects observed along orthonormal `directions` (r, k); by default the
-        last k.
-        """
+        """The chi-square of effects along orthonormal `directions` (r, k), by default the last k."""
         if self.errors.meat is None or not len(effects):
             return ratio(float(effects @ effects), self.errors.variance)
         meat, k = self.errors.meat, len(effects)

@@ -85,9 +85,7 @@ def _fold_moments(design: Design, source: Source, exact: bool) -> tuple[Tally, M
 
 
 def _leverage_bound(design: Design, moments: Moments, n: int) -> float:
-    """From the moments alone: the most extreme single value, in a row otherwise as odd as normal data
-    gets.
-    """
+    """From the moments alone: the most extreme value, in a row otherwise as odd as normal data gets."""
     if n * design.width <= LEVERAGE_CELLS:
         return np.inf  # a pass will find the true one
     gram, at = moments.gram, design.dense_at[:-1]

@@ -40,9 +40,7 @@ _MOST_CATEGORIES = 30
 
 
 def fit_plot(scene: Scene, x: str | None) -> Figure:
-    """Along `x`, by default the first numeric predictor, with a line for each level of the first small
-    factor.
-    """
+    """Along `x` or the first numeric predictor, with a line for each level of the first small factor."""
     fit, columns = scene.fit, scene.sample.selection.columns
     design = fit.design
     factors = {inner.name: node for node in design.levels if isinstance(inner := factor_operand(node), Name)}

@@ -58,9 +58,7 @@ def _term_titles(fit: Fit, labels: Mapping[str, str]) -> list[str]:
 
 
 def _rounded(value: float, error: float) -> str:
-    """To the decimal place at which the standard error has two digits, and at least two places for
-    ordinary sizes.
-    """
+    """To the place of the standard error's second digit, and to two decimals at least if it is below 100."""
     if not (math.isfinite(value) and 1e-5 < error < 1e8 and abs(value) < 1e12):
         return numbers.beside_error(value, error)
     decimals = 0 if error >= 100 else max(2, 1 - math.floor(math.log10(error)))
