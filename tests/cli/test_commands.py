@@ -91,3 +91,12 @@ def test_bad_input_gets_one_line_and_status_2(arguments, words, run):
     status, output, errors = run(*arguments)
     assert (status, output, len(errors.splitlines())) == (2, "", 1)
     assert words in errors
+
+
+def test_saved_models_compare_and_can_be_refreshed(run, tmp_path):
+    models, paths = (fl.lm("y ~ x", SURVEY), MODEL), (tmp_path / "a.json", tmp_path / "b.json")
+    for model, path in zip(models, paths, strict=True):
+        model.save(path)
+        fl.load(path).save(path)
+    assert run("compare", *paths)[1] == f"{fl.compare(*models)}\n"
+    assert run("table", paths[1])[1] == f"{fl.table(MODEL)}\n"

@@ -94,6 +94,13 @@ def test_an_ordered_categorical_keeps_its_order(tmp_path):
         assert fl.cor(data).rows[0]["method"] == "spearman"
 
 
+def test_a_categorical_of_numbers_stays_one_in_parquet(tmp_path):
+    pd.DataFrame({"y": Y, "x": pd.Categorical([1, 2, 3] * 2, ordered=True)}).to_parquet(
+        tmp_path / "a.parquet"
+    )
+    assert list(fl.lm("y ~ x", tmp_path / "a.parquet").coef)[1:] == ["x[2]", "x[3]"]
+
+
 def test_missing_codes_apply_to_new_rows_too(table):
     model = fl.lm("y ~ x", table(1, 2, 999, 4, 6, missing_values={"x": 999}))
     assert model.n == 4

@@ -90,3 +90,8 @@ def test_an_array_changed_in_place_is_noticed_or_harmless():
     close(models[0].residuals.sum(), 0, atol=1e-10)
     with pytest.raises(fl.FitlineError, match="has changed"):
         models[1].check()
+
+
+def test_a_small_lazy_query_is_run_once_whatever_its_order():
+    query = pl.LazyFrame(simulated(200)).sort(pl.int_range(pl.len()).shuffle())
+    same_fit(fl.lm("y ~ scale(x) + g", query, missing="median"), fl.lm("y ~ scale(x) + g", simulated(200)))

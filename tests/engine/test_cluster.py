@@ -2,7 +2,9 @@
 
 import os
 import socket
+import time
 
+import dask
 import dask.dataframe as dd
 import distributed
 import pandas as pd
@@ -18,7 +20,12 @@ FRAME = pd.DataFrame(simulated(40_000)).sort_values("g", ignore_index=True)
 
 @pytest.fixture(scope="module")
 def client():
-    settings = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    settings = {
+        "n_workers": 2,
+        "threads_per_worker": 1,
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+    }
     with distributed.LocalCluster(**settings) as workers, distributed.Client(workers) as client:
         yield client
 
@@ -68,6 +75,32 @@ def test_a_bad_value_on_a_worker_is_the_usual_error(client):
     frame = dd.from_pandas(FRAME.assign(x=FRAME["x"].mask(FRAME.index == 35_000, -1)), npartitions=5)
     with pytest.raises(fl.FitlineError, match='row 35001, where "x" is -1'):
         fl.lm("y ~ log(x)", frame)
+
+
+def test_types_are_those_of_pandas(client):
+    frame = FRAME[::-100].assign(b=(FRAME["z"] > 0).astype("boolean")).reset_index(drop=True)
+    lazy = dd.from_pandas(frame, npartitions=3).astype({"g": "category"})
+    same_fit(fl.lm("y ~ 0 + b + g", lazy), fl.lm("y ~ 0 + b + g", frame))
+
+
+def test_a_frame_that_cannot_be_read(client, write):
+    path = write("y,x\n1,2\n3,5\n4,4\n")
+    frame = dd.read_csv(path)
+    path.unlink()
+    with pytest.raises(fl.FitlineError, match="could not finish"):
+        fl.lm("y ~ x", frame)
+
+
+def test_losing_every_worker_is_an_error(monkeypatch):
+    monkeypatch.setattr(cluster, "WAIT_SECONDS", 1)
+    settings = {"n_workers": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with (
+        distributed.LocalCluster(**settings) as workers,
+        cluster.connected(workers.scheduler_address) as client,
+    ):
+        workers.scale(0)
+        with pytest.raises(fl.FitlineError, match="has no workers"):
+            cluster.run_graph(client, [dask.delayed(time.sleep)(20)], iter([0]), None, None, None)
 
 
 def test_an_unreachable_scheduler(monkeypatch):

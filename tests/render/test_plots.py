@@ -74,3 +74,11 @@ def test_correlation_plots_with_a_constant_column(kind):
 def test_an_unknown_kind_lists_the_known():
     with pytest.raises(fl.FitlineError, match=", ".join(PLOT_KINDS)):
         fl.lm("y ~ x", DATA).plot("pie")
+
+
+def test_an_infinite_band_runs_off_the_top():
+    y = [0.1, 1.5, 0.3, 4, 2, 9, 5, 16]
+    axes = fl.lm("I(1/y) ~ x", {"x": range(8), "y": y}).plot().axes[0]
+    band = axes.collections[1].get_paths()[0].vertices
+    assert band[:, 1].max() > axes.get_ylim()[1]
+    assert axes.get_ylim()[1] < 2 * max(y)

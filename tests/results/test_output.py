@@ -123,3 +123,9 @@ def test_a_publication_table():
     assert "Reference levels: g = a" in table.note
     assert "classical in (1); clustered by site" in table.note
     assert fl.table(models[0]).header == ["Predictor", "B", "SE", "95% CI", "t", "p"]
+
+
+def test_an_error_in_brackets_is_not_left_for_a_spreadsheet_to_negate():
+    table = fl.table(fl.lm("y ~ x", SURVEY), style="economics", labels={"x": "β₁"})
+    assert f",'{table.cells[1][1]}\n" in table.to_csv()
+    assert r"$\beta$$_1$" in table.to_latex()

@@ -50,6 +50,9 @@ def read_new(args: Namespace) -> Source:
 
 
 def models(args: Namespace) -> list[Model]:
+    if not args.formula or args.file.lower().endswith(".json"):
+        paths = [args.file, *args.formula]
+        return [model(Namespace(**vars(args) | {"file": path, "formula": None})) for path in paths]
     source = read(args)
     return [api.lm(formula, source, **given(args, *FIT_FLAGS)) for formula in args.formula]
 

@@ -22,7 +22,8 @@ from fitline.results.blocks import printable
 
 def _check_outputs(args: Namespace) -> None:
     """Before any long work."""
-    for path in given(args, "file", "new").values():
+    saved = args.formula if args.command in ("compare", "table") else []
+    for path in [*given(args, "file", "new").values(), *saved]:
         files.protect(Path(os.path.expanduser(path)))
     targets = [files.check_target(path) for path in given(args, "output", "report", "save", "plot").values()]
     if len(set(targets)) < len(targets):

@@ -182,9 +182,10 @@ def _joined(stores: Sequence[Store], options: ReadOptions) -> Store:
         for store, kind in zip(stores, kinds, strict=True):
             if kind != kinds[0]:
                 raise FitlineError(
-                    f"Column {quoted(name)} is stored differently in {first.title} and {store.title}."
+                    f"Column {quoted(name)} is stored differently in {first.title} and {store.title}. "
+                    "Save it with one type, even where it is empty."
                 )
-        return found[0]
+        return max(found, key=lambda variable: len(variable.order) if variable else 0)
 
     hints = {store.decimal_hint: store.title for store in stores if store.decimal_hint != ""}
     if "." in hints and len(hints) > 1 and options.decimal is None:

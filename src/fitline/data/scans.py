@@ -1,14 +1,22 @@
 """Typed data that is read piece by piece: Parquet and Arrow files, lazy frames and Dask frames."""
 
 import importlib.util
+import json
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from fitline.data.frames import arrow_categories, pandas_categories, pandas_column, typed_variable
+from fitline.data.frames import (
+    arrow_categories,
+    pandas_categories,
+    pandas_column,
+    typed_variable,
+    with_categories,
+)
 from fitline.data.store import Cells, MemoryPart, Part, Store, rows_per_part
 from fitline.data.variable import Variable
 from fitline.errors import FitlineError
@@ -49,6 +57,7 @@ def open_columnar(path: Path, kind: str, title: str) -> Store:
     try:
         scan = ScanPart(path, kind, title).scan()
         schema, size = scan.collect_schema(), scan.select(pl.len()).collect().item()
+        scales = _pandas_scales(path) if kind == "parquet" else {}
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         raise _failed(title, error) from None
     step = 2 * rows_per_part(len(schema))
@@ -57,12 +66,24 @@ def open_columnar(path: Path, kind: str, title: str) -> Store:
     def known(name: str) -> Variable | None:
         if schema[name] == pl.Categorical and size and importlib.util.find_spec("pyarrow"):
             return _stored_categories(path, kind, name) or typed_variable(name, schema[name])
+        if schema[name].is_numeric() and (scale := scales.get(name)):
+            return Variable(name, scale=scale, declared=True)
         return typed_variable(name, schema[name])
 
     index = "__index_level_0__" if "__index_level_0__" in schema else None
     return Store(
         title, schema.names(), lambda names: parts, known, row_names=index, decimal_hint="", can_change=True
     )
+
+
+def _pandas_scales(path: Path) -> dict[str, str]:
+    """Parquet stores a categorical of numbers as plain numbers; only pandas' own metadata tells."""
+    columns = json.loads(pl.read_parquet_metadata(path).get("pandas", "{}")).get("columns", [])
+    return {
+        column["name"]: "ordinal" if column["metadata"]["ordered"] else "nominal"
+        for column in columns
+        if column["pandas_type"] == "categorical"
+    }
 
 
 def _stored_categories(path: Path, kind: str, name: str) -> Variable | None:
@@ -81,7 +102,7 @@ def lazy_store(scan: pl.LazyFrame) -> Store:
         schema = scan.collect_schema()
     except (pl.exceptions.PolarsError, OSError) as error:
         raise _failed(title, error) from None
-    # A small result is kept: after a join or a group_by, a second run may order its rows differently.
+    # A small result is kept whole: after a join or a group_by, a second run may order its rows differently.
     small: list[MemoryPart] = []
 
     def parts(names: Sequence[str]) -> Iterator[Part]:
@@ -91,10 +112,11 @@ def lazy_store(scan: pl.LazyFrame) -> Store:
         step = rows_per_part(len(schema))
         try:
             for k, frame in enumerate(_even_batches(_select(scan, names), step)):
-                part = MemoryPart(frame.to_dict(), frame.height)
                 if k == 0 and frame.height < step:
-                    small.append(part)
-                yield part
+                    with suppress(pl.exceptions.PolarsError):  # a column that is not in use may be unreadable
+                        frame = scan.collect()
+                    small.append(MemoryPart(frame.to_dict(), frame.height))
+                yield MemoryPart(frame.to_dict(), frame.height)
         except (pl.exceptions.PolarsError, OSError) as error:
             raise _failed(title, error) from None
 
@@ -136,7 +158,12 @@ def dask_store(frame: Any) -> Store:
     def known(name: str) -> Variable | None:
         column = frame[original[name]]
         if hasattr(column.dtype, "categories"):
-            return pandas_categories(name, (column if column.cat.known else column.cat.as_known()).dtype)
+            if column.cat.known:
+                return pandas_categories(name, column.dtype)
+            # These come in the order of the partitions, where pandas would sort them.
+            return with_categories(name, sorted(column.cat.as_known().dtype.categories), column.dtype.ordered)
+        if column.dtype.kind == "b":
+            return typed_variable(name, pl.Boolean)
         empty = pandas.Series([], dtype=column.dtype) if column.dtype.kind != "O" else None
         converted = None if empty is None else pandas_column(empty)
         if isinstance(converted, pl.Series):
@@ -144,7 +171,10 @@ def dask_store(frame: Any) -> Store:
         return None if converted is None else Variable(name)
 
     def parts(names: Sequence[str]) -> Iterator[Part]:
-        return (part.compute() for part in delayed_parts(names))
+        try:
+            yield from (part.compute() for part in delayed_parts(names))
+        except (OSError, ValueError) as error:
+            raise _failed("The Dask frame", error) from None
 
     return Store(
         "The Dask frame",

@@ -1,7 +1,7 @@
 """The same summarise-and-merge as a Dask graph. Only summaries travel between workers."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
 
@@ -34,10 +34,7 @@ def connected(address: str | None) -> Iterator[Any]:
     except (OSError, ValueError) as error:
         raise FitlineError(f"Cannot reach a Dask scheduler at {quoted(address)}: {error}.") from None
     with client:
-        try:
-            client.wait_for_workers(1, timeout=WAIT_SECONDS)
-        except TimeoutError:
-            raise FitlineError(f"The Dask scheduler at {quoted(address)} has no workers.") from None
+        _require_workers(client)
         try:
             yield client
         except (distributed.KilledWorker, distributed.client.FutureCancelledError, OSError) as error:
@@ -62,5 +59,27 @@ def run_graph(
         job(work, part if hasattr(part, "dask") else delayed(part, traverse=False), next(first_rows))
         for part in parts
     )
-    outcome: Outcome[T] = merge_in_tree(leaves, join).compute(scheduler=client)
+    graph = merge_in_tree(leaves, join)
+    try:
+        outcome: Outcome[T] = graph.compute() if client is None else _watched(client, graph)
+    except (OSError, ValueError) as error:
+        raise FitlineError(f"Dask could not finish: {error}") from None
     return outcome
+
+
+def _watched(client: Any, graph: Any) -> Any:
+    """Dask would wait for ever if every worker were lost."""
+    future = client.compute(graph)
+    while True:
+        with suppress(TimeoutError):
+            return future.result(timeout=WAIT_SECONDS)
+        if future.done():
+            return future.result()
+        _require_workers(client)
+
+
+def _require_workers(client: Any) -> None:
+    try:
+        client.wait_for_workers(1, timeout=WAIT_SECONDS)
+    except TimeoutError:
+        raise FitlineError(f"The scheduler at {quoted(client.scheduler.address)} has no workers.") from None

@@ -101,7 +101,6 @@ def load_fit(path: files.PathLike) -> tuple[Fit, dict[str, Any]]:
             f"{quoted(path)} is in model format {saved['fitline_model']}, newer than format {FORMAT}, "
             "which this fitline reads. Upgrade fitline."
         )
-    files.protect(file)
     try:
         intact = saved["sha256"] == _digest({key: saved[key] for key in ("fit", "shown")})
         if (

@@ -22,6 +22,7 @@ from fitline.formula.nodes import Name, Node
 from fitline.formula.selection import Selection
 from fitline.numerics.arrays import Floats, Mask
 from fitline.regression.prediction import Request, needed_columns, predict_rows, undoes_link
+from fitline.regression.tally import RESPONSE
 from fitline.render.scene import Scene
 from fitline.render.style import (
     BLUE,
@@ -96,6 +97,7 @@ def fit_plot(scene: Scene, x: str | None) -> Figure:
                     else (along[groups == k].min(), along[groups == k].max())
                 )
                 _draw_line(scene, axes, across, np.linspace(span[0], span[1], 200), fixed, k, count)
+        axes.set_ylim(*np.clip(axes.get_ylim(), *_view(scene, 1.0)))
         axes.set(xlabel=scene.title(Name(across)) if across else "", ylabel=scene.title(shown))
         if across is not None and categories is None and design.variables[across].kind == "date":
             axes.xaxis.set_major_locator(locator := AutoDateLocator())  # type: ignore[no-untyped-call]
@@ -130,10 +132,17 @@ def _predicted(
     columns = {name: pl.Series([v] * n) if isinstance(v, str) else np.full(n, v) for name, v in fixed.items()}
     weights = np.full(n, np.median(scene.sample.weights))
     requests = (Request(kind, level=fit.spec.level) for kind in ("prediction", "confidence"))
-    return [
-        predict_rows(fit, Selection({**columns, **varying}, n), weights, request, strict=False)
-        for request in requests
-    ]
+    rows, limits = Selection({**columns, **varying}, n), _view(scene, 2.0)
+    found = (predict_rows(fit, rows, weights, request, strict=False) for request in requests)
+    return [{key: np.clip(values, *limits) for key, values in band.items()} for band in found]
+
+
+def _view(scene: Scene, margin: float) -> tuple[float, float]:
+    """A band that is transformed back can run to infinity, and must then leave the picture."""
+    if not (scene.fit.design.link.curved and undoes_link(scene.fit, Request())):
+        return -np.inf, np.inf
+    low, high = scene.fit.tally.span(RESPONSE)
+    return low - margin * (high - low or 1.0), high + margin * (high - low or 1.0)
 
 
 def _draw_line(

@@ -4,6 +4,7 @@ import csv
 import html
 import io
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 
 from fitline.errors import FitlineError
@@ -76,10 +77,16 @@ def to_markdown(blocks: Sequence[Block]) -> str:
     return "\n\n".join(map(_markdown_block, blocks)) + "\n"
 
 
-_LATEX_MATH = {
-    "<": "<", ">": ">", "|": "|", "²": "^2", "×": r"\times", "χ": r"\chi", "η": r"\eta", "λ": r"\lambda",
-    "ρ": r"\rho", "τ": r"\tau", "Δ": r"\Delta", "−": "-", "≤": r"\le", "≥": r"\ge", "✓": r"\surd",
-}  # fmt: skip
+_GREEK = {
+    sign: unicodedata.name(sign).split()[-1].replace("LAMDA", "LAMBDA") for sign in "αβγδεζηθικλμνξπρστυφχψω"
+}
+_LATEX_MATH = (
+    {sign: "\\" + name.lower() for sign, name in _GREEK.items()}
+    | {sign: "\\" + _GREEK[sign.lower()].title() for sign in "ΓΔΘΛΞΠΣΥΦΨΩ"}
+    | {sign: f"_{digit}" for digit, sign in enumerate("₀₁₂₃₄₅₆₇₈₉")}
+    | {"<": "<", ">": ">", "|": "|", "²": "^2", "−": "-"}
+    | {"×": r"\times", "≤": r"\le", "≥": r"\ge", "✓": r"\surd"}
+)
 _LATEX = str.maketrans(
     {sign: "\\" + sign for sign in "&%$#_{}"}
     | {sign: f"${command}$" for sign, command in _LATEX_MATH.items()}
@@ -146,8 +153,8 @@ def to_word(blocks: Sequence[Block]) -> bytes:
     return buffer.getvalue()
 
 
-# Text that a spreadsheet would run; a signed number, with or without stars, is left alone.
-RUNS_AS_FORMULA = r"^\s*[=+\-@]|^[\t\r]"
+# Text that a spreadsheet would run, or read as negative, as (0.13). A signed number is left alone.
+RUNS_AS_FORMULA = r"^\s*[=+\-@]|^[\t\r]|^\([0-9.,e+-]+\)$"
 SIGNED_NUMBER = r"^[+-][0-9.,]+(e[+-]?[0-9]+)?\**$"
 
 
