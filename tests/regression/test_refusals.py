@@ -20,6 +20,7 @@ MANY = {f"v{j}": [1.0, 2.0] for j in range(30)}
         ("y ~ x", {"w": [1, 1, -1, 1, 1]}, {"weights": "w"}, "negative, but row 3"),
         ("y ~ x", {"x": [None] * 5}, {}, "No rows are left"),
         ("y ~ x", {"x": [1, None, 3, 4, 5]}, {"missing": "error"}, "missing value at row 2"),
+        ("I(y * 1e200) ~ I(x / 1e200)", {}, {}, "too large or too small"),
         ("g ~ x", {}, {}, '"g" holds text'),
         ("y ~ g", {"g": ["a"] * 5}, {}, "only the level"),
         ("y ~ x", {"x": [1, 2]}, {}, "differ in length"),

@@ -121,7 +121,8 @@ def advise(fit: Fit, source: Source, sample: Sample | None, checks: Checks) -> R
     )
     chosen = best if helps and not no_relation else current
     shown = list({id(c): c for c in [chosen, *candidates[: _MOST_SHOWN - 1], current]}.values())
-    rows = [_row(candidate, sample, candidate is chosen, candidate is current) for candidate in shown]
+    with np.errstate(all="ignore"):
+        rows = [_row(candidate, sample, candidate is chosen, candidate is current) for candidate in shown]
 
     if no_relation:
         message = (
@@ -219,8 +220,7 @@ def _cured(search: Search, plain: _Candidate, try_robust: bool) -> Iterator[_Can
 
 def _row(candidate: _Candidate, sample: Sample, recommended: bool, current: bool) -> Record:
     fit, rows = candidate.fit, sample.without_extremes()
-    with np.errstate(all="ignore"):
-        predicted = predict_rows(fit, rows.selection, rows.weights, Request())["fit"]
+    predicted = predict_rows(fit, rows.selection, rows.weights, Request())["fit"]
     errors = np.abs(fit.design.evaluator(rows.selection).numbers(fit.design.link.base) - predicted)
     known = ~np.isnan(errors)
     return {

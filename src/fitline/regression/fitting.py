@@ -47,6 +47,11 @@ def least_squares(
     """The fit with classical errors. `thrifty` settles for a few digits, enough to rank candidates."""
     prepared = prepare(spec, source, scale_on_used_rows=scale_on_used_rows)
     design = prepared.design
+    if (apart := np.abs(np.log10(design.unit[:-1]) - np.log10(design.unit[-1])) > 290).any():
+        raise FitlineError(
+            f"The coefficient of {quoted(design.names[apart.argmax()])} would be too large or too small for "
+            "a float. Rescale it or the response."
+        )
 
     def is_small(rows: int) -> bool:
         return not thrifty and design.width <= EXACT_COLUMNS and rows * (design.width + 1) <= EXACT_CELLS
