@@ -45,6 +45,7 @@ SAVED = {
     "semicolons and decimal commas": lambda r: text(changed(r, 0, lambda c: c.replace(".", ",")), ";"),
     "quoted decimal commas": lambda r: text(changed(r, 0, lambda c: '"' + c.replace(".", ",") + '"')),
     "tabs": lambda r: text(r, "\t"),
+    "tabs as padding": lambda r: text(r, ",\t"),
     "pipes": lambda r: text(r, "|"),
     "aligned spaces": lambda r: text([[f"{c:>8}" for c in row] for row in r], " "),
     "padding": lambda r: text(r, " , "),
@@ -201,6 +202,7 @@ def test_a_level_that_ends_a_sorted_file_is_no_summary(last, write):
         ("name,x,y\nAl,1,2\nBo,2,4\nCy,3,5\nMax,2,9\n", {"name": 4, "x": 4, "y": 4}),
         ("g,x\na,1\nb,2\nc,4\nd,9\nSD,3.56\n", {"g": 4, "x": 4}),
         ("x,y\n1,2\n2,3\n4,8\n9,9\n\n4,5.5\n", {"x": 4, "y": 4}),
+        ("Weight, kg;Height, cm\n1,5;2,5\n2,5;3,1\n3,5;4,7\n", {"Weight, kg": 3, "Height, cm": 3}),
         ("Body mass\n1.5\n2.5\n3.25\n", {"Body mass": 3}),
         (
             "state       x   y\nNew York    1   2\nOhio        2   3\nNorth Dakota  3   5\n",
@@ -212,7 +214,7 @@ def test_a_level_that_ends_a_sorted_file_is_no_summary(last, write):
             {"x": 5, "note": 5},
         ),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_typed_tables_keep_their_names_and_rows(content, expected, write):
     assert {row["name"]: row["n"] for row in fl.describe(write(content)).rows} == expected

@@ -46,7 +46,9 @@ def find_separator(text: str) -> str:
     lines = [line.strip(" ") for line in bare.splitlines() if line.strip() and line[0] != "#"][:100]
     sample = re.sub(" +", " ", "\n".join(lines))
     sample = sample if len(sample) <= 20_000 else sample[:20_000].rpartition("\n")[0] or sample[:20_000]
-    dialect = clevercsv.Sniffer().sniff(sample, delimiters=",;\t| ") if sample else None
+    # Commas also stand in names and numbers, so they give way to semicolons that divide every line.
+    marks = ";\t| " if all(";" in line.rstrip(";") for line in lines) else ",;\t| "
+    dialect = clevercsv.Sniffer().sniff(sample, delimiters=marks) if sample else None
     if dialect and dialect.delimiter.strip(" "):
         return str(dialect.delimiter)
     by_gaps, by_spaces = ({len(re.split(gap, line)) for line in lines} for gap in (" {2,}", " +"))
