@@ -1,6 +1,14 @@
 import pytest
 
 from fitline.cli.main import main
+from fitline.results import files
+
+
+@pytest.fixture(autouse=True)
+def as_in_a_new_process(monkeypatch):
+    """What one test has read does not stop the next from writing."""
+    monkeypatch.setattr(files, "_inputs", {})
+    monkeypatch.setattr(files, "_unknown", {})
 
 
 @pytest.fixture

@@ -1,7 +1,7 @@
 """The functions that `import fitline` offers."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,9 +14,9 @@ from fitline.correlation.crosstab import Crosstab
 from fitline.correlation.crosstab import crosstab as make_crosstab
 from fitline.correlation.inference import Question
 from fitline.correlation.matrix import CorrelationTable, Covariances, correlate, covary
-from fitline.data.opening import open_data
 from fitline.data.options import ReadOptions, Value
 from fitline.data.source import Source
+from fitline.engine.opening import open_source
 from fitline.errors import FitlineError, check_choice
 from fitline.formula.nodes import spell_name
 from fitline.model import Model
@@ -62,7 +62,7 @@ def read(
         levels or {},
         scheduler,
     )
-    return open_data(path, options)
+    return open_source(path, options)
 
 
 def lm(
@@ -90,9 +90,10 @@ def lm(
         raise FitlineError(
             f'The formula comes first and is text, such as "y ~ x", not {type(formula).__name__}.'
         )
-    source = open_data(data)
-    if scheduler is not None:
-        source = Source(source.store, replace(source.options, scheduler=scheduler), source.path)
+    if scheduler is not None and isinstance(data, Source):
+        source = data.on(scheduler)
+    else:
+        source = open_source(data, None if scheduler is None else ReadOptions(scheduler=scheduler))
     return Model(fit_model(spec, source), source)
 
 
@@ -104,13 +105,16 @@ def lsfit(X: Any, y: Any, *, weights: Any = None, intercept: bool = True) -> Mod
     check_choice("intercept", intercept, (True, False))
     if hasattr(X, "columns"):
         columns = {str(name): X[name] for name in X.columns}
+    elif hasattr(X, "iloc"):
+        columns = {"x": X}  # with its index, which must be that of y
     else:
         try:
-            matrix = np.asanyarray(X)
+            matrix = X if isinstance(X, np.ndarray) else np.ma.asarray(X)
         except ValueError:
             raise FitlineError("The rows of X differ in length.") from None
         if matrix.ndim not in (1, 2):
             raise FitlineError(f"X must have one or two dimensions, not {matrix.ndim}.")
+        matrix = np.asarray(matrix) if isinstance(matrix, np.matrix) else matrix
         columns = (
             {"x": matrix} if matrix.ndim == 1 else {f"x{j}": column for j, column in enumerate(matrix.T, 1)}
         )
@@ -123,8 +127,15 @@ def lsfit(X: Any, y: Any, *, weights: Any = None, intercept: bool = True) -> Mod
         if values is not None or name == response:
             if not hasattr(values, "__len__") or isinstance(values, str):
                 raise FitlineError(f"{name} must be a sequence with one value for each row of X.")
-            columns[name] = np.asarray(values)[:, 0] if getattr(values, "shape", ())[1:] == (1,) else values
+            columns[name] = _only_column(values) if getattr(values, "shape", ())[1:] == (1,) else values
     return lm(f"{response} ~ {terms}", columns, weights=None if weights is None else weight)
+
+
+def _only_column(table: Any) -> Any:
+    """It keeps any index or mask."""
+    if hasattr(table, "columns"):
+        return table[table.columns[0]]
+    return table[:, 0] if np.ma.isMaskedArray(table) else np.asarray(table)[:, 0]
 
 
 def load(path: files.PathLike) -> Model:
@@ -134,7 +145,7 @@ def load(path: files.PathLike) -> Model:
 
 def describe(data: Any, columns: Sequence[str] | None = None) -> Codebook:
     """A codebook: each variable's scale, summary and levels, and what deserves a second look."""
-    return make_codebook(open_data(data), None if columns is None else name_list(columns, "columns"))
+    return make_codebook(open_source(data), None if columns is None else name_list(columns, "columns"))
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -150,7 +161,7 @@ class Correlations(CorrelationTable):
         """Write one self-contained HTML file."""
         from fitline.render.report import correlation_report
 
-        files.check_target(path)
+        files.check_report_name(path)
         files.write(path, correlation_report(self))
 
 
@@ -160,7 +171,7 @@ def _table_and_columns(data: Any, columns: Any) -> tuple[Source, Any]:
         getattr(data, "ndim", None) == 1 and not getattr(data.dtype, "names", None)
     )
     if not is_sequence:
-        return open_data(data), columns
+        return open_source(data), columns
     if not hasattr(columns, "__len__") or isinstance(columns, str):
         raise FitlineError("With a sequence first, give a second sequence of the same length.")
     names = [getattr(values, "name", None) for values in (data, columns)]
@@ -169,7 +180,7 @@ def _table_and_columns(data: Any, columns: Any) -> tuple[Source, Any]:
         if all(isinstance(name, str) and name for name in names) and names[0] != names[1]
         else ["x", "y"]
     )
-    return open_data(dict(zip(names, (data, columns), strict=True))), names
+    return open_source(dict(zip(names, (data, columns), strict=True))), names
 
 
 def cor(
@@ -201,7 +212,7 @@ def cov(data: Any, columns: Any = None, *, missing: str = "pairwise") -> Covaria
 
 def crosstab(data: Any, a: str, b: str) -> Crosstab:
     """Counts of `a` (rows) by `b` (columns), with tests and measures of association."""
-    return make_crosstab(open_data(data), a, b)
+    return make_crosstab(open_source(data), a, b)
 
 
 def _fits(models: Sequence[Model]) -> list[Fit]:
@@ -230,7 +241,7 @@ def blocks(
 ) -> comparison.Blocks:
     """Hierarchical regression: add each block of terms in turn, always on the same rows."""
     return comparison.hierarchical(
-        response, blocks, open_data(data), Spec("", weights, se, cluster, lags, order, missing)
+        response, blocks, open_source(data), Spec("", weights, se, cluster, lags, order, missing)
     )
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +10,6 @@ import numpy as np
 import polars as pl
 
 from fitline.advice.advise import Recommendation, advise
-from fitline.data.opening import open_data
 from fitline.data.source import Source
 from fitline.diagnostics.boxcox import BOXCOX_ROWS, BoxCox, boxcox
 from fitline.diagnostics.checks import reason_to_skip, run_checks
@@ -19,12 +18,13 @@ from fitline.diagnostics.collinearity import vif
 from fitline.diagnostics.finding import Checks, Finding
 from fitline.diagnostics.labels import row_labels
 from fitline.diagnostics.measures import influence_frame
+from fitline.engine.opening import open_source
 from fitline.errors import DataChangedError, FitlineError, check_choice
 from fitline.numerics.arrays import Floats
 from fitline.regression import marginal
 from fitline.regression.anova import anova
 from fitline.regression.fit import Fit
-from fitline.regression.fitting import fit_model
+from fitline.regression.fitting import confirm_unchanged, fit_model
 from fitline.regression.grid import Names
 from fitline.regression.hypothesis import HypothesisTest, linear_hypothesis
 from fitline.regression.inverse import Inverse, inverse
@@ -123,18 +123,23 @@ class Model(Result):
     def _rows(self) -> pl.DataFrame:
         return influence_frame(self.fit, self.source, brief=True)
 
-    @property
+    @cached_property
     def source(self) -> Source:
         if self._source is None:
             raise FitlineError(
                 "A saved model holds no rows of data, and this needs them. Fit it again from the data."
             )
+        confirm_unchanged(self.fit, self._source)
         return self._source
 
     @cached_property
     def sample(self) -> Sample:
         """The rows behind the checks and plots: all of them, or a seeded sample of large data."""
         return draw_sample(self.fit, self.source)
+
+    @property
+    def _checked_rows(self) -> Sample | None:
+        return None if reason_to_skip(self.fit) else self.sample
 
     def to_dict(self) -> Record:
         fit = self.fit
@@ -209,7 +214,7 @@ class Model(Result):
         ):
             names, matrix = (
                 needed_columns(self.fit),
-                np.asarray(new, object if isinstance(new, list | tuple) else None),
+                np.asanyarray(new, object if isinstance(new, list | tuple) else None),
             )
             matrix = matrix.reshape(-1, 1) if matrix.ndim == 1 and len(names) == 1 else np.atleast_2d(matrix)
             if matrix.ndim != 2 or matrix.shape[1] != len(names):
@@ -218,7 +223,7 @@ class Model(Result):
                     "A dict of columns is safer."
                 )
             new = dict(zip(names, matrix.T, strict=True))
-        return self.source if new is None else open_data(new)
+        return self.source if new is None else open_source(new)
 
     def inverse(self, y: float, *, at: Mapping[str, Any] | None = None) -> Inverse:
         """The x at which the line gives `y`, with its interval. `at` fixes any other predictors."""
@@ -249,7 +254,7 @@ class Model(Result):
 
     def slopes(self, predictor: str, *, by: Names = None, at: Mapping[str, Any] | None = None) -> Listing:
         """The slope of `predictor` at each level of `by`, or at a numeric one's mean and mean ± SD."""
-        return marginal.slopes(self.fit, self._source, predictor, by, at)
+        return marginal.slopes(self.fit, self._source and self.source, predictor, by, at)
 
     def standardized(self) -> Listing:
         """The coefficients with the response and numeric predictors in standard deviations."""
@@ -273,7 +278,7 @@ class Model(Result):
         """Whether the model can be trusted: a finding for each assumption."""
         if self._checks is None:
             self._checks = run_checks(
-                self.fit, self.source, None if reason_to_skip(self.fit) else self.sample
+                self.fit, self._checked_rows, partial(row_labels, self.fit, self.source)
             )
         return self._checks
 
@@ -283,7 +288,7 @@ class Model(Result):
 
     def advise(self) -> "Advice":
         """Remedies for the warnings, tried and ranked. This model is left as it is."""
-        found = advise(self.fit, self.source, None if reason_to_skip(self.fit) else self.sample, self.check())
+        found = advise(self.fit, self.source, self._checked_rows, self.check())
         return Advice(**vars(found), original=self)
 
     def _scene(self) -> "Scene":
@@ -316,7 +321,7 @@ class Model(Result):
         """Write one self-contained HTML file: the finding, the plots, the checks and the advice."""
         from fitline.render.report import Examined, model_report
 
-        files.check_target(path)
+        files.check_report_name(path)
         advice = self.advise()
         advised = None if advice.model is self else Examined(advice.model._scene(), advice.model.check())
         files.write(path, model_report(self.source, Examined(self._scene(), self.check()), advice, advised))
@@ -330,7 +335,8 @@ class Model(Result):
         if Path(path).suffix.lower() in (".md", ".tex", ".html", ".docx", ".csv", ".txt"):
             return super().save(path)
         try:
-            checks = self.check()
+            # Again, without the rows' labels, which may name people.
+            checks = self.check() if self._source is None else run_checks(self.fit, self._checked_rows)
         except DataChangedError as error:
             checks = Checks([], [f"Not run. {error}"])
         return save_fit(self.fit, {"checks": checks.to_dict()}, path)

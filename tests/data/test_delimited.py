@@ -7,7 +7,9 @@ import pytest
 from support import said, same_fit
 
 import fitline as fl
-from fitline.data import delimited, spool
+from fitline.data import content as packing
+from fitline.data.readers import text as reader
+from fitline.data.table import blocks
 
 HEADER = ["größe", "dose", "group"]
 
@@ -103,8 +105,8 @@ SAVED = {
 def rows(request, monkeypatch):
     if request.param == "small":
         return cells(40)
-    monkeypatch.setattr(delimited, "SMALL_FILE", 1 << 14)
-    monkeypatch.setattr(delimited, "BLOCK_BYTES", 1 << 15)
+    monkeypatch.setattr(reader, "HEAD_BYTES", 1 << 14)
+    monkeypatch.setattr(blocks, "BLOCK_BYTES", 1 << 15)
     return cells(9000)
 
 
@@ -177,7 +179,7 @@ def test_a_near_name_is_suggested(write):
 
 
 def test_a_gzip_bomb_is_refused(write, monkeypatch):
-    monkeypatch.setattr(spool, "UNPACKED_FLOOR", 1 << 20)
+    monkeypatch.setattr(packing, "UNPACKED_FLOOR", 1 << 20)
     with pytest.raises(fl.FitlineError, match="unpacks past the limit"):
         fl.read(write(gzip.compress(b"1,2\n" * (1 << 23))))
 

@@ -9,7 +9,7 @@ import pytest
 from support import column, said, same_fit, simulated
 
 import fitline as fl
-from fitline.data import workbook
+from fitline.data.readers import workbook
 
 FRAME = pd.DataFrame(simulated(30))
 WRITERS = {

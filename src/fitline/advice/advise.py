@@ -183,11 +183,7 @@ def _evaluate(search: Search, recipe: Recipe, spec: Spec, score: float) -> _Cand
         fit = fit_model(search.on_sample(spec), search.source)
         fit = replace(fit, spec=replace(fit.spec, formula=spec.formula))
         sample = None if reason_to_skip(fit) else draw_sample(fit, search.source, size=fit.n)
-        return (
-            _Candidate(recipe, fit, run_checks(fit, search.source, sample), score)
-            if sample or fit.perfect
-            else None
-        )
+        return _Candidate(recipe, fit, run_checks(fit, sample), score) if sample or fit.perfect else None
     except FitlineError:
         return None
 

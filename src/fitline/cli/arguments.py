@@ -8,10 +8,24 @@ from typing import Any, NoReturn
 
 from fitline.errors import FitlineError, quoted
 from fitline.model import PLOT_KINDS
+from fitline.results.shell import STOP_PARSING
 from fitline.version import __version__
 
 
+class _Once(argparse.Action):
+    """argparse would keep the last of several values without a word."""
+
+    def __call__(self, parser: Any, namespace: Any, values: Any, flag: str | None = None) -> None:
+        if flag and vars(namespace).setdefault("typed", {}).setdefault(self.dest, values) != values:
+            parser.error(f"{flag} is given twice, but takes one value")
+        setattr(namespace, self.dest, values)
+
+
 class _Parser(argparse.ArgumentParser):
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        self.register("action", None, _Once)
+
     def error(self, message: str) -> NoReturn:
         raise FitlineError(f"{message[0].upper()}{message[1:]}. See {self.prog} --help.")
 
@@ -170,6 +184,7 @@ def _parsers() -> tuple[argparse.ArgumentParser, Mapping[str, argparse.ArgumentP
 
 def parse(argv: Sequence[str]) -> argparse.Namespace:
     root, parsers = _parsers()
+    argv = argv[1:] if argv and argv[0] == STOP_PARSING else argv
     if argv and argv[0] in parsers:
         # argparse would take a value such as -99,999 or -1e3 for a flag, unless = joins it to its own.
         argv = re.sub(r"(\0--[\w-]+)\0(?=-\.?\d)", r"\1=", "\0".join(argv)).split("\0")

@@ -3,6 +3,7 @@
 from argparse import Namespace
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from fitline import api
@@ -11,6 +12,7 @@ from fitline.cli.arguments import assignments, values_of
 from fitline.cli.inputs import given, lists, model
 from fitline.errors import FitlineError, quoted
 from fitline.model import Model
+from fitline.regression.prediction import Request, predictions
 from fitline.render.summary import summary_blocks
 from fitline.render.terminal_plot import residual_plot
 from fitline.results.blocks import Block, Record
@@ -76,7 +78,7 @@ def _streams(args: Namespace) -> bool:
 def _influence(args: Namespace) -> Result | None:
     frame = model(args).influence()
     if not _streams(args):
-        return frames.influence_listing(frame)
+        return frames.RowListing(lambda: [frame], frames.influence_listing)
     write_frames(iter([frame]), args.output)
     return None
 
@@ -101,9 +103,10 @@ def _predict(args: Namespace) -> Result | None:
     if args.new and _streams(args):
         fitted.predict_to(args.output, new, **options)
         return None
-    frame = fitted.predict(new, **options)
-    return frames.prediction_listing(
-        fitted, frame, at, args.interval or "prediction", args.level or fitted.fit.spec.level, args.scale
+    request = Request(**{**options, "level": options.get("level", fitted.fit.spec.level)})
+    return frames.RowListing(
+        partial(predictions, fitted.fit, new, request),
+        partial(frames.prediction_listing, fitted, at, request),
     )
 
 

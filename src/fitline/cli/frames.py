@@ -1,7 +1,10 @@
 """Frames of predictions and influence measures as results that print and save."""
 
+import json
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 
 import polars as pl
@@ -9,11 +12,14 @@ import polars as pl
 from fitline.errors import FitlineError
 from fitline.formula.nodes import label
 from fitline.model import Model
+from fitline.regression.notes import scale_notes
+from fitline.regression.prediction import Request
 from fitline.results import numbers
-from fitline.results.blocks import Record, field, tabulate
-from fitline.results.result import Listing
+from fitline.results.blocks import Block, Record, field, paragraphs, tabulate
+from fitline.results.result import Listing, Result
+from fitline.results.text import to_text
 
-MOST_AT_ROWS = 100_000
+MOST_AT_ROWS, PAGE_ROWS = 100_000, 5000
 
 
 def grid(values: Mapping[str, Sequence[str]]) -> dict[str, list[str]]:
@@ -23,16 +29,57 @@ def grid(values: Mapping[str, Sequence[str]]) -> dict[str, list[str]]:
     return dict(zip(values, map(list, zip(*product(*values.values()), strict=True)), strict=True))
 
 
+@dataclass(frozen=True, repr=False, eq=False)
+class RowListing(Result):
+    """A row for each row of the data. It prints a page at a time, so that memory does not grow with them."""
+
+    frames: Callable[[], Iterable[pl.DataFrame]]
+    listing: Callable[[pl.DataFrame, int], Listing]  # of some rows, given how many came before
+
+    def _pages(self) -> Iterator[Listing]:
+        before = 0
+        for frame in self.frames():
+            for page in frame.iter_slices(PAGE_ROWS) if frame.height or before else [frame]:
+                yield self.listing(page, before)
+                before += page.height
+
+    @cached_property
+    def _whole(self) -> Listing:
+        return self.listing(pl.concat(self.frames()), 0)
+
+    def to_dict(self) -> Record:
+        return self._whole.to_dict()
+
+    def blocks(self) -> Sequence[Block]:
+        return self._whole.blocks()
+
+    def text_pages(self) -> Iterator[str]:
+        notes: dict[str, None] = {}
+        for page in self._pages():
+            notes |= dict.fromkeys(page.notes)
+            yield to_text([page.table])
+        if notes:
+            yield "\n" + to_text(paragraphs(list(notes)))
+
+    def json_pages(self) -> Iterator[str]:
+        notes: dict[str, None] = {}
+        held = '{\n  "rows": ['  # until it is known whether a comma must follow
+        for k, page in enumerate(page for page in self._pages() if page.rows):
+            notes |= dict.fromkeys(page.notes)
+            yield held + ("," if k else "")
+            held = ",\n".join(f"    {json.dumps(row, allow_nan=False)}" for row in page.records())
+        yield f'{held}\n  ],\n  "notes": {json.dumps(list(notes))}\n}}'
+
+
 def prediction_listing(
-    model: Model, frame: pl.DataFrame, at: Mapping[str, list[str]], interval: str, level: float, scale: str
+    model: Model, at: Mapping[str, list[str]], request: Request, frame: pl.DataFrame, before: int
 ) -> Listing:
     shown: dict[str, Sequence[str | int]]
-    shown = {f"{name}_" if name in frame.columns else name: values for name, values in at.items()} or {
-        "row": list(range(1, frame.height + 1))
-    }
+    shown = {f"{name}_" if name in frame.columns else name: values for name, values in at.items()}
+    shown = shown or {"row": range(1, before + frame.height + 1)}
     rows = [
         {name: _typed(values[k]) for name, values in shown.items()} | row
-        for k, row in enumerate(frame.iter_rows(named=True))
+        for k, row in enumerate(frame.iter_rows(named=True), before)
     ]
 
     def value(key: str, row: Record) -> str:
@@ -42,17 +89,14 @@ def prediction_listing(
 
     columns = {name: field(name, lambda v: v if isinstance(v, str) else numbers.exact(v)) for name in shown}
     columns["Median" if "mean" in frame.columns else "Fit"] = lambda row: value("fit", row)
-    columns[f"{numbers.level_name(level)} {interval} interval"] = lambda row: numbers.interval(
-        row["lower"], row["upper"]
-    )
+    title = f"{numbers.level_name(request.level)} {request.interval} interval"
+    columns[title] = lambda row: numbers.interval(row["lower"], row["upper"])
     columns |= {"Mean": lambda row: value("mean", row)} if "mean" in frame.columns else {}
     columns[""] = lambda row: "extrapolated" if row["extrapolated"] else ""
-    design = model.fit.design
-    notes = (
-        [f"On the scale of {label(design.formula.response)}."]
-        if scale == "model"
-        else [note for note in model.notes if "redictions" in note]
-    )
+    if request.scale == "model":
+        notes = [f"On the scale of {label(model.fit.design.formula.response)}."]
+    else:
+        notes = list(scale_notes(model.fit))
     if frame["extrapolated"].any():
         notes.append("An extrapolated row lies outside the data, in one predictor or in their combination.")
     if frame["fit"].has_nulls():
@@ -70,7 +114,7 @@ def _typed(value: str | int) -> str | float:
         return value
 
 
-def influence_listing(frame: pl.DataFrame) -> Listing:
+def influence_listing(frame: pl.DataFrame, before: int) -> Listing:
     titles = ("Fitted", "Residual", "Leverage", "Std. res.", "Student", "Cook's D", "DFFITS")
     columns = {
         title: field(key, lambda v: numbers.number(v, 3))

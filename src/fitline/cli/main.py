@@ -1,23 +1,27 @@
 """The fitline command.
 
-Exit status: 0, 1 for a warning under check --strict, 2 for bad input, 130 for Ctrl-C.
+Exit status: 0, 1 for a warning under check --strict, 2 for bad input, 130 for Ctrl-C, 143 for SIGTERM.
 """
 
 import gc
 import os
+import signal
 import sys
 from argparse import Namespace
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import chain, islice
 from pathlib import Path
 
 from fitline.cli.arguments import parse
 from fitline.cli.commands import COMMANDS
+from fitline.cli.frames import RowListing
 from fitline.cli.inputs import given
 from fitline.cli.terminal import progress_bar, show
 from fitline.diagnostics.finding import Checks
 from fitline.errors import FitlineError
 from fitline.results import files
 from fitline.results.blocks import printable
+from fitline.results.result import Result
 
 
 def _check_outputs(args: Namespace) -> None:
@@ -25,9 +29,17 @@ def _check_outputs(args: Namespace) -> None:
     saved = args.formula if args.command in ("compare", "table") else []
     for path in [*given(args, "file", "new").values(), *saved]:
         files.protect(Path(os.path.expanduser(path)))
+    if report := getattr(args, "report", None):
+        files.check_report_name(report)
     targets = [files.check_target(path) for path in given(args, "output", "report", "save", "plot").values()]
     if len(set(targets)) < len(targets):
         raise FitlineError("Two outputs have the same name, so one would overwrite the other.")
+
+
+def _pages(result: Result, as_json: bool) -> Iterable[str]:
+    if isinstance(result, RowListing):
+        return result.json_pages() if as_json else result.text_pages()
+    return [result.to_json() if as_json else str(result)]
 
 
 def _run(args: Namespace) -> int:
@@ -36,10 +48,12 @@ def _run(args: Namespace) -> int:
         result = COMMANDS[args.command](args)
         if result is not None and args.output:
             result.save(args.output)
-        text = "" if result is None else result.to_json() if args.json else "" if args.output else str(result)
-    if text:
-        show(text, sys.stdout)
-    elif args.command == "fit" and (warnings := result.model.check().warnings):  # type: ignore[union-attr]
+        is_shown = result is not None and (args.json or not args.output)
+        pages = iter(_pages(result, args.json) if result is not None and is_shown else ())
+        first = list(islice(pages, 1))
+    for page in chain(first, pages):
+        show(page, sys.stdout)
+    if not is_shown and args.command == "fit" and (warnings := result.model.check().warnings):  # type: ignore[union-attr]
         show(
             f"Warnings on: {', '.join(finding.title.lower() for finding in warnings)}. See fitline check.",
             sys.stderr,
@@ -58,15 +72,18 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         show("fitline: stopped.", sys.stderr)
         return 130
-    except BrokenPipeError:
-        # The reader, such as head, has seen enough; Python would complain again when it exits.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 0
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains again at exit
+        if isinstance(error, BrokenPipeError):
+            return 0  # the reader, such as head, has seen enough
+        show(f"fitline: Cannot write the output: {error.strerror or error}.", sys.stderr)
+        return 2
 
 
 def console() -> int:
     """In a process of its own, where collecting what the imports made is a tenth of a short run."""
     gc.freeze()
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))  # so that drafts are removed
     status = main()
     gc.freeze()
     return status

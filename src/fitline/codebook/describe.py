@@ -9,8 +9,8 @@ import numpy as np
 
 from fitline.codebook.hints import level_hints, number_hints
 from fitline.codebook.profile import MOST_COUNTED, SAMPLE_CELLS, Profile, profiles
-from fitline.data.cell_dates import date_text
-from fitline.data.levels import settle_levels
+from fitline.data.cells.dates import date_text
+from fitline.data.cells.levels import settle_levels
 from fitline.data.source import Source
 from fitline.data.variable import Variable
 from fitline.errors import DataChangedError, FitlineError, counted, listing

@@ -1,7 +1,6 @@
 """What in a column deserves a second look. Hints only: nothing here changes how it is read."""
 
 import re
-import shlex
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -10,6 +9,7 @@ from fitline.data.variable import Variable
 from fitline.errors import counted, listing
 from fitline.numerics.arrays import Floats
 from fitline.results.numbers import exact
+from fitline.results.shell import shell_word
 
 _CODES = [
     sign * code
@@ -30,7 +30,7 @@ _IDENTIFIER = re.compile(r"(?i:(^|[\W_])(id|no|nr|row|index|case|subject|key))$|
 
 
 def _declaration(flag: str, variable: Variable, value: str) -> str:
-    return f"--{flag} {shlex.quote(f'{variable.name}={value}')}"
+    return f"--{flag} {shell_word(f'{variable.name}={value}')}"
 
 
 def level_hints(variable: Variable, labels: Sequence[str] | None, n: int) -> Iterator[str]:

@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from fitline.data.levels import count_values, missing
+from fitline.data.cells.levels import count_values, missing
 from fitline.data.options import Value
 from fitline.data.source import Chunk, Source
 from fitline.data.store import Column

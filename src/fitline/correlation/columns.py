@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from fitline.data.levels import Levels, count_values, settle_levels
+from fitline.data.cells.levels import Levels, count_values, settle_levels
 from fitline.data.options import Value, option
 from fitline.data.source import Chunk, Source
 from fitline.engine.fold import first, fold, load

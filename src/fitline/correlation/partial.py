@@ -7,7 +7,7 @@ import numpy as np
 
 from fitline.correlation.columns import Columns
 from fitline.correlation.inference import Question, record, undefined
-from fitline.data.opening import open_data
+from fitline.engine.opening import open_source
 from fitline.numerics.ranks import Coded
 from fitline.regression.fitting import least_squares
 from fitline.regression.spec import Spec
@@ -34,7 +34,7 @@ def partial_rows(
                 Coded.of(column).centred_ranks() if method == "spearman" and not nominal else column
             )
             terms.append(f"factor(v{k})" if nominal else f"v{k}")
-        fit = least_squares(Spec(f"v0 ~ {' + '.join(terms[1:])}").checked(), open_data(data))
+        fit = least_squares(Spec(f"v0 ~ {' + '.join(terms[1:])}").checked(), open_source(data))
         effect, rss, df = float(fit.solution.effects[-1]), fit.solution.rss, fit.df_residual
         if not fit.solution.kept[-1] or effect**2 + rss <= 100 * fit.rounding_floor:
             rows.append(

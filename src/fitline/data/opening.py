@@ -4,58 +4,48 @@ import glob
 import os
 import re
 import sys
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+import zipfile
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from fitline.data import frames, scans
-from fitline.data.delimited import open_delimited
-from fitline.data.options import ReadOptions, option
-from fitline.data.packages import READERS, open_package
+from fitline.data.content import PACKED, Content, copy_of, unpacked
+from fitline.data.options import ReadOptions
+from fitline.data.readers import frames, lazy
+from fitline.data.readers.columnar import ColumnarStore
+from fitline.data.readers.joined import JoinedStore
+from fitline.data.readers.packages import PACKAGES, open_package
+from fitline.data.readers.text import open_text
+from fitline.data.readers.workbook import open_workbook
 from fitline.data.source import Source
-from fitline.data.spool import spooled, unzipped
-from fitline.data.store import Cells, Part, Store
-from fitline.data.variable import Variable, fold
-from fitline.data.workbook import open_workbook
-from fitline.errors import FitlineError, listing, quoted, suggestion
+from fitline.data.store import Runner, Store
+from fitline.errors import FitlineError, quoted, suggestion
 from fitline.results import files
 
 _SIGNATURES = {
     "gzip": rb"\x1f\x8b",
+    "bzip2": rb"BZh[1-9]1AY&SY",
+    "xz": rb"\xfd7zXZ\0",
+    "zip": rb"PK\x03\x04",
     "parquet": rb"PAR1[\x00-\x1f]",
     "arrow": rb"ARROW1\0",
-    "workbook": rb"PK\x03\x04|\xd0\xcf\x11\xe0",
+    "arrow stream": rb"\xff\xff\xff\xff",
+    "workbook": rb"\xd0\xcf\x11\xe0",
     "sav": rb"\$FL[23]",
     "dta": rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01",
     "sas7bdat": rb"\0{12}\xc2\xea\x81\x60",
     "xport": rb"HEADER RECORD\*{7}LIB",
 }
-_BINARY_ENDINGS = {
-    ".xlsx",
-    ".xlsm",
-    ".xlsb",
-    ".ods",
-    ".sav",
-    ".zsav",
-    ".dta",
-    ".sas7bdat",
-    ".parquet",
-    ".arrow",
-    ".feather",
-}
+_BINARY_ENDINGS = re.compile(r"\.(?:xls[xmb]|ods|z?sav|dta|sas7bdat|parquet|arrows?|feather)")
 
 
-def open_data(data: Any, options: ReadOptions | None = None) -> Source:
-    if isinstance(data, Source) and options is None:
-        return data
-    options = options or ReadOptions()
+def open_data(data: Any, options: ReadOptions, run: Runner) -> Source:
     if isinstance(data, str | os.PathLike):
-        return Source(_open_paths(os.fsdecode(data), options), options, os.fsdecode(data))
+        return Source(_open_paths(os.fsdecode(data), options, run), options, os.fsdecode(data), run)
     options.allow_only("data that is already read")
-    return Source(_open_frame(data), options)
+    return Source(_open_frame(data), options, None, run)
 
 
 def _open_frame(data: Any) -> Store:
@@ -65,15 +55,15 @@ def _open_frame(data: Any) -> Store:
     if isinstance(data, pl.DataFrame):
         return frames.polars_store(data)
     if isinstance(data, pl.LazyFrame):
-        return scans.lazy_store(data)
+        return lazy.LazyStore(data)
     if isinstance(data, Mapping):
         return frames.mapping_store(data)
     if library == "dask" and hasattr(data, "columns"):
-        return scans.dask_store(data)
+        return lazy.DaskStore(data)
     if hasattr(data, "iloc") and hasattr(data, "columns"):
         return frames.pandas_store(data)
     if library == "pyarrow" and hasattr(data, "column_names"):
-        return frames.arrow_store(sys.modules["pyarrow"].table(data))
+        return frames.FrameStore(data.column_names, data.columns, data.num_rows)
     if names := getattr(getattr(data, "dtype", None), "names", None):
         return frames.mapping_store({name: data[name] for name in names})
     raise FitlineError(
@@ -82,37 +72,55 @@ def _open_frame(data: Any) -> Store:
     )
 
 
-def _open_paths(text: str, options: ReadOptions) -> Store:
+def _open_paths(text: str, options: ReadOptions, run: Runner) -> Store:
     try:
         path = Path(os.path.expanduser(text))
         if text == "-" or path.is_fifo():
             with open(sys.stdin.fileno() if text == "-" else path, "rb", closefd=text != "-") as stream:
-                copy = spooled(stream)
-            store = _open_file(copy.path, "Standard input" if text == "-" else quoted(text), "", options)
-            return replace(store, keep_alive=[*store.keep_alive, copy])
-        paths = (
-            [path] if path.exists() else sorted(map(Path, glob.glob(str(path), recursive=True)), key=_natural)
+                content = copy_of(stream, "Standard input" if text == "-" else quoted(text))
+            return _open_file(content, "", options, run)
+        paths = [found.absolute() for found in _files_at(path, text)]
+        for found in paths:
+            files.protect(found)
+        contents = [Content(quoted(found.name), found) for found in paths]
+        if path.is_dir() or (len(paths) > 1 and all(_is_partition(found) for found in paths)):
+            options.allow_only("Parquet files")
+            store: Store = ColumnarStore(contents, "parquet", quoted(path.name), partitioned=True)
+        elif len(paths) == 1:
+            store = _open_file(contents[0], "", options, run)
+        else:
+            store = JoinedStore([_open_file(c, f" of {c.title}", options, run) for c in contents], options)
+    except OSError as error:
+        raise FitlineError(f"Cannot read {quoted(text)}: {error.strerror or error}.") from None
+    store.paths = paths
+    return store
+
+
+def _files_at(path: Path, text: str) -> list[Path]:
+    if path.is_dir():
+        # Writers keep their own records in files and folders that start with one of these signs.
+        visible = (
+            p for p in path.rglob("*") if not any(part[0] in "._" for part in p.relative_to(path).parts)
         )
-        if not paths:
+        found = [p for p in visible if p.is_file()]
+        if not found or not all(_kind_of(Content(quoted(p.name), p)) == "parquet" for p in found):
+            raise FitlineError(
+                f"{quoted(text)} is a folder, and not one of Parquet files alone. "
+                "Name a file, or a pattern such as data/*.csv."
+            )
+    else:
+        matches = [path] if path.exists() else map(Path, glob.glob(str(path), recursive=True))
+        if not (found := [p for p in matches if not p.is_dir()]):
             beside = [other.name for other in path.parent.glob("*")] if path.parent.is_dir() else []
             near = suggestion(path.name, beside, "files")
             raise FitlineError(
                 f"There is no file {quoted(text)}. {near if near.endswith('?') else ''}".strip()
             )
-        stores = []
-        for path in paths:
-            if path.is_dir():
-                raise FitlineError(
-                    f"{quoted(path)} is a folder. Name a file, or a pattern such as data/*.csv."
-                )
-            files.protect(path)
-            suffix = f" of {quoted(path.name)}" * (len(paths) > 1)
-            stores.append(_open_file(path.absolute(), quoted(path.name), suffix, options))
-    except OSError as error:
-        raise FitlineError(f"Cannot read {quoted(text)}: {error.strerror or error}.") from None
-    return replace(
-        stores[0] if len(stores) == 1 else _joined(stores, options), paths=[path.absolute() for path in paths]
-    )
+    return sorted(found, key=_natural)
+
+
+def _is_partition(path: Path) -> bool:
+    return path.suffix == ".parquet" and "=" in path.parent.name
 
 
 def _natural(path: Path) -> list[str]:
@@ -120,90 +128,34 @@ def _natural(path: Path) -> list[str]:
     return [piece.zfill(30) if piece.isdigit() else piece for piece in re.split(r"(\d+)", str(path))]
 
 
-def _open_file(path: Path, title: str, suffix: str, options: ReadOptions, packed: bool = False) -> Store:
-    """The kind of file is told by its first bytes, since names mislead."""
-    with path.open("rb") as file:
-        start = file.read(64)
+def _kind_of(content: Content) -> str:
+    """By the first bytes, since names mislead."""
+    start = content.read(0, 64)
     if not start:
-        raise FitlineError(f"{title} is empty.")
-    ending = path.suffix.lower()
-    kind = next(
-        (kind for kind, sign in _SIGNATURES.items() if re.match(sign, start)),
-        "por" if ending == ".por" else "",
-    )
-    if kind == "gzip" and not packed:
-        copy = unzipped(path, title)
-        store = _open_file(copy.path, title, suffix, options, packed=True)
-        return replace(store, keep_alive=[*store.keep_alive, copy])
-    if kind in ("parquet", "arrow"):
+        raise FitlineError(f"{content.title} is empty.")
+    kind = next((kind for kind, sign in _SIGNATURES.items() if re.match(sign, start)), "text")
+    if kind == "zip":
+        with content.opened() as file:
+            names = zipfile.ZipFile(file).namelist() if zipfile.is_zipfile(file) else None
+        if names is None or any(name.startswith("xl/") or name == "content.xml" for name in names):
+            return "workbook"
+    return kind
+
+
+def _open_file(content: Content, suffix: str, options: ReadOptions, run: Runner) -> Store:
+    """`suffix` follows a line's number in messages."""
+    ending, kind = content.path.suffix.lower() if content.path else "", _kind_of(content)
+    if kind in PACKED:
+        kind = _kind_of(content := unpacked(content, kind))
+    if kind in ("parquet", "arrow", "arrow stream"):
         options.allow_only("Parquet and Arrow files")
-        return scans.open_columnar(path, kind, title)
+        return ColumnarStore([content], kind, content.title)
     if kind == "workbook":
-        return open_workbook(path, title, suffix, options)
-    if kind in READERS:
-        return open_package(path, kind, title, options)
-    if ending in _BINARY_ENDINGS:
+        return open_workbook(content, suffix, options, run)
+    if kind in PACKAGES or (kind == "text" and ending == ".por"):
+        return open_package(content, kind if kind in PACKAGES else "por", options)
+    if _BINARY_ENDINGS.fullmatch(ending):
         raise FitlineError(
-            f"{title} is named as a {ending} file, but is not one. If it is text, rename it to .csv."
+            f"{content.title} is named as a {ending} file, but is not one. If it is text, rename it to .csv."
         )
-    return open_delimited(path, title, suffix, options)
-
-
-@dataclass(frozen=True)
-class _RenamedPart:
-    part: Part
-    own: Mapping[str, str]
-
-    def read(self, names: Sequence[str], numeric: Collection[str]) -> Cells:
-        cells = self.part.read([self.own[name] for name in names], {self.own[name] for name in numeric})
-        return replace(cells, columns={name: cells.columns[self.own[name]] for name in names})
-
-
-def _joined(stores: Sequence[Store], options: ReadOptions) -> Store:
-    """Several files as one table; their columns match by name."""
-    first = stores[0]
-
-    def own(store: Store, name: str) -> str:
-        matches = (
-            [name] if name in store.names else [other for other in store.names if fold(other) == fold(name)]
-        )
-        if len(matches) != 1:
-            raise FitlineError(f"{store.title} has no column {quoted(name)}, which {first.title} has.")
-        return matches[0]
-
-    def parts(names: Sequence[str]) -> Iterator[Part]:
-        for store in stores:
-            renamed = {name: own(store, name) for name in names}
-            yield from (_RenamedPart(part, renamed) for part in store.parts(list(renamed.values())))
-
-    def known(name: str) -> Variable | None:
-        found = [store.known(own(store, name)) for store in stores]
-        kinds = [variable and (variable.kind, variable.value_labels) for variable in found]
-        for store, kind in zip(stores, kinds, strict=True):
-            if kind != kinds[0]:
-                raise FitlineError(
-                    f"Column {quoted(name)} is stored differently in {first.title} and {store.title}. "
-                    "Save it with one type, even where it is empty."
-                )
-        return max(found, key=lambda variable: len(variable.order) if variable else 0)
-
-    hints = {store.decimal_hint: store.title for store in stores if store.decimal_hint != ""}
-    if "." in hints and len(hints) > 1 and options.decimal is None:
-        raise FitlineError(
-            f"{listing(hints.values())} seem to differ in their decimal mark. Save them alike, "
-            f"or name the mark with {option('decimal', '.')}."
-        )
-    return replace(
-        first,
-        title=f"{first.title} and the files with it",
-        parts=parts,
-        known=known,
-        notes=[
-            f"Read {len(stores):,} files as one table.",
-            *dict.fromkeys(n for s in stores for n in s.notes),
-        ][:10],
-        decimal_hint=next(iter(hints)) if len(hints) == 1 else None if hints else "",
-        can_change=True,
-        worth_caching=False,
-        keep_alive=list(stores),
-    )
+    return open_text(content, suffix, options, run)

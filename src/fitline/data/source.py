@@ -1,21 +1,24 @@
 """A Source: typed columns in chunks that can be read again, and that notices when they differ."""
 
-import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice
+from operator import methodcaller
+from typing import Any
 
 import numpy as np
+import polars as pl
 
-from fitline.data.convert import Reading, convert
-from fitline.data.judge import Evidence, judge
-from fitline.data.levels import level_key
+from fitline.data.cells.census import Census, take_census
+from fitline.data.cells.convert import Reading, cleaned, convert, fault
+from fitline.data.cells.judge import Context, Doubt, judge
+from fitline.data.cells.levels import level_key
 from fitline.data.options import ReadOptions, Value, as_values
-from fitline.data.store import Cells, Column, Part, Store
+from fitline.data.store import Cells, Column, Part, Runner, Store, run_here
 from fitline.data.variable import LOGICAL_LABELS, Variable, declare, fold, match_name
-from fitline.errors import DataChangedError, counted, listing, quoted
+from fitline.errors import DataChangedError, FitlineError, RowError, counted, listing, quoted
 from fitline.numerics.arrays import checksum
 from fitline.results import files
 from fitline.results.numbers import exact
@@ -29,45 +32,66 @@ class Chunk:
     size: int
     first_row: int = 0  # rows before this chunk; known from the second pass on
     checksums: Mapping[str, int] = field(default_factory=dict)
-    notes: Sequence[str] = ()
+
+
+@dataclass
+class Kept:
+    """What a Source remembers of a part between passes."""
+
+    columns: dict[str, Column] = field(default_factory=dict)
+    size: int | None = None
+    parsed: Cells | None = None  # by the census, and not yet converted
 
 
 @dataclass(frozen=True)
 class Loader:
     """Turns a part into a chunk. It is small, so that it can be sent to a worker."""
 
-    readings: Mapping[str, tuple[str, Reading]]  # by the name asked for: the column, and how to read it
+    names: Mapping[str, str]  # the column behind each name that was asked for
+    readings: Mapping[str, Reading]  # by column
+    decimal: str
     with_checksums: bool
 
-    @cached_property
-    def columns(self) -> list[str]:
-        return list(dict.fromkeys(column for column, _ in self.readings.values()))
-
-    @cached_property
-    def _numeric(self) -> set[str]:
-        return {column for column, how in self.readings.values() if how.kind == "number" and how.plain}
-
-    def __call__(self, part: Part) -> Chunk:
-        cells = part.read(self.columns, self._numeric)
-        columns = {name: convert(cells, column, how) for name, (column, how) in self.readings.items()}
+    def __call__(self, part: Part, kept: Kept | None = None) -> Chunk:
+        kept = kept or Kept()
+        wanted = {column: how for column, how in self.readings.items() if column not in kept.columns}
+        if wanted or kept.size is None:
+            plain = {c for c, how in wanted.items() if how.is_plain and how.decimal == self.decimal}
+            cells, kept.parsed = kept.parsed, None
+            if cells is None or not all(
+                c in cells.columns and (c in plain or isinstance(cells.columns[c], pl.Series)) for c in wanted
+            ):
+                cells = part.read(list(wanted), plain, self.decimal)
+            kept.size = cells.size
+            kept.columns.update({column: convert(cells, column, how) for column, how in wanted.items()})
+        columns = {name: kept.columns[column] for name, column in self.names.items()}
         sums = {name: _checksum(values) for name, values in columns.items()} if self.with_checksums else {}
-        return Chunk(columns, cells.size, checksums=sums, notes=cells.notes)
+        return Chunk(columns, kept.size, checksums=sums)
 
 
 def _checksum(column: Column) -> int:
     return checksum(column.view(np.uint64) if isinstance(column, np.ndarray) else column.hash().to_numpy())
 
 
+def _census(marks: Mapping[str, str | None], keep: bool, part: Part) -> tuple[list[Census], Cells | None]:
+    plain = {column: mark for column, mark in marks.items() if mark}
+    cells = part.read(list(marks), plain.keys(), next(iter(plain.values()), "."))
+    return [take_census(cells.columns[c], mark) for c, mark in marks.items()], cells if keep else None
+
+
 class Source:
     """Data with declared scales and level order, as `fitline.read` returns it."""
 
-    def __init__(self, store: Store, options: ReadOptions, path: str | None = None) -> None:
-        self.store, self.options, self.path = store, options, path
-        self.cache: dict[int, Chunk] = {}
+    def __init__(
+        self, store: Store, options: ReadOptions, path: str | None = None, run: Runner = run_here
+    ) -> None:
+        self.store, self.options, self.path, self._run = store, options, path, run
         self.sizes: list[int] | None = None  # of the parts, once a pass has seen them all
+        self.is_watched = store.can_change  # each pass takes checksums
+        self._kept: dict[int, Kept] = {}
         self._identities = [files.identity(path) for path in store.paths]
         self._checksums: dict[tuple[int, str], int] = {}
-        self._notes = dict.fromkeys(store.notes)
+        self._censuses: dict[str, Census] = {}
         self._settled: dict[str, tuple[Variable, Reading]] = {}
         self._markers: dict[str, tuple[str, ...]] = {}
         self._exact_names = set(store.names)
@@ -79,10 +103,24 @@ class Source:
         else:
             self._missing = dict.fromkeys(store.names, as_values(given)) if as_values(given) else {}
 
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_kept": {}}
+
     @property
     def columns(self) -> list[str]:
         """The names of the variables."""
         return [name for name in self.store.names if name != self.store.row_names]
+
+    @property
+    def scheduler(self) -> str | None:
+        return None if self.store.is_copy else self.options.scheduler
+
+    def on(self, scheduler: str) -> "Source":
+        return Source(self.store, replace(self.options, scheduler=scheduler), self.path, self._run)
+
+    @property
+    def is_distributed(self) -> bool:
+        return self.scheduler is not None or self.store.is_on_dask
 
     @cached_property
     def _by_folded(self) -> dict[str, list[str]]:
@@ -94,57 +132,96 @@ class Source:
     def resolve(self, name: str) -> str:
         if name in self._exact_names:
             return name
-        doubts = [note for note in self.store.notes if re.search("above the table|no header|--sheet", note)]
-        return match_name(str(name), self._by_folded, "".join(f" {note}" for note in doubts))
+        return match_name(str(name), self._by_folded, "".join(f" {note}" for note in self.store.doubts))
 
     def variable(self, name: str) -> Variable:
         variable = self._settle(self.resolve(name))[0]
         return variable if variable.name == name else replace(variable, name=name)
 
     def variables(self, names: Sequence[str]) -> dict[str, Variable]:
-        """As variable() for each, but the first part is read once for all that have to be judged."""
-        columns = dict.fromkeys(map(self.resolve, names))
-        unjudged = [c for c in columns if c not in self._settled and self.store.known(c) is None]
-        if len(unjudged) > 1:
-            self.check_files()
-            head = next(iter(self.store.parts(unjudged))).read(unjudged, ())
-            self._settled.update((column, self._judge(column, head)) for column in unjudged)
+        """As variable() for each, but with one pass for all that have to be judged."""
+        self._take_census([self.resolve(name) for name in names])
         return {name: self.variable(name) for name in names}
 
     def loader(self, names: Sequence[str]) -> Loader:
-        self.variables([name for name in names if name not in self._settled])
         columns = {name: self.resolve(name) for name in names}
-        return Loader({name: (c, self._settle(c)[1]) for name, c in columns.items()}, self.store.can_change)
+        self._take_census(list(columns.values()))
+        decimal = self.options.decimal or self.store.spelling.decimal_hint or "."
+        return Loader(columns, {c: self._settle(c)[1] for c in columns.values()}, decimal, self.is_watched)
+
+    def first_cells(self, column: str) -> Column:
+        """Of the first part, as they stand."""
+        parts = list(islice(self.store.parts([column]), 1))
+        [cells] = self._run(methodcaller("read", [column]), parts, self.scheduler)
+        return cells.columns[column]  # type: ignore[no-any-return]
+
+    def kept(self, part: int) -> Kept | None:
+        return self._kept.setdefault(part, Kept()) if self.store.worth_caching else None
 
     def notes(self, names: Sequence[str]) -> list[str]:
         """What was skipped or assumed in reading these columns."""
-        own = [note for name in names for note in self.variable(name).notes]
+        variables = [self.variable(name) for name in names]
         by_markers = defaultdict(list)
         for name in names:
             if markers := self._markers.get(self.resolve(name)):
                 by_markers[listing(map(quoted, markers))].append(name)
-        gaps = [f"Read {markers} as missing in {listing(where)}." for markers, where in by_markers.items()]
-        return [*self._notes, *gaps, *own]
+        asked = dict.fromkeys(listing(map(quoted, v.missing_values)) for v in variables if v.missing_values)
+        is_kept_here = self.options.scheduler is not None and self.scheduler is None
+        return [
+            *self.store.notes,
+            *(
+                [f"{self.store.title} had to be unpacked, so it was read here and not on the cluster."]
+                if is_kept_here
+                else []
+            ),
+            *(f"Any {codes} counts as missing, as asked." for codes in asked),
+            *(f"Read {markers} as missing in {listing(where)}." for markers, where in by_markers.items()),
+            *(note for variable in variables for note in variable.notes),
+        ]
+
+    def _context(self, column: str) -> Context:
+        codes, order = (tuple(map(_spelt, given.get(column, ()))) for given in (self._missing, self._levels))
+        blank = Reading(missing_text=codes, missing_keys=tuple(map(level_key, codes)), levels=order)
+        options = self.options
+        return Context(
+            column, blank, self._scales.get(column), self.store.spelling, options.decimal, options.date_order
+        )
+
+    def _take_census(self, columns: Sequence[str]) -> None:
+        unseen = (c for c in columns if c not in self._settled and c not in self._censuses)
+        marks = {c: self._context(c).plain_decimal for c in unseen if self.store.known(c) is None}
+        if not marks:
+            return
+        self.check_files()
+        keep = self.store.worth_caching and self.store.spelling.typed and not self.is_distributed
+        whole: list[Census] = []
+        work, parts = partial(_census, marks, keep), self.store.parts(list(marks))
+        for k, (found, cells) in enumerate(self._run(work, parts, self.scheduler)):
+            whole = list(map(Census.merge, whole, found)) if k else found
+            if cells is not None:
+                self._kept.setdefault(k, Kept()).parsed = cells
+        self._censuses.update(zip(marks, whole, strict=True))
 
     def _settle(self, column: str) -> tuple[Variable, Reading]:
         if column not in self._settled:
             self._settled[column] = self._judge(column)
         return self._settled[column]
 
-    def _judge(self, column: str, head: Cells | None = None) -> tuple[Variable, Reading]:
-        store, scale, order = self.store, self._scales.get(column), self._levels.get(column, ())
-        codes = self._missing.get(column, ())
-        variable, reading = store.known(column), _with_missing(codes)
+    def _judge(self, column: str) -> tuple[Variable, Reading]:
+        variable = self.store.known(column)
+        scale, order, codes = (
+            self._scales.get(column),
+            self._levels.get(column, ()),
+            self._missing.get(column, ()),
+        )
+        reading = replace(self._context(column).blank, levels=()) if codes else _AS_STORED
         if variable is None:
-            self.check_files()
-            blank = replace(reading, levels=tuple(map(_spelt, order)))
-            options = self.options
-            evidence = Evidence(
-                column, blank, scale, store.from_text, options.decimal, store.decimal_hint, options.date_order
-            )
-            verdict = judge(self._cells(column, head), evidence)
-            reading, kind = verdict.reading, verdict.reading.kind
-            self._markers[column] = verdict.markers
+            self._take_census([column])
+            verdict = judge(self._censuses[column], self._context(column))
+            if isinstance(verdict, Doubt):
+                raise self._located(column, verdict)
+            reading, self._markers[column] = verdict.reading, verdict.markers
+            kind = "number" if reading.kind == "time" else reading.kind
             labels = LOGICAL_LABELS if kind == "logical" else ()
             found = "nominal" if kind in ("text", "logical") else "interval"
             variable = Variable(column, kind, found, value_labels=labels, notes=verdict.notes)
@@ -152,10 +229,7 @@ class Source:
         if variable.kind == "date":
             variable = variable.noting(f"{quoted(column)} counts in days since 1970-01-01.")
         if codes:
-            variable = replace(variable, missing_values=tuple(map(_spelt, codes)))
-            self._notes[
-                f"Any {listing(map(quoted, variable.missing_values))} counts as missing, as asked."
-            ] = None
+            variable = replace(variable, missing_values=reading.missing_text[: len(codes)])
             marked = [code.replace(reading.decimal, ".") for code in variable.missing_values]
             numbers = (variable.code_of(code) for code in (*variable.missing_values, *marked))
             reading = replace(reading, missing_numbers=tuple(code for code in numbers if code is not None))
@@ -168,11 +242,13 @@ class Source:
                 reading = replace(reading, kind="score")
         return variable, reading
 
-    def _cells(self, column: str, head: Cells | None) -> Iterator[Cells]:
-        if head is not None:
-            yield head
-        for part in islice(self.store.parts([column]), head is not None, None):
-            yield part.read([column], ())
+    def _located(self, column: str, doubt: Doubt) -> FitlineError:
+        rows_before, work = 0, partial(_first_fault, column, doubt)
+        for size, error in self._run(work, self.store.parts([column]), self.scheduler):
+            if error is not None:
+                return error.shifted(rows_before) if isinstance(error, RowError) else error
+            rows_before += size
+        return FitlineError(f"Column {quoted(column)}{doubt.problem}")
 
     def check_files(self) -> None:
         for path, before in zip(self.store.paths, self._identities, strict=True):
@@ -182,7 +258,7 @@ class Source:
                     f"{quoted(path.name)} {how} since it was first read. Read and fit it again."
                 )
 
-    def confirm(self, sizes: list[int], checksums: Sequence[Mapping[str, int]], notes: Sequence[str]) -> None:
+    def confirm(self, sizes: list[int], checksums: Sequence[Mapping[str, int]]) -> None:
         """Record what a whole pass found, and refuse if an earlier pass found something else."""
         self.check_files()
         same = self.sizes in (None, sizes) and all(
@@ -191,12 +267,14 @@ class Source:
             for name, value in sums.items()
         )
         if not same:
-            raise DataChangedError(
-                f"{self.store.title} has changed, or changed its order, between two passes over it. "
-                "Fit it again, from a copy that stays the same."
-            )
+            raise self.changed()
         self.sizes = sizes
-        self._notes.update(dict.fromkeys(notes))
+
+    def changed(self) -> DataChangedError:
+        return DataChangedError(
+            f"{self.store.title} has changed, or changed its order, between two passes over it. "
+            "Fit it again, from a copy that stays the same."
+        )
 
     def __repr__(self) -> str:
         return (
@@ -204,13 +282,16 @@ class Source:
         )
 
 
+def _first_fault(column: str, doubt: Doubt, part: Part) -> tuple[int, FitlineError | None]:
+    cells = part.read([column])
+    rows = (cleaned(pl.Series(cells.columns[column]).cast(pl.String)) == doubt.cell).arg_true()
+    return cells.size, fault(cells, rows[0], f"In column {quoted(column)}, ", doubt.problem) if len(
+        rows
+    ) else None
+
+
 def _spelt(value: Value) -> str:
     return value if isinstance(value, str) else exact(value)
 
 
 _AS_STORED = Reading()
-
-
-def _with_missing(codes: Sequence[Value]) -> Reading:
-    spelt = tuple(map(_spelt, codes))
-    return Reading(missing_text=spelt, missing_keys=tuple(map(level_key, spelt))) if codes else _AS_STORED

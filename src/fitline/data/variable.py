@@ -6,11 +6,12 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from fitline.data.cell_dates import date_text, to_days
+from fitline.data.cells.dates import date_text, duration_days, to_days
 from fitline.data.options import Value, option
 from fitline.errors import FitlineError, listing, quoted, suggestion
 from fitline.results.numbers import number
 
+ROW_NAMES = "(row name)"
 DOUBLE_ROUNDING = 1e-14
 SINGLE_ROUNDING = 2.5e-7
 LOGICAL_LABELS = ((0.0, "FALSE"), (1.0, "TRUE"))
@@ -42,9 +43,11 @@ class Variable:
         return date_text(value) if self.kind == "date" else dict(self.value_labels).get(value, number(value))
 
     def code_of(self, value: Value) -> float | None:
-        """The number that a label, a date or a spelling stands for."""
+        """The number that a label, a date, a time or a spelling stands for."""
         if self.kind == "date" and isinstance(value, str):
             return to_days(pl.Series([value]), None)[0]  # type: ignore[no-any-return]
+        if isinstance(value, str) and ":" in value and not self.value_labels:
+            return duration_days(pl.Series([value]))[0]  # type: ignore[no-any-return]
         labelled = {fold(label): code for code, label in self.value_labels}
         try:
             return (

@@ -5,14 +5,13 @@ from functools import partial
 
 import numpy as np
 
-from fitline.data.source import Source
 from fitline.diagnostics.collinearity import collinearity_finding
 from fitline.diagnostics.constant_variance import FanFinder, variance_finding
 from fitline.diagnostics.evidence import Evidence
 from fitline.diagnostics.finding import CHECKS, Checks, Finding
 from fitline.diagnostics.independence import Dependence, find_dependence, independence_finding
 from fitline.diagnostics.influence import dominant_rows, wild_findings
-from fitline.diagnostics.labels import name_rows
+from fitline.diagnostics.labels import RowLabels, name_rows
 from fitline.diagnostics.linearity import CurveFinder, linearity_finding
 from fitline.diagnostics.normality import find_shape, normality_finding
 from fitline.diagnostics.outliers import RowNamer, set_wild_aside, wild_rows
@@ -38,7 +37,7 @@ def _skipped(fit: Fit, reason: str, *first: Finding) -> Checks:
     return Checks([*first, *rest, collinearity_finding(fit)], [])
 
 
-def run_checks(fit: Fit, source: Source, sample: Sample | None) -> Checks:
+def run_checks(fit: Fit, sample: Sample | None, labels: RowLabels = lambda rows: {}) -> Checks:
     """`sample` may be None where reason_to_skip gives a reason."""
     if (reason := reason_to_skip(fit)) or sample is None:
         return _skipped(fit, reason or "")
@@ -51,7 +50,7 @@ def run_checks(fit: Fit, source: Source, sample: Sample | None) -> Checks:
         )
         return _skipped(fit, "They do not apply to a yes/no response.", Finding("linearity", "warn", message))
     with np.errstate(all="ignore"):
-        checks = _examine(Evidence.of(sample), partial(name_rows, fit, source))
+        checks = _examine(Evidence.of(sample), partial(name_rows, labels))
     if fit.n < SMALL_SAMPLE and any(finding.status == "ok" for finding in checks.findings[:-1]):
         caveat = f"{fit.n} rows can reveal only a gross flaw"
         findings = [

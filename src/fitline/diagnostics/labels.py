@@ -1,36 +1,30 @@
 """Rows by the names that their table gives them."""
 
-from collections.abc import Collection, Sequence
-from functools import partial
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
 
 import numpy as np
 import polars as pl
 
 from fitline.data.source import Chunk, Source
-from fitline.engine.fold import first, load
+from fitline.engine.fold import load
 from fitline.errors import FitlineError, listing
 from fitline.regression.fit import Fit
 
-NAMED = 5
-
-
-def _is_label(name: str, chunk: Chunk) -> bool:
-    column = pl.Series(chunk.columns[name])
-    return column.drop_nulls().n_unique() >= 0.95 * len(column)
+NAMED, _JUDGED = 5, 10_000
+RowLabels = Callable[[Sequence[int]], Mapping[int, str]]
 
 
 def _label_column(source: Source, in_model: Collection[str]) -> str | None:
     """Row names, or a text column among the first few whose values are all different."""
     for name in source.store.names[:3]:
-        try:
-            if (
-                name not in in_model
-                and source.variable(name).kind == "text"
-                and first(source, [name], partial(_is_label, name))
-            ):
-                return name
-        except FitlineError:
-            continue  # a column that is not in the model need not be readable
+        with suppress(FitlineError):  # a column that is not in the model need not be readable
+            cells = None if name in in_model else source.first_cells(name)
+            if isinstance(cells, pl.Series) and cells.dtype in (pl.String, pl.Categorical):
+                cells = cells.head(_JUDGED).cast(pl.String)
+                is_distinct = cells.drop_nulls().n_unique() >= 0.95 * len(cells)
+                if is_distinct and cells.str.contains(r"\pL").any() and source.variable(name).kind == "text":
+                    return name
     return None
 
 
@@ -53,10 +47,10 @@ def row_labels(fit: Fit, source: Source, rows: Sequence[int]) -> dict[int, str]:
     }
 
 
-def name_rows(fit: Fit, source: Source, rows: np.ndarray) -> str:
+def name_rows(labels: RowLabels, rows: np.ndarray) -> str:
     """'row 6 (Maine)', or 'rows 6, 9 and 12': the first few of `rows`."""
     shown = sorted(rows[:NAMED].tolist())
-    labels = row_labels(fit, source, shown)
-    names = [f"{row} ({labels[row]})" if row in labels else str(row) for row in shown]
-    more = [f"{len(rows) - NAMED:,} more"] * (len(rows) > NAMED)
-    return f"row{'s' * (len(rows) > 1)} {listing(names + more)}"
+    known = labels(shown)
+    names = [f"{row} ({known[row]})" if row in known else str(row) for row in shown]
+    more = [f"{len(rows) - NAMED:,} more"] if len(rows) > NAMED else []
+    return f"{'rows' if len(rows) > 1 else 'row'} {listing(names + more)}"

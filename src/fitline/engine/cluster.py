@@ -1,7 +1,7 @@
 """The same summarise-and-merge as a Dask graph. Only summaries travel between workers."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from typing import Any
 
@@ -20,51 +20,68 @@ def _summarise(work: tuple[Loader, Summarise[T]], part: Part, first_row: int) ->
 
 @contextmanager
 def connected(address: str | None) -> Iterator[Any]:
-    """A client of the scheduler at `address`; None leaves the choice to Dask's own settings."""
+    """A client of the scheduler at `address`. Without one, the current client, or None for Dask's threads."""
     try:
         import distributed
     except ImportError:
         if address is not None:
             raise FitlineError('A scheduler needs Dask: pip install "dask[distributed]"') from None
-    if address is None:
         yield None
         return
-    try:
-        client = distributed.Client(address, timeout=WAIT_SECONDS, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise FitlineError(f"Cannot reach a Dask scheduler at {quoted(address)}: {error}.") from None
-    with client:
-        _require_workers(client)
+    with ExitStack() as stack:
+        try:
+            if address is None:
+                client = distributed.default_client()
+            else:
+                client = stack.enter_context(
+                    distributed.Client(address, timeout=WAIT_SECONDS, set_as_default=False)
+                )
+        except (OSError, ValueError) as error:
+            if address is not None:
+                raise FitlineError(f"Cannot reach a Dask scheduler at {quoted(address)}: {error}.") from None
+            client = None
+        if client is not None:
+            _require_workers(client)
         try:
             yield client
-        except (distributed.KilledWorker, distributed.client.FutureCancelledError, OSError) as error:
-            raise FitlineError(f"The Dask cluster at {quoted(address)} failed: {error}") from None
+        except (distributed.KilledWorker, distributed.client.FutureCancelledError) as error:
+            raise FitlineError(f"The Dask cluster failed: {error}") from None
+
+
+def _delayed(part: Any) -> Any:
+    """traverse=False keeps Dask from taking dataclasses apart in search of its own collections."""
+    from dask import delayed
+
+    return part if hasattr(part, "dask") else delayed(part, traverse=False)
+
+
+def run_each(client: Any, work: Callable[[Any], T], parts: Sequence[Any]) -> list[T]:
+    job = _delayed(work)
+    return _computed(client, _delayed(list)([job(_delayed(part)) for part in parts]))  # type: ignore[no-any-return]
 
 
 def run_graph(
     client: Any,
-    parts: Sequence[Any],
+    parts: Iterable[Any],
     first_rows: Iterator[int],
     loader: Loader,
     summarise: Summarise[T],
     merge: Merge[T],
 ) -> Outcome[T]:
-    from dask import delayed
-
-    # traverse=False keeps Dask from taking dataclasses apart in search of its own collections.
     # The work is a node of its own, so that it travels once to each worker and not with every task.
-    work, job = delayed((loader, summarise), traverse=False), delayed(_summarise)
-    join = delayed(partial(merge_outcomes, merge), traverse=False)
-    leaves = (
-        job(work, part if hasattr(part, "dask") else delayed(part, traverse=False), next(first_rows))
-        for part in parts
-    )
-    graph = merge_in_tree(leaves, join)
+    work, job = _delayed((loader, summarise)), _delayed(_summarise)
+    leaves = (job(work, _delayed(part), next(first_rows)) for part in parts)
+    outcome: Outcome[T] = _computed(client, merge_in_tree(leaves, _delayed(partial(merge_outcomes, merge))))
+    return outcome
+
+
+def _computed(client: Any, graph: Any) -> Any:
     try:
-        outcome: Outcome[T] = graph.compute() if client is None else _watched(client, graph)
+        return graph.compute() if client is None else _watched(client, graph)
+    except FitlineError:
+        raise
     except (OSError, ValueError) as error:
         raise FitlineError(f"Dask could not finish: {error}") from None
-    return outcome
 
 
 def _watched(client: Any, graph: Any) -> Any:

@@ -1,6 +1,6 @@
 """Passes over a Source. Memory, a large file and a cluster differ only in who runs the loop."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from contextvars import ContextVar
 from dataclasses import replace
@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from fitline.data.source import Chunk, Loader, Source
-from fitline.data.store import Column, Part
+from fitline.data.source import Chunk, Source
+from fitline.data.store import Column
 from fitline.engine import cluster
 from fitline.engine.threads import in_order
 from fitline.engine.tree import Merge, Outcome, Summarise, T, merge_in_tree, merge_outcomes, summarise_part
@@ -23,19 +23,35 @@ on_progress: ContextVar[Callable[[int, int | None], None]] = ContextVar(
 )
 
 
-def is_distributed(source: Source) -> bool:
-    return source.options.scheduler is not None or source.store.delayed_parts is not None
+def each_result(work: Callable[[Any], T], parts: Iterable[Any], scheduler: str | None) -> Iterator[T]:
+    """The data layer's Runner: work(part) for each part in order, on this machine's cores or on Dask."""
+    total, report = len(parts) if isinstance(parts, list) else None, on_progress.get()
+    if scheduler is not None or (isinstance(parts, list) and hasattr(parts[0], "dask")):
+        report(0, None)
+        with cluster.connected(scheduler) as client:
+            computed = cluster.run_each(client, work, list(parts))
+        yield from computed
+        return
+    with closing(in_order(partial(work, part) for part in parts)) as results:
+        for done, result in enumerate(results, 1):
+            report(done, total)
+            yield result
 
 
 def fold(source: Source, names: Sequence[str], summarise: Summarise[T], merge: Merge[T]) -> T | None:
     """The merged summary of all chunks of these columns, or None if no chunk gave one."""
-    if is_distributed(source):
+    if source.is_distributed:
         loader = source.loader(names)
         source.check_files()
-        with cluster.connected(source.options.scheduler) as client:
+        with cluster.connected(source.scheduler) as client:
             on_progress.get()(0, None)
             outcome = cluster.run_graph(
-                client, _remote_parts(source, loader), _first_rows(source), loader, summarise, merge
+                client,
+                source.store.parts(list(loader.readings)),
+                _first_rows(source),
+                loader,
+                summarise,
+                merge,
             )
     else:
         outcome = merge_in_tree(_outcomes(source, names, summarise), partial(merge_outcomes, merge))
@@ -45,10 +61,8 @@ def fold(source: Source, names: Sequence[str], summarise: Summarise[T], merge: M
 
 def first(source: Source, names: Sequence[str], summarise: Summarise[T]) -> T | None:
     """The summary of the first chunk that gives one."""
-    loader = source.loader(names)
-    source.check_files()
     seen: Outcome[T] = Outcome()
-    for outcome in _one_by_one(source, loader, summarise):
+    for outcome in _one_by_one(source, names, summarise):
         seen = merge_outcomes(lambda a, b: a, seen, outcome)
         if seen.error:
             raise seen.error
@@ -58,10 +72,12 @@ def first(source: Source, names: Sequence[str], summarise: Summarise[T]) -> T | 
 
 
 def each(source: Source, names: Sequence[str], summarise: Summarise[T]) -> Iterator[T]:
-    """Every chunk's summary in turn, computed here: for results as long as the data."""
+    """Every chunk's summary in turn, for results as long as the data."""
     seen: Outcome[T] = Outcome()
-    for outcome in _outcomes(source, names, summarise):
+    for outcome in (_one_by_one if source.store.is_on_dask else _outcomes)(source, names, summarise):
         seen = merge_outcomes(lambda a, b: a, seen, replace(outcome, summary=None))
+        if seen.error:
+            break
         if outcome.summary is not None:
             yield outcome.summary
     _conclude(source, seen)
@@ -91,48 +107,36 @@ def _conclude(source: Source, outcome: Outcome[T]) -> None:
     if outcome.error:
         source.check_files()  # a changed file explains whatever else went wrong
         raise outcome.error
-    source.confirm(list(outcome.sizes), outcome.checksums, outcome.notes)
+    source.confirm(list(outcome.sizes), outcome.checksums)
 
 
 def _first_rows(source: Source) -> Iterator[int]:
     return chain(accumulate(source.sizes or [], initial=0), repeat(0))
 
 
-def _remote_parts(source: Source, loader: Loader) -> list[Any]:
-    return list((source.store.delayed_parts or source.store.parts)(loader.columns))
-
-
-def _one_by_one(source: Source, loader: Loader, summarise: Summarise[T]) -> Iterator[Outcome[T]]:
-    if not is_distributed(source):
-        for k, part in enumerate(source.store.parts(loader.columns)):
-            yield summarise_part(partial(_load, source, loader, k, part), summarise, 0)
+def _one_by_one(source: Source, names: Sequence[str], summarise: Summarise[T]) -> Iterator[Outcome[T]]:
+    loader = source.loader(names)
+    source.check_files()
+    parts = zip(source.store.parts(list(loader.readings)), _first_rows(source), strict=False)
+    if not source.is_distributed:
+        for k, (part, first_row) in enumerate(parts):
+            yield summarise_part(partial(loader, part, source.kept(k)), summarise, first_row)
         return
-    for part in _remote_parts(source, loader):
-        with cluster.connected(source.options.scheduler) as client:
-            outcome = cluster.run_graph(client, [part], repeat(0), loader, summarise, lambda a, b: a)
-        yield outcome
-
-
-def _load(source: Source, loader: Loader, index: int, part: Part) -> Chunk:
-    cached = source.cache.get(index)
-    if cached and cached.columns.keys() >= loader.readings.keys():
-        return replace(cached, columns={name: cached.columns[name] for name in loader.readings})
-    chunk = loader(part)
-    if source.store.worth_caching and (not cached or len(chunk.columns) >= len(cached.columns)):
-        source.cache[index] = chunk
-    return chunk
+    with cluster.connected(source.scheduler) as client:
+        for part, first_row in parts:
+            yield cluster.run_graph(client, [part], repeat(first_row), loader, summarise, lambda a, b: a)
 
 
 def _outcomes(source: Source, names: Sequence[str], summarise: Summarise[T]) -> Iterator[Outcome[T]]:
     loader = source.loader(names)
     source.check_files()
-    parts, report = source.store.parts(loader.columns), on_progress.get()
+    parts, report = source.store.parts(list(loader.readings)), on_progress.get()
     total = len(parts) if isinstance(parts, list) else source.sizes and len(source.sizes)
     tasks = (
-        partial(summarise_part, partial(_load, source, loader, k, part), summarise, first_row)
+        partial(summarise_part, partial(loader, part, source.kept(k)), summarise, first_row)
         for (k, part), first_row in zip(enumerate(parts), _first_rows(source), strict=False)
     )
-    with closing(in_order(tasks)) as outcomes:  # type: ignore[type-var]
+    with closing(in_order(tasks)) as outcomes:
         for done, outcome in enumerate(outcomes, 1):
             report(done, total or None)
             yield outcome

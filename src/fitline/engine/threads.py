@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
 from itertools import chain, islice
@@ -22,7 +22,7 @@ def _libraries() -> Any:
     return ThreadpoolController()
 
 
-def in_order(tasks: Iterable[Callable[[], T]]) -> Iterator[T]:
+def in_order(tasks: Iterable[Callable[[], T]]) -> Generator[T]:
     """Each task's result, in order. Only a few tasks run ahead, which bounds memory."""
     tasks = iter(tasks)
     first = list(islice(tasks, 2))

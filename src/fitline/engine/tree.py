@@ -22,7 +22,6 @@ class Outcome(Generic[T]):
     error: FitlineError | None = None
     sizes: tuple[int, ...] = ()
     checksums: tuple[Mapping[str, int], ...] = ()
-    notes: tuple[str, ...] = ()
 
 
 def summarise_part(load: Callable[[], Chunk], summarise: Summarise[T], first_row: int) -> Outcome[T]:
@@ -35,7 +34,7 @@ def summarise_part(load: Callable[[], Chunk], summarise: Summarise[T], first_row
             )
     except FitlineError as error:
         return Outcome(error=error)
-    return Outcome(summary, None, (chunk.size,), (chunk.checksums,), tuple(chunk.notes))
+    return Outcome(summary, None, (chunk.size,), (chunk.checksums,))
 
 
 def merge_outcomes(merge: Merge[T], left: Outcome[T], right: Outcome[T]) -> Outcome[T]:
@@ -48,9 +47,7 @@ def merge_outcomes(merge: Merge[T], left: Outcome[T], right: Outcome[T]) -> Outc
             summary = b if a is None else a if b is None else merge(a, b)
     except FitlineError as error:
         return Outcome(error=error)
-    return Outcome(
-        summary, None, left.sizes + right.sizes, left.checksums + right.checksums, left.notes + right.notes
-    )
+    return Outcome(summary, None, left.sizes + right.sizes, left.checksums + right.checksums)
 
 
 def merge_in_tree(items: Iterable[T], merge: Merge[T]) -> T:

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from fitline.data.levels import Levels
+from fitline.data.cells.levels import Levels
 from fitline.data.variable import DOUBLE_ROUNDING, Variable
 from fitline.errors import RowError, quoted, suggestion
 from fitline.formula.evaluate import Constants, Evaluator, degree

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from fitline.data.levels import level_key
+from fitline.data.cells.levels import level_key
 from fitline.data.options import option
 from fitline.data.store import Column
 from fitline.data.variable import LOGICAL_LABELS, Variable

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from fitline.data.levels import missing, take
+from fitline.data.cells.levels import missing, take
 from fitline.data.options import Value
 from fitline.data.source import Chunk
 from fitline.data.store import Column

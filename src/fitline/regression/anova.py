@@ -28,7 +28,7 @@ def anova(fit: Fit, kind: int | str) -> Listing:
         if kind == 1:
             before, count = fit.solution.kept[: term.start].sum(), fit.solution.kept[term.span].sum()
             df, squares, chi_square = wald_along(fit, np.eye(fit.rank, count, -before))
-        elif kind == 3 and relatives:
+        elif kind == 3 and (relatives or _has_a_column_per_level(fit, term)):
             df, squares, chi_square = wald_along(fit, _type_three(fit, term))
             held |= {
                 label(m.node)
@@ -118,6 +118,15 @@ def _type_two(fit: Fit, term: Term, relatives: Sequence[Term]) -> tuple[int, flo
     if fit.errors.meat is not None:
         chi_square = wald_along(fit, wide)[2] - wald_along(fit, narrow)[2]  # as car::Anova does
     return df, squares, chi_square
+
+
+def _has_a_column_per_level(fit: Fit, term: Term) -> bool:
+    """Its coefficients then hold at the reference levels of the other factors."""
+    levels = fit.design.levels.keys()
+    is_coded_in_full = bool(term.factors) and not any(member.contrasts for member in term.members)
+    return is_coded_in_full and any(
+        other is not term and other.nodes - levels == term.nodes - levels for other in fit.design.terms
+    )
 
 
 def _type_three(fit: Fit, term: Term) -> Floats:

@@ -1,6 +1,5 @@
 """The shell command, or the line of Python, that fits a model again."""
 
-import shlex
 from collections.abc import Iterator, Mapping
 from dataclasses import fields, replace
 from pathlib import Path
@@ -10,6 +9,7 @@ from fitline.data.options import ReadOptions, as_values
 from fitline.data.source import Source
 from fitline.regression.spec import Spec
 from fitline.results.numbers import exact
+from fitline.results.shell import shell_line
 
 
 def _changed(settings: Any, defaults: Any) -> dict[str, Any]:
@@ -43,7 +43,7 @@ def shell_command(verb: str, source: Source, arguments: list[str], settings: Map
         path = str("~" / Path(path).relative_to(Path.home()))
     path = f"./{path}" if path.startswith("-") and path != "-" else path
     flags = _flags({**settings, **_changed(source.options, ReadOptions())})
-    return shlex.join(["fitline", verb, path, *arguments, *flags])
+    return shell_line(["fitline", verb, path, *arguments, *flags])
 
 
 def fit_command(spec: Spec, source: Source | None) -> str:

@@ -30,6 +30,8 @@ _ONE_CHUNK_ROWS = 4096
 
 
 def fit_model(spec: Spec, source: Source, *, scale_on_used_rows: bool = False) -> Fit:
+    if source.store.is_borrowed and (spec.extra_columns or spec.method != "ols"):
+        source.is_watched = True  # confirm_unchanged could not tell from the moments
     fit = least_squares(spec.checked(), source, scale_on_used_rows=scale_on_used_rows)
     design = fit.design
     if fit.is_robust:
@@ -73,6 +75,21 @@ def least_squares(
     errors = Errors(ratio(solution.rss, df), df)
     reach = _leverage_bound(design, moments, tally.n)
     return Fit(spec, design, tally, moments.gram, solution, errors, reach, notes=tuple(prepared.notes))
+
+
+def confirm_unchanged(fit: Fit, source: Source) -> None:
+    """Before a return to memory that the user can change. Checksums would slow a plain fit by a third, so
+    its own cross-products serve as one, and the passes from here on take checksums."""
+    if not source.store.is_borrowed or fit.is_robust:
+        return
+    source.is_watched = True
+    try:
+        tally, moments = _fold_moments(fit.design, source, exact=False)
+    except FitlineError:
+        raise source.changed() from None
+    norms = np.sqrt(fit.gram.diagonal())
+    if tally.n != fit.n or (np.abs(moments.gram - fit.gram) > 1e-11 * np.outer(norms, norms)).any():
+        raise source.changed()
 
 
 def _fold_moments(design: Design, source: Source, exact: bool) -> tuple[Tally, Moments]:

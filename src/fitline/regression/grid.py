@@ -20,7 +20,7 @@ from fitline.errors import FitlineError, listing, quoted, suggestion
 from fitline.formula.evaluate import factor_operand
 from fitline.formula.nodes import Name, Node, columns_of, label
 from fitline.formula.selection import Selection
-from fitline.numerics.arrays import Floats
+from fitline.numerics.arrays import Floats, Mask
 from fitline.numerics.quadrature import Quadrature
 from fitline.regression.fit import Fit
 from fitline.results.blocks import Record
@@ -91,9 +91,28 @@ class Grid:
         levels = self.fit.design.levels[self.factors[name]]
         rows = np.array([self.row(point.at(name, levels.value_of(k))) for k in range(len(levels.labels))])
         if name in self._outer or any(name in self._outer.get(inner, ()) for inner in point.values):
-            occurs = self.fit.estimable(self.fit.to_working(rows[:, :-1]))
+            occurs = self._have_rows(rows[:, :-1])
             rows = rows[occurs] if occurs.any() else rows
         return np.asarray(rows.mean(axis=0))
+
+    @cached_property
+    def _nesting(self) -> tuple[Mask, Floats, Mask]:
+        """The dummies of the nested factors, a basis for their rows, and those factors' empty columns."""
+        design, gram = self.fit.design, self.fit.gram[:-1, :-1]
+        nested = {self.factors[name] for name in set(self._outer).union(*self._outer.values())}
+        own = np.zeros(design.width, bool)
+        own[0] = design.formula.intercept
+        for term in design.terms:
+            own[term.span] = bool(term.factors) and {member.node for member in term.factors} <= nested
+        dummies = own & design.indicators[:-1]
+        sizes, directions = np.linalg.eigh(gram[np.ix_(dummies, dummies)])
+        return dummies, directions[:, sizes > 1e-12 * sizes.max(initial=0.0)], own & (gram.diagonal() == 0)
+
+    def _have_rows(self, rows: Floats) -> Mask:
+        """Whether these cells occur in the data, which is not whether their means can be estimated."""
+        dummies, basis, empty = self._nesting
+        left = rows[:, dummies] - rows[:, dummies] @ basis @ basis.T
+        return np.asarray((np.abs(left) < 1e-7).all(axis=1) & ~rows[:, empty].any(axis=1))
 
     def is_averaged(self, node: Node, point: Point) -> bool:
         variables = self.fit.design.variables

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from fitline.data.cell_dates import date_text
+from fitline.data.cells.dates import date_text
 from fitline.data.store import Column
 from fitline.errors import FitlineError, listing, quoted
 from fitline.formula.evaluate import factor_operand

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from fitline.data.levels import Levels, count_values, settle_levels
+from fitline.data.cells.levels import Levels, count_values, settle_levels
 from fitline.data.options import Value, option
 from fitline.data.source import Chunk, Source
 from fitline.data.variable import Variable
@@ -18,10 +18,11 @@ from fitline.errors import FitlineError, listing, quoted, suggestion
 from fitline.formula.design import Design
 from fitline.formula.evaluate import Evaluator, as_factor, constant, degree, factor_operand, learns, setting
 from fitline.formula.nodes import Call, Name, Node, Number, Text, columns_of, label, spell, unwrapped, walk
-from fitline.formula.selection import RowRule
+from fitline.formula.selection import RowRule, Selection
 from fitline.formula.terms import MOST_COLUMNS, Formula, read_formula, too_many_columns
 from fitline.numerics.quadrature import Quadrature
 from fitline.regression.spec import Spec
+from fitline.results.numbers import exact
 
 _MOST_SINGLE_ROW_LEVELS = 20
 _Learnt = dict[Any, Any]  # by node: a Counter of values, a Quadrature, or a maximum
@@ -65,7 +66,17 @@ def prepare(spec: Spec, source: Source, *, scale_on_used_rows: bool = False) -> 
         if any(not learnt.get(node) for node in [*calls, *ready]):
             raise no_rows_error(source, design)
         constants = {spell(call): _constants(call, learnt[call]) for call in calls}
+        for call in (call for call in calls if call.function == "reverse"):
+            most = constants[spell(call)][0]
+            notes.append(
+                f"{spell(call)} is {exact(most + 1)} - {spell(call.operand)}, "
+                "as the greatest value in the data "
+                f"is {exact(most)}. If the scale goes higher, give its top with max=."
+            )
         levels = {node: _levels(node, learnt[node], factors[node], notes) for node in ready}
+        for node in ready:
+            if len(levels[node].labels) < 2:
+                raise _one_level_error(node, levels[node].labels[0], source, design)
         design = replace(
             design, constants={**design.constants, **constants}, levels={**design.levels, **levels}
         )
@@ -86,24 +97,57 @@ def _peek(design: Design, chunk: Chunk) -> tuple[int, Any, Any] | None:
     for size in dict.fromkeys((min(chunk.size, 2048), chunk.size)):
         head = Chunk({name: column[:size] for name, column in chunk.columns.items()}, size)
         if (selection := design.rule.select(head)).n:
+            _check_powers(design, selection)
             return chunk.size, *design.centres_from(selection)
     return None
 
 
-def no_rows_error(source: Source, design: Design) -> FitlineError:
+def _check_powers(design: Design, selection: Selection) -> None:
+    """x^λ - 1 keeps few of the digits of a tiny x^λ, or none."""
+    formula = design.formula
+    for call in (part for root in (formula.response, *formula.appearance) for part in walk(root)):
+        if isinstance(call, Call) and call.function == "boxcox" and (power := setting(call, "lambda", 1.0)):
+            x = design.evaluator(selection).numbers(call.operand)
+            if np.min(x) > 0 and np.ptp(x) and np.max(x**power) < 1e-3 and np.ptp(x**power) < 1e-8:
+                inner, size = spell(call.operand), f"{np.median(x):.1g}"
+                raise FitlineError(
+                    f"{spell(call)} rounds to nearly a constant, since these values to that power are tiny. "
+                    f"Rescale them, which gives the same tests: boxcox({inner} / {float(size):g}, {power:g})."
+                )
+
+
+def _causes_of_dropping(source: Source, design: Design) -> str | None:
+    """None where there are no rows at all."""
+
     def count(chunk: Chunk) -> Counter[str]:
         selection = design.rule.select(chunk)
         return selection.gaps + Counter({"": selection.zero_weights})
 
     gaps = fold(source, list(design.variables), count, lambda a, b: a + b)
     if gaps is None:
-        return FitlineError(f"{source.store.title} has no rows: the table is empty.")
-    causes = [
+        return None
+    return listing(
         f"{quoted(name)} is missing in {n:,}" if name else f"the weight is 0 in {n:,}"
         for name, n in gaps.most_common()
-    ]
-    reason = listing(causes) or "no value suits its function"
-    return FitlineError(f"No rows are left to use: of {sum(source.sizes or []):,} rows, {reason}.")
+    )
+
+
+def no_rows_error(source: Source, design: Design) -> FitlineError:
+    if (causes := _causes_of_dropping(source, design)) is None:
+        return FitlineError(f"{source.store.title} has no rows: the table is empty.")
+    rows = sum(source.sizes or [])
+    return FitlineError(
+        f"No rows are left to use: of {rows:,} rows, {causes or 'no value suits its function'}."
+    )
+
+
+def _one_level_error(node: Node, level: str, source: Source, design: Design) -> FitlineError:
+    problem = f"{quoted(label(node))} has only the level {quoted(level)} in the rows used."
+    if causes := _causes_of_dropping(source, design):
+        return FitlineError(
+            f"{problem} The other rows are dropped: {causes}. Leave out one of these columns."
+        )
+    return FitlineError(f"{problem} Leave it out.")
 
 
 def _learn_chunk(
@@ -191,10 +235,6 @@ def _levels(node: Node, counts: Counter[Value], variable: Variable, notes: list[
     )
     notes.extend(note for note in said if note not in notes)
     name = quoted(label(node))
-    if len(levels.labels) < 2:
-        raise FitlineError(
-            f"{name} has only the level {quoted(levels.labels[0])} in the rows used. Leave it out."
-        )
     if len(levels.labels) > _MOST_SINGLE_ROW_LEVELS and len(levels.labels) > 0.95 * sum(levels.counts):
         raise FitlineError(
             f"{name} has {len(levels.labels):,} levels in {sum(levels.counts):,} rows, "

@@ -53,13 +53,7 @@ def fit_notes(fit: Fit) -> Iterator[str]:
     response = design.formula.response
     if isinstance(response, Name) and design.variables[response.name].scale == "ordinal":
         yield f"{response.name} is ordinal; as the response, its codes are taken as equally spaced."
-    if not design.link.invertible(tally.span(RESPONSE)):
-        yield f"{label(response)} cannot be undone for these values, so predictions stay on its scale."
-    elif design.link.curved:
-        yield (
-            f"Predictions of {label(design.link.base)} are medians; "
-            "a smearing estimate of the mean is beside them."
-        )
+    yield from scale_notes(fit)
     if not fit.df_residual:
         yield "There are as many coefficients as rows, so errors and tests are undefined."
     elif fit.constant_response:
@@ -73,6 +67,17 @@ def fit_notes(fit: Fit) -> Iterator[str]:
         yield "Some standard errors are undefined: the residuals hold no information on those terms."
     if fit.errors.clusters and fit.df_model >= fit.errors.clusters:
         yield "The overall F is undefined: it needs more clusters than coefficients."
+
+
+def scale_notes(fit: Fit) -> Iterator[str]:
+    design, response = fit.design, fit.design.formula.response
+    if not design.link.invertible(fit.tally.span(RESPONSE)):
+        yield f"{label(response)} cannot be undone for these values, so predictions stay on its scale."
+    elif design.link.curved:
+        yield (
+            f"Predictions of {label(design.link.base)} are medians; "
+            "a smearing estimate of the mean is beside them."
+        )
 
 
 def _fill(fit: Fit, name: str) -> str:

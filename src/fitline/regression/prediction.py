@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from fitline.data.levels import missing
+from fitline.data.cells.levels import missing
 from fitline.data.source import Chunk, Source
 from fitline.data.store import Column
 from fitline.data.variable import Variable

@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from fitline.data.levels import level_key
+from fitline.data.cells.levels import level_key
+from fitline.data.options import option
 from fitline.data.source import Chunk, Source
 from fitline.data.store import Column
+from fitline.data.variable import Variable
 from fitline.engine.fold import fold
 from fitline.errors import FitlineError, counted, quoted
 from fitline.formula.selection import Selection
@@ -29,13 +31,20 @@ _FEW_CLUSTERS = 30
 class _Clusters:
     keys: np.ndarray
     scores: Any  # a sparse (clusters, p) matrix, since a cluster meets few of a large factor's levels
+    name: str
+    spellings: dict[str, str]
 
     def merge(self, other: "_Clusters") -> "_Clusters":
         from scipy import sparse
 
         keys, index = np.unique(np.concatenate([self.keys, other.keys]), return_inverse=True)
         joined = sparse.csr_array((np.ones(len(index)), (index, np.arange(len(index)))))
-        return _Clusters(keys, joined @ sparse.vstack([self.scores, other.scores], format="csr"))
+        spellings = dict(self.spellings)
+        for key, text in other.spellings.items():
+            _add_spelling(spellings, key, text, self.name)
+        return _Clusters(
+            keys, joined @ sparse.vstack([self.scores, other.scores], format="csr"), self.name, spellings
+        )
 
     def products(self, root: Floats) -> Floats:
         step = max(1, (1 << 22) // len(root))
@@ -74,9 +83,27 @@ def cluster_keys(column: Column, name: str) -> np.ndarray:
                 "Store them as text, and declare them nominal."
             )
         return column
-    distinct = column.unique()
-    keys = pl.Series([level_key(value) for value in distinct]).hash()
-    return column.replace_strict(distinct, keys).to_numpy()
+    return column.hash().to_numpy()
+
+
+def _spellings(column: Column, variable: Variable) -> dict[str, str]:
+    """Each identifier by its key as a level. Unless it is declared nominal, no two may share one."""
+    found: dict[str, str] = {}
+    for text in (
+        column.unique(maintain_order=True) if isinstance(column, pl.Series) and not variable.declared else ()
+    ):
+        _add_spelling(found, level_key(text), text, variable.name)
+    return found
+
+
+def _add_spelling(found: dict[str, str], key: str, text: str, name: str) -> None:
+    if found.setdefault(key, text) != text:
+        raise FitlineError(
+            f"The clusters {quoted(found[key])} and {quoted(text)} of {quoted(name)} differ only in case, "
+            "spacing "
+            "or a full stop. If they are one, spell them alike; if not, "
+            f"pass {option('scales', name + '=nominal')}."
+        )
 
 
 def _survey_chunk(fit: Fit, chunk: Chunk) -> _Survey | None:
@@ -112,7 +139,8 @@ def _survey(fit: Fit, selection: Selection) -> _Survey:
         names, codes = np.unique(
             cluster_keys(selection.columns[spec.cluster], spec.cluster), return_inverse=True
         )
-        meat = _Clusters(names, x.group_sums(codes, len(names), scores))
+        spellings = _spellings(selection.columns[spec.cluster], design.variables[spec.cluster])
+        meat = _Clusters(names, x.group_sums(codes, len(names), scores), spec.cluster, spellings)
     elif fit.errors.lags is not None:
         runs = (
             LongRun.of(x.take(b).dot(fit.solution.root) * scores[b, None], fit.errors.lags)

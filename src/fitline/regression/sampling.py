@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from fitline.data.convert import to_floats
-from fitline.data.frames import polars_store
-from fitline.data.levels import take
+from fitline.data.cells.convert import to_floats
+from fitline.data.cells.levels import take
 from fitline.data.options import ReadOptions
+from fitline.data.readers.frames import FrameStore
 from fitline.data.source import Chunk, Source
 from fitline.data.store import Column
 from fitline.data.variable import Variable
@@ -86,10 +86,8 @@ class Sample:
         variables = {
             name: replace(variable, notes=()) for name, variable in self.fit.design.variables.items()
         }
-        store = polars_store(
-            pl.DataFrame({name: pl.Series(values) for name, values in self.selection.columns.items()})
-        )
-        return Source(replace(store, known=variables.get), ReadOptions())
+        columns = self.selection.columns
+        return Source(FrameStore(list(columns), list(columns.values()), self.n, variables), ReadOptions())
 
 
 def ordering_values(column: Column, variable: Variable) -> Floats:

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from fitline.data.levels import Levels
+from fitline.data.cells.levels import Levels
 from fitline.data.variable import Variable
 from fitline.errors import FitlineError, quoted
 from fitline.formula.design import Design

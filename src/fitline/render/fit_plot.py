@@ -13,7 +13,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.patheffects import withStroke
 
-from fitline.data.levels import Levels
+from fitline.data.cells.levels import Levels
 from fitline.data.options import Value
 from fitline.data.store import Column
 from fitline.errors import FitlineError, listing, quoted

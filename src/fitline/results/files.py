@@ -5,7 +5,7 @@ import secrets
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -15,8 +15,12 @@ from fitline.errors import FitlineError, quoted
 
 PathLike = str | os.PathLike[str]
 
-# Identities, not names, so that a link or another spelling of the path is recognised too.
-_inputs: set[tuple[int, ...]] = set()
+_NEVER_DATA = (".html", ".htm", ".md", ".tex", ".docx", ".png", ".svg", ".pdf")
+# What this process has read, kept for good, since a result outlives its model. A path still finds a file
+# that was touched, and an identity one that was renamed.
+_inputs: dict[Path, tuple[int, ...]] = {}
+# Once a frame has read files that cannot be named: its title, and the files written since then.
+_unknown: dict[str, set[tuple[int, ...]]] = {}
 
 
 def identity(path: Path) -> tuple[int, ...]:
@@ -30,18 +34,48 @@ def identity(path: Path) -> tuple[int, ...]:
 
 def protect(path: Path) -> None:
     if known := identity(path):
-        _inputs.add(known)
+        _inputs[path.resolve()] = known
+
+
+def protect_unknown(title: str) -> None:
+    _unknown.clear()
+    _unknown[title] = set()
 
 
 def check_target(path: PathLike) -> Path:
     if not isinstance(path, str | os.PathLike):
         raise FitlineError(f"Give the name of a file to write, not {type(path).__name__}.")
     target = Path(path).expanduser().resolve()
-    if identity(target) in _inputs:
-        raise FitlineError(f"{quoted(path)} is an input file, and would be lost. Choose another name.")
-    if target.exists() and not target.is_file():
+    if not (known := identity(target)):
+        return target
+    if not target.is_file():
         raise FitlineError(f"Cannot write {quoted(path)}: it is a folder or a device.")
+    if any(known == then or known[:2] == identity(read)[:2] for read, then in list(_inputs.items())):
+        raise FitlineError(f"{quoted(path)} is an input file, and would be lost. Choose another name.")
+    for title, written in list(_unknown.items()):
+        if known not in written and _could_be_data(target):
+            raise FitlineError(
+                f"{title} may have been read from {quoted(path)}, which would then be lost. "
+                "Choose another name, or delete that file first."
+            )
     return target
+
+
+def check_report_name(path: PathLike) -> None:
+    check_target(path)
+    if Path(path).suffix.lower() not in (".html", ".htm", ""):
+        raise FitlineError(
+            f"A report is a web page, so its name must end in .html, not {quoted(path)}. "
+            "For tables in Word or LaTeX use save(), or -o."
+        )
+
+
+def _could_be_data(path: Path) -> bool:
+    if path.suffix.lower() in _NEVER_DATA:
+        return False
+    with suppress(OSError), path.open("rb") as file:
+        return not file.read(17).startswith(b'{"fitline_model"')
+    return True
 
 
 @contextmanager
@@ -57,8 +91,12 @@ def replacing(path: PathLike) -> Iterator[BinaryIO]:
             file.flush()
             os.fsync(file.fileno())
         draft.replace(target)
-    except OSError as error:
-        raise FitlineError(f"Cannot write {quoted(path)}: {error.strerror or error}.") from None
+        for written in _unknown.values():
+            written.add(identity(target))
+    except (OSError, pl.exceptions.ComputeError) as error:
+        raise FitlineError(
+            f"Cannot write {quoted(path)}: {getattr(error, 'strerror', None) or error}."
+        ) from None
     finally:
         if draft.exists():
             draft.unlink()

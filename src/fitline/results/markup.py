@@ -97,6 +97,9 @@ _LATEX = str.maketrans(
 )
 
 
+_BEYOND_PDFLATEX = re.compile("[^\0-\u017f–—‘’“”†‡•…€]")
+
+
 def _latex(text: str) -> str:
     return re.sub(r"(?<![\w-])-(?=[.\d])", "$-$", printable(text).translate(_LATEX))
 
@@ -118,7 +121,11 @@ def _latex_block(block: Block) -> str:
 
 
 def to_latex(blocks: Sequence[Block]) -> str:
-    return "\n\n".join(map(_latex_block, blocks)) + "\n"
+    text = "\n\n".join(map(_latex_block, blocks)) + "\n"
+    if _BEYOND_PDFLATEX.search(text):
+        engine = "Use XeLaTeX or LuaLaTeX, with fontspec and a font that has them."
+        return f"% This has letters that pdfLaTeX lacks. {engine}\n{text}"
+    return text
 
 
 def to_word(blocks: Sequence[Block]) -> bytes:

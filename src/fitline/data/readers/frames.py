@@ -2,21 +2,68 @@
 
 import datetime
 import numbers
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
-from functools import cache
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from fitline.data.layout import ROW_NAMES
+from fitline.data.cells.dates import time_note
 from fitline.data.store import Column, Part, Store, memory_parts
-from fitline.data.variable import LOGICAL_LABELS, SINGLE_ROUNDING, Variable, unique_names
+from fitline.data.variable import LOGICAL_LABELS, ROW_NAMES, SINGLE_ROUNDING, Variable, unique_names
 from fitline.errors import FitlineError, listing, quoted
 
-_COPIED_ROWS = 100_000  # a copy of a small array is cheaper than noticing that it has changed
+_COPIED_ROWS = 100_000  # a copy of a small column is cheaper than noticing that it has changed
+
+
+class FrameStore(Store):
+    """Columns are converted on first use, so that those not in use cost nothing and cannot fail."""
+
+    def __init__(
+        self,
+        names: Sequence[str],
+        columns: Sequence[Any],
+        size: int,
+        variables: Mapping[str, Variable] | None = None,
+    ) -> None:
+        self.names, self.size, self.is_borrowed = unique_names(names), size, size > _COPIED_ROWS
+        self._given, self._variables = dict(zip(self.names, columns, strict=True)), variables or {}
+        self._columns: dict[str, Column] = {}
+
+    def _column(self, name: str) -> Column:
+        if name not in self._columns:
+            try:
+                column = column_of(name, self._given[name])
+            except OverflowError:
+                raise FitlineError(f"Column {quoted(name)} has a number too large for a float.") from None
+            self._columns[name] = (
+                column.copy() if isinstance(column, np.ndarray) and not self.is_borrowed else column
+            )
+        return self._columns[name]
+
+    def parts(self, names: Sequence[str]) -> list[Part]:
+        return memory_parts({name: self._column(name) for name in names}, self.size, len(self.names))
+
+    def known(self, name: str) -> Variable | None:
+        return self._variables.get(name) or known_of(name, self._given[name], self._column(name))
+
+
+def column_of(name: str, values: Any) -> Column:
+    if hasattr(values, "to_pylist"):
+        values = pl.Series(values)
+    if isinstance(values, pl.Series):
+        return values.to_numpy() if values.dtype == pl.Float64 and not values.has_nulls() else values
+    return _pandas_column(name, values) if hasattr(values, "iloc") else _array_column(name, values)
+
+
+def known_of(name: str, given: Any, column: Column) -> Variable | None:
+    """What the types of a column, as it was given and as it is held, say of it."""
+    if hasattr(given, "to_pylist") and (variable := arrow_categories(name, given)):
+        return variable
+    if hasattr(given, "iloc") and hasattr(given.dtype, "categories"):
+        return with_categories(name, list(given.dtype.categories), given.dtype.ordered)
+    return Variable(name) if isinstance(column, np.ndarray) else typed_variable(name, column.dtype)
 
 
 def typed_variable(name: str, dtype: Any) -> Variable | None:
@@ -33,7 +80,7 @@ def typed_variable(name: str, dtype: Any) -> Variable | None:
     if dtype == pl.Categorical:
         return Variable(name, "text", "nominal", declared=True)
     if dtype in (pl.Duration, pl.Time):
-        return Variable(name, notes=(f"{quoted(name)} counts in days.",))
+        return Variable(name, notes=(time_note(quoted(name)),))
     if dtype.is_temporal():
         return Variable(name, "date")
     raise FitlineError(f"Column {quoted(name)} holds {dtype} values, not numbers, dates or text.")
@@ -47,66 +94,23 @@ def with_categories(name: str, categories: Sequence[Any], ordered: bool) -> Vari
     return Variable(name, "text", scale, True, tuple(order))
 
 
-def _store(
-    names: Sequence[str],
-    size: int,
-    load: Callable[[str], Column],
-    known: Callable[[str], Variable | None] | None = None,
-) -> Store:
-    """Columns are converted on first use, so that those not in use cost nothing and cannot fail."""
-
-    @cache
-    def column(name: str) -> Column:
-        try:
-            return load(name)
-        except OverflowError:
-            raise FitlineError(f"Column {quoted(name)} has a number too large for a float.") from None
-
-    def by_type(name: str) -> Variable | None:
-        found = column(name)
-        return Variable(name) if isinstance(found, np.ndarray) else typed_variable(name, found.dtype)
-
-    def parts(wanted: Sequence[str]) -> list[Part]:
-        return memory_parts({name: column(name) for name in wanted}, size, len(names))
-
-    return Store(
-        "The data", names, parts, lambda name: (known and known(name)) or by_type(name), decimal_hint=""
-    )
-
-
-def polars_store(frame: pl.DataFrame) -> Store:
-    frame = frame.clone()
-
-    def load(name: str) -> Column:
-        series = frame.get_column(name)
-        shares_memory = series.dtype == pl.Float64 and not series.has_nulls() and series.n_chunks() == 1
-        return series.to_numpy() if shares_memory else series
-
-    return replace(_store(frame.columns, frame.height, load), worth_caching=True)
-
-
-def arrow_categories(table: Any, name: str) -> Variable | None:
+def arrow_categories(name: str, column: Any) -> Variable | None:
     """Polars drops the order of an Arrow dictionary, so it is taken from PyArrow."""
-    column = table.column(name)
-    if not hasattr(column.type, "ordered") or not column.num_chunks:
+    if not hasattr(column.type, "ordered"):
         return None
+    levels = (
+        level for chunk in getattr(column, "chunks", [column]) for level in chunk.dictionary.to_pylist()
+    )
     return with_categories(
-        name, column.unify_dictionaries().chunk(0).dictionary.to_pylist(), column.type.ordered
+        name, [level for level in dict.fromkeys(levels) if level is not None], column.type.ordered
     )
 
 
-def arrow_store(table: Any) -> Store:
-    names = unique_names(table.column_names)
-    table = table.rename_columns(names)
-    return _store(
-        names,
-        table.num_rows,
-        lambda name: pl.Series(table.column(name)),
-        lambda name: arrow_categories(table, name),
-    )
+def polars_store(frame: pl.DataFrame, variables: Mapping[str, Variable] | None = None) -> Store:
+    return FrameStore(frame.columns, frame.clone().get_columns(), frame.height, variables)
 
 
-def pandas_column(series: Any) -> Column:
+def _pandas_column(name: str, series: Any) -> Column:
     dtype = series.dtype
     if hasattr(dtype, "categories"):
         numeric = with_categories("", list(dtype.categories), False).kind == "number"
@@ -115,53 +119,32 @@ def pandas_column(series: Any) -> Column:
             dtype=pl.Float64 if numeric else pl.String,
         )
         return values.gather(series.cat.codes.to_numpy().astype(np.int64) % len(values))
+    if dtype.name.startswith("period"):
+        series = series.dt.start_time
     if getattr(dtype, "tz", None) is not None:
         series = series.dt.tz_convert(None)
     if isinstance(series.dtype, np.dtype):
-        return array_column(str(series.name), series.to_numpy())
+        return _array_column(name, series.to_numpy())
     if dtype.kind in "iuf":
-        return array_column(
-            str(series.name),
-            series.to_numpy(
-                dtype=np.float32 if "32" in dtype.name and dtype.kind == "f" else float, na_value=np.nan
-            ),
-        )
+        single = "32" in dtype.name and dtype.kind == "f"
+        return _array_column(name, series.to_numpy(dtype=np.float32 if single else float, na_value=np.nan))
     if getattr(dtype, "storage", "") == "pyarrow":
         return pl.Series(series)
-    return array_column(str(series.name), series.to_numpy(dtype=object))
-
-
-def pandas_categories(name: str, dtype: Any) -> Variable | None:
-    return (
-        with_categories(name, list(dtype.categories), dtype.ordered) if hasattr(dtype, "categories") else None
-    )
+    return _array_column(name, series.to_numpy(dtype=object))
 
 
 def pandas_store(frame: Any) -> Store:
     frame = frame.copy(deep=False)
-    frame.columns = names = unique_names([str(name) for name in frame.columns])
-    labelled = frame.index.dtype.kind == "O" and frame.index.nlevels == 1 and ROW_NAMES not in names
-
-    def load(name: str) -> Column:
-        return (
-            pl.Series(frame.index.astype(str).tolist())
-            if name == ROW_NAMES and labelled
-            else pandas_column(frame[name])
-        )
-
-    def known(name: str) -> Variable | None:
-        return None if name == ROW_NAMES else pandas_categories(name, frame[name].dtype)
-
-    store = _store([ROW_NAMES] * labelled + names, len(frame), load, known)
-    return replace(
-        store,
-        index=frame.index,
-        row_names=ROW_NAMES if labelled else None,
-        can_change=len(frame) > _COPIED_ROWS,
-    )
+    names, columns = [str(name) for name in frame.columns], [column for _, column in frame.items()]
+    is_labelled = frame.index.dtype.kind == "O" and frame.index.nlevels == 1 and ROW_NAMES not in names
+    if is_labelled:
+        names, columns = [ROW_NAMES, *names], [frame.index.to_series(), *columns]
+    store = FrameStore(names, columns, len(frame))
+    store.index, store.row_names = frame.index, ROW_NAMES if is_labelled else None
+    return store
 
 
-def array_column(name: str, values: Any) -> Column:
+def _array_column(name: str, values: Any) -> Column:
     if isinstance(values, np.ma.MaskedArray):
         values = np.ma.filled(values.astype(float), np.nan) if values.dtype.kind in "iuf" else values.tolist()
     if not isinstance(values, np.ndarray):
@@ -170,7 +153,7 @@ def array_column(name: str, values: Any) -> Column:
     if values.ndim != 1 or values.dtype.kind in "cV":
         raise FitlineError(f"Column {quoted(name)} must be one sequence of real numbers, dates or text.")
     if values.dtype == np.float64:
-        return np.asarray(values.copy() if len(values) <= _COPIED_ROWS else values)
+        return np.asarray(values)
     if values.dtype.kind in "mM":
         return pl.Series(values.astype(f"{values.dtype.kind}8[us]"))
     if values.dtype.kind in "iubU" or values.dtype == np.float32:
@@ -181,10 +164,12 @@ def array_column(name: str, values: Any) -> Column:
 def _objects(name: str, values: list[Any]) -> Column:
     values = [
         None
-        if type(v).__name__ in ("NAType", "NaTType") or (isinstance(v, float | np.floating) and v != v)
+        if type(v).__name__ in ("NAType", "NaTType", "MaskedConstant")
+        or (isinstance(v, float | np.floating) and v != v)
         else v
         for v in values
     ]
+    values = [getattr(value, "start_time", value) for value in values]  # of a pandas Period
     kinds = {type(value) for value in values if value is not None}
 
     def all_are(*bases: type) -> bool:
@@ -227,22 +212,4 @@ def mapping_store(data: Mapping[Any, Any]) -> Store:
             "These pandas Series have different indexes. Put them in one DataFrame to align them."
         )
     size = max(lengths.values(), default=1)
-
-    def load(name: str) -> Column:
-        values = [given[name]] * size if single[name] else given[name]
-        if isinstance(values, pl.Series):
-            return values
-        if hasattr(values, "iloc"):
-            return pandas_column(values)
-        if hasattr(values, "to_pylist"):
-            return pl.Series(values)
-        return array_column(name, values)
-
-    def known(name: str) -> Variable | None:
-        return (
-            pandas_categories(name, getattr(given[name], "dtype", None))
-            if not isinstance(given[name], pl.Series)
-            else None
-        )
-
-    return replace(_store(names, size, load, known), can_change=size > _COPIED_ROWS)
+    return FrameStore(names, [[given[name]] * size if single[name] else given[name] for name in names], size)

@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from fitline.data.cell_dates import date_text
+from fitline.data.cells.dates import date_text
 from fitline.data.options import Value, option
 from fitline.data.store import Column
 from fitline.data.variable import Variable, fold

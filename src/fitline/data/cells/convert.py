@@ -1,35 +1,41 @@
 """Turn a chunk of cells into floats or clean text, by a reading decided beforehand."""
 
-import shlex
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
-from fitline.data import cell_dates
-from fitline.data.cell_numbers import MISSING_NUMBER, SYMBOL, to_number, undressed
-from fitline.data.levels import level_key
+from fitline.data.cells import dates
+from fitline.data.cells.levels import level_key
+from fitline.data.cells.numbers import MISSING_NUMBER, SYMBOL, plain_numbers, to_number, undressed
 from fitline.data.options import option
 from fitline.data.store import Cells, Column
 from fitline.errors import FitlineError, RowError, listing, quoted
 from fitline.numerics.arrays import Floats
+from fitline.results.shell import shell_word
 
 _PER_DAY = {"ms": 86_400_000, "us": 86_400_000_000, "ns": 86_400_000_000_000}
 
 
 @dataclass(frozen=True)
 class Reading:
-    kind: str = "number"  # number, text, date, logical, or score: text ranked by `levels`
-    plain: bool = True  # numbers that a parser reads as they stand
+    kind: str = "number"  # number, text, date, time, logical, or score: text ranked by `levels`
+    is_clean: bool = False  # text whose every cell stands as it is
     decimal: str = "."
     grouping: bool = False  # the decimal mark is certain, so the other one may group thousands
     symbol: str = ""
+    flags: str = ""  # the pattern of those to drop
     date_order: str | None = None
     missing_text: tuple[str, ...] = ()
     missing_keys: tuple[str, ...] = ()  # levels that are missing in any spelling
     missing_numbers: tuple[float, ...] = ()
     levels: tuple[str, ...] = ()
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether a cell that parses as a number is that number. Beside "50%", a bare 0.5 is in doubt."""
+        return self.kind == "number" and self.symbol != "%"
 
 
 def fault(cells: Cells, row: int, before: str, after: str) -> FitlineError:
@@ -45,6 +51,8 @@ def cleaned(text: pl.Series) -> pl.Series:
 def convert(cells: Cells, column: str, reading: Reading) -> Column:
     """Floats with NaN for missing, or, for text, a string Series with nulls."""
     raw = cells.columns[column]
+    if reading.is_clean:
+        return raw
     if reading.kind in ("text", "score"):
         return _text(cells, column, reading)
     if isinstance(raw, pl.Series):
@@ -98,11 +106,10 @@ def _text(cells: Cells, column: str, reading: Reading) -> Column:
 
 def _parse(cells: Cells, column: str, raw: pl.Series, reading: Reading) -> Floats:
     # Most cells need only a cast; the full rule then sees those that are left.
-    if reading.kind != "number" or reading.symbol == "%":
+    if not reading.is_plain:
         quick = pl.repeat(None, len(raw), dtype=pl.Float64, eager=True)
     else:
-        swapped = raw if reading.decimal == "." else raw.str.replace_many({",": ".", ".": ","})
-        quick = swapped.cast(pl.Float64, strict=False)
+        quick = plain_numbers(raw, reading.decimal)
     left = (quick.is_null() & raw.is_not_null()).arg_true()
     if left.is_empty():
         return quick.to_numpy()
@@ -118,7 +125,9 @@ def _parse(cells: Cells, column: str, raw: pl.Series, reading: Reading) -> Float
 
 def _values(text: pl.Series, reading: Reading) -> pl.Series:
     if reading.kind == "date":
-        return _by_distinct(text, lambda distinct: cell_dates.to_days(distinct, reading.date_order))
+        return _by_distinct(text, lambda distinct: dates.to_days(distinct, reading.date_order))
+    if reading.kind == "time":
+        return _by_distinct(text, dates.duration_days)
     if reading.kind == "logical":
         return (
             text.str.to_lowercase().replace_strict({"false": 0.0, "true": 1.0}, default=None).cast(pl.Float64)
@@ -128,18 +137,19 @@ def _values(text: pl.Series, reading: Reading) -> pl.Series:
     sound = (symbol == reading.symbol).fill_null((value == 0) | (reading.symbol != "%"))
     if not reading.grouping:
         sound &= ~pl.col("bare").str.contains(",", literal=True)
+    text = text.str.replace(reading.flags, "${1}") if reading.flags else text
     frame = text.to_frame("text").with_columns(bare=undressed(pl.col("text")))
     return frame.select(pl.when(sound).then(value)).to_series()
 
 
 def _stray_message(column: str, cell: str, reading: Reading) -> tuple[str, str]:
-    held = {"date": "dates", "logical": "TRUE and FALSE"}.get(reading.kind, "numbers")
+    held = {"date": "dates", "time": "times", "logical": "TRUE and FALSE"}.get(reading.kind, "numbers")
     if reading.symbol:
         held += f" with {reading.symbol}"
     elif reading.kind == "number" and ("," if reading.decimal == "." else ".") in cell:
         held += f' whose decimal mark (--decimal) is "{reading.decimal}"'
     remedy = (
-        f"Correct it, or pass {option('missing_values', shlex.quote(cell[:40]))}. "
-        f"If the column holds categories, pass --scales {shlex.quote(column + '=nominal')}."
+        f"Correct it, or pass {option('missing_values', shell_word(cell[:40]))}. "
+        f"If the column holds categories, pass --scales {shell_word(column + '=nominal')}."
     )
     return f"Column {quoted(column)} holds {held}, but ", f" has {quoted(cell)}. {remedy}"

@@ -1,0 +1,200 @@
+"""All the rows under a header. One quick pass finds those few that the rules must look at."""
+
+from bisect import bisect_right
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import lru_cache, partial
+from itertools import accumulate
+
+import numpy as np
+import polars as pl
+
+from fitline.data.cells.numbers import MISSING_NUMBER
+from fitline.data.store import Cells, Runner
+from fitline.data.table.blocks import Block, Line, OpenQuoteError, Text, mixed_encodings, parse
+from fitline.data.table.header import STARTS_AS_NUMBER, YEAR, Layout
+from fitline.errors import DataChangedError, FitlineError
+from fitline.numerics.arrays import Ints
+
+TOTAL_WORDS = "totals?|sum|summe|gesamt|totale|totaal|somme|suma"
+MEAN_WORDS = "mean|average|avg|moyenne|mittelwert"
+SUMS_UP = rf"(?i)\b(?:(?:sub-?|zwischen)?(?:{TOTAL_WORDS})|{MEAN_WORDS})\b"
+
+
+@dataclass(frozen=True)
+class Place:
+    """Words a line's number, as in 'line 8 of "a.csv"'."""
+
+    unit: str
+    suffix: str
+
+    def __call__(self, number: int) -> str:
+        return f"{self.unit} {number}{self.suffix}"
+
+
+@dataclass(frozen=True)
+class Span:
+    """What the pass found in one block."""
+
+    start: int
+    stop: int
+    rows: int = 0
+    line_count: int = 0
+    is_plain: bool = False  # Polars can parse its bytes as they stand
+    unusual: Ints = field(default_factory=lambda: np.empty(0, np.intp))
+    has_totals: bool = False  # going by the labels
+    has_flags: bool = False
+    encoding: str | None = None
+    ends_in_quote: bool = False  # so it was cut short before that row
+
+
+def _survey(text: Text, layout: Layout, span: tuple[int, int]) -> Span:
+    data, encoding = text.utf8(*span)
+    try:
+        block = text.split(data)
+    except OpenQuoteError as error:
+        stop = text.after_lines(*span, error.args[0] - 1)
+        return replace(_survey(text, layout, (span[0], stop)), ends_in_quote=True)
+    unusual = (block.fields < layout.needed) | (block.fields > len(layout.names))
+    unusual |= block.lines[0] - np.append(-layout.spacing, block.lines[1])[:-1] > layout.spacing
+    raw, has_totals = np.frombuffer(block.data, np.uint8), False
+    if len(block) and (raw.max() >= ord("A") or not any(map(str.isalpha, "".join(layout.header)))):
+        *labels, probe = parse(block.data, block.separator, [*layout.label_fields, layout.probe])
+        has_totals = any(column.str.contains(SUMS_UP).any() for column in labels)
+        unusual |= labels[0].str.contains("^ *(?:# |//)").fill_null(False).to_numpy()
+        unusual |= _may_be_header(probe.fill_null("").str.strip_chars(), layout).to_numpy()
+    unusual |= (raw[block.edges[:-1]] == ord("#")) & (block.fields > 1)
+    is_plain = block.data is data and block.separator == text.separator
+    rows = np.flatnonzero(unusual)
+    return Span(
+        *span,
+        len(block),
+        block.line_count,
+        is_plain,
+        rows,
+        has_totals,
+        text.has_closing_flags(data),
+        encoding,
+    )
+
+
+def _may_be_header(probe: pl.Series, layout: Layout) -> pl.Series:
+    """By one field: it repeats the header's, or holds a word or a year where the row above has no number."""
+    repeats = probe.str.to_lowercase() == "".join(layout.header[layout.probe :][:1]).lower()
+    repeats &= probe != ""
+    if not layout.numeric or (numbers := probe.str.contains(f"^{STARTS_AS_NUMBER}")).all():
+        return repeats
+    names = probe.str.contains(f"^{YEAR}$") | ~(numbers | probe.str.contains(MISSING_NUMBER))
+    return repeats | (names & ~numbers.shift(1, fill_value=True))
+
+
+class Grid(Sequence[Line]):
+    """Rows by their position among those that are not blank. Blocks are read when they are asked for."""
+
+    def __init__(self, text: Text, layout: Layout, place: Place, run: Runner, scheduler: str | None) -> None:
+        self.text, self.layout, self.place = text, layout, place
+        self.spans: list[Span] = []
+        guesses, survey = text.spans(layout.start), partial(_survey, text, layout)
+        start = layout.start
+        for (guess, stop), span in zip(guesses, run(survey, guesses, scheduler), strict=True):
+            # A block that began within a quoted cell is done again, from where that row starts.
+            self.spans.append(span if guess == start else survey((start, stop)))
+            if self.spans[-1].stop < guess:
+                break  # the quote is still open, a whole block later
+            start = self.spans[-1].stop
+        self.offsets = list(accumulate((span.rows for span in self.spans), initial=0))
+        self.lines_before = list(
+            accumulate((s.line_count for s in self.spans), initial=layout.last_header_line)
+        )
+        if self.spans[-1].ends_in_quote:
+            raise open_quote(place(self.lines_before[-1] + 1))
+        self.encodings = {span.encoding for span in self.spans} - {None}
+        self._block = lru_cache(2)(lambda k: _block_of(text, self.spans[k]))
+
+    def __len__(self) -> int:
+        return self.offsets[-1]
+
+    def __getitem__(self, position: int) -> Line:  # type: ignore[override]
+        k = bisect_right(self.offsets, position) - 1
+        return self._block(k).line(position - self.offsets[k], self.lines_before[k])
+
+    def follows_gap(self, position: int) -> bool:
+        return position > 0 and self[position - 1].gap_to(self[position]) > self.layout.spacing
+
+    def unusual(self) -> Iterator[int]:
+        """Ragged rows, comments, possible headers, and rows that follow a gap or start a block."""
+        for offset, span in zip(self.offsets, self.spans, strict=False):
+            yield from (span.unusual + offset).tolist()
+
+    def parts(self, end: int, skipped: Collection[int]) -> list["TextPart"]:
+        """The rows before `end`, but for those skipped."""
+        left_out, parts = np.array(sorted(skipped), np.intp), list[TextPart]()
+        for span, offset, lines_before in zip(self.spans, self.offsets, self.lines_before, strict=False):
+            if offset < end or not parts:
+                size = min(span.rows, end - offset)
+                own = left_out[slice(*np.searchsorted(left_out, [offset, offset + size]))] - offset
+                brief = replace(span, unusual=own[:0])
+                parts.append(
+                    TextPart(self.text, self.layout.names, brief, size, own, offset, lines_before, self.place)
+                )
+        return parts
+
+    def check_encoding(self, of_head: str | None) -> str | None:
+        """The one encoding of the whole text, or None for plain ASCII."""
+        found = (self.encodings | {of_head}) - {None}
+        if len(found) > 1:
+            raise mixed_encodings(self.text.content.title)
+        return next(iter(found), None)
+
+
+def open_quote(place: str) -> FitlineError:
+    return FitlineError(f"A quotation mark opened on {place} is not closed properly. Correct it.")
+
+
+def _block_of(text: Text, span: Span) -> Block:
+    return text.split(text.utf8(span.start, span.stop)[0])
+
+
+@dataclass(frozen=True)
+class TextPart:
+    text: Text
+    names: Sequence[str]
+    span: Span
+    end: int  # of the table, among this block's rows
+    skipped: Ints
+    offset: int
+    lines_before: int
+    place: Place
+
+    @property
+    def rows(self) -> Ints:
+        """Of the block, those that are observations."""
+        return np.delete(np.arange(self.end), self.skipped)
+
+    def read(self, names: Sequence[str], numeric: Collection[str] = (), decimal: str = ".") -> Cells:
+        data, separator = self._data()
+        place = {name: j for j, name in enumerate(self.names)}
+        fields = [place[name] for name in names]
+        # Beside decimal commas a point groups thousands, which the parser would take for a decimal one.
+        is_clear = decimal == "." or (separator != "," and b"." not in data)
+        try:
+            floats = {place[name] for name in numeric if is_clear}
+            columns = parse(data, separator, fields, floats, decimal if floats else ".")
+        except pl.exceptions.ComputeError:
+            columns = parse(data, separator, fields)  # some cell is no plain number
+        size = self.end - len(self.skipped)
+        if columns and len(columns[0]) != size:
+            raise DataChangedError(f"{self.text.content.title} has changed since it was first read.")
+        found = (column if column.dtype == pl.String else column.to_numpy() for column in columns)
+        return Cells(dict(zip(names, found, strict=True)), size, self._locate)
+
+    def _data(self) -> tuple[bytes, str]:
+        span = self.span
+        if span.is_plain and self.end == span.rows and not len(self.skipped):
+            return self.text.utf8(span.start, span.stop)[0], self.text.separator
+        block = _block_of(self.text, span)
+        return block.keeping(np.isin(np.arange(len(block)), self.rows, kind="table")).data, block.separator
+
+    def _locate(self, row: int) -> str:
+        number = self.lines_before + _block_of(self.text, self.span).lines[0, self.rows[row]]
+        return self.place(int(number))
