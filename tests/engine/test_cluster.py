@@ -109,3 +109,12 @@ def test_an_unreachable_scheduler(monkeypatch):
         silent.bind(("127.0.0.1", 0))
         with pytest.raises(fl.FitlineError, match="Cannot reach"):
             fl.lm("y ~ x", FRAME, scheduler=f"tcp://127.0.0.1:{silent.getsockname()[1]}")
+
+
+def test_a_current_client_without_workers(monkeypatch):
+    monkeypatch.setattr(cluster, "WAIT_SECONDS", 1)
+    with (
+        distributed.Client(n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0"),
+        pytest.raises(fl.FitlineError, match="has no workers"),
+    ):
+        fl.lm("y ~ x", dd.from_pandas(FRAME, npartitions=2))

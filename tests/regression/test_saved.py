@@ -55,7 +55,7 @@ def test_format_1_opens_with_every_optional_part():
     [
         (lambda text: text[: len(text) // 2], "cut short"),
         (lambda text: text.replace('"n":90', '"n":91'), "damaged or was edited"),
-        (lambda text: json.dumps(json.loads(text) | {"fitline_model": 2}), "Upgrade fitline"),
+        (lambda text: json.dumps(json.loads(text) | {"fitline_model": 99}), "Upgrade fitline"),
         (lambda text: json.dumps({"fitline_model": 1}), "damaged"),
         (lambda text: "[1, 2]", "not a saved fitline model"),
     ],

@@ -48,12 +48,7 @@ def response_forms(fit: Fit, power: float | None) -> list[Form]:
     formula, base = fit.design.formula, fit.design.link.base
     current = Form(formula.response, "", 0.0)
     is_date = isinstance(base, Name) and fit.design.variables[base.name].kind == "date"
-    if (
-        formula.offsets
-        or is_date
-        or not isinstance(base, Name)
-        or not fit.design.link.invertible(fit.tally.span(RESPONSE))
-    ):
+    if formula.offsets or is_date or not isinstance(base, Name) or fit.branches is None:
         return [current]
     column = spell(base)
     forms = list(_powers(column, *fit.tally.span(RESPONSE)))

@@ -76,7 +76,7 @@ class Link:
             values = step.forward(values)
         return total
 
-    def _signs(self, span: Sequence[float]) -> list[bool] | None:
+    def branches(self, span: Sequence[float]) -> tuple[bool, ...] | None:
         """For data in `span`, whether each step is given negative values; None if one folds them over."""
         ends, signs = np.array(span, float), []
         for step in self.steps:
@@ -88,14 +88,11 @@ class Link:
             signs.append(bool(ends.min() < 0))
             with np.errstate(all="ignore"):
                 ends = step.forward(ends)
-        return signs
+        return tuple(signs)
 
-    def invertible(self, span: Sequence[float]) -> bool:
-        return self._signs(span) is not None
-
-    def backward(self, values: Floats, span: Sequence[float], hold: bool = False) -> Floats:
+    def backward(self, values: Floats, branches: Sequence[bool] | None, hold: bool = False) -> Floats:
         """Onto the base's scale. A value outside the range is NaN, or with `hold` stops at the edge."""
-        for step, negative in reversed(list(zip(self.steps, self._signs(span) or (), strict=True))):
+        for step, negative in reversed(list(zip(self.steps, branches or (), strict=True))):
             with np.errstate(all="ignore"):
                 values, outside = step.backward(values, negative)
             values = values if hold else np.where(outside, np.nan, values)

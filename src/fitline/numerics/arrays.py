@@ -1,5 +1,6 @@
 """Names for array types, and small helpers on them."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -19,12 +20,16 @@ def power_of_two_above(values: Floats) -> Floats:
 
 
 def centre_and_unit(values: Floats) -> tuple[float, float]:
-    """A provisional centre (one of the values, so that a constant cancels exactly), and a power
-    of two to divide by, which is 1 unless squares would overflow or underflow."""
+    """A provisional centre, and a power of two to divide by, which is 1 unless squares would leave the
+    range of floats. The centre is the median, rounded to the spread so that it gives no row's value away;
+    a constant is its own centre, and cancels exactly."""
     ordered = np.sort(values[:: max(1, len(values) // 256)])
     size = max(-float(ordered[0]), float(ordered[-1])) or float(np.abs(values).max())
     unit = 1.0 if size == 0 or 1e-30 < size < 1e30 else float(power_of_two_above(np.array(size)))
-    return float(ordered[len(ordered) // 2]) / unit, unit
+    low, middle, high = (float(ordered[len(ordered) * k // 4]) / unit for k in (1, 2, 3))
+    if not 0 < high - low < math.inf:
+        return middle, unit
+    return middle - math.remainder(middle, 2.0 ** (math.frexp(high - low)[1] - 2)), unit
 
 
 def checksum(words: NDArray[np.uint64]) -> int:

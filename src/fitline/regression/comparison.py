@@ -19,8 +19,8 @@ from fitline.regression.anova import testable, wald_along
 from fitline.regression.fit import Fit
 from fitline.regression.fitting import fit_model
 from fitline.regression.notes import dropped_note
+from fitline.regression.prediction import needed_columns
 from fitline.regression.spec import Spec
-from fitline.regression.tally import RESPONSE
 from fitline.results import numbers
 from fitline.results.blocks import Items, Record, field, tabulate, test_columns, whole
 from fitline.results.result import Listing
@@ -30,7 +30,7 @@ _MOST_PROBED_COLUMNS = 400
 
 def comparable_aic(fit: Fit) -> tuple[float, float]:
     """AIC and BIC for the response on its own scale, by adding the transformation's Jacobian."""
-    jacobian = fit.tally.log_jacobian if fit.design.link.invertible(fit.tally.span(RESPONSE)) else math.nan
+    jacobian = fit.tally.log_jacobian if fit.branches is not None else math.nan
     return fit.statistics["aic"] - 2 * jacobian, fit.statistics["bic"] - 2 * jacobian
 
 
@@ -42,7 +42,8 @@ def _check_same_rows(a: Fit, b: Fit) -> None:
         raise FitlineError(f"{names} have different weights, so they cannot be compared.")
     if s.n == t.n and s.fingerprint != t.fingerprint and bases[0].lower() != bases[1].lower():
         raise FitlineError(f"{names} explain different responses, so they cannot be compared.")
-    shared = [name for name in s.columns if name in t.columns and name not in (*s.filled, *t.filled)]
+    predictors = set(needed_columns(a)) & set(needed_columns(b)) - {*s.filled, *t.filled}
+    shared = [name for name in s.columns if name in predictors]
     same_values = all(
         abs(s.mean(name) - t.mean(name)) <= 1e-10 * max(map(abs, s.span(name))) for name in shared
     )
@@ -78,7 +79,7 @@ def _spans(small: Fit, large: Fit) -> bool:
     rng, n = np.random.default_rng(0), 500 + 20 * large.design.width
     columns: dict[str, Column] = {}
     for fit in (large, small):
-        for name in fit.design.formula.columns:
+        for name in needed_columns(fit):
             is_text = fit.design.variables[name].kind == "text"
             columns.setdefault(
                 name,

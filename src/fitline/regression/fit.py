@@ -41,6 +41,7 @@ class Fit:
     gram: Floats  # of the working columns of [X y]
     solution: Solution
     errors: Errors
+    branches: tuple[bool, ...] | None  # of the response's transformation; None if it cannot be undone
     most_leverage: float = math.inf  # at weight 1; beyond it a new row is outside the cloud
     residual_shape: Quadrature | None = None  # of the standardised residuals, for smearing
     spread: Spread | None = None

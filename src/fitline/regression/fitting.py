@@ -21,7 +21,7 @@ from fitline.regression.robust import made_robust
 from fitline.regression.sampling import draw_sample
 from fitline.regression.spec import Spec
 from fitline.regression.spread import Spread, fit_spread
-from fitline.regression.tally import Summary, Tally, summarise
+from fitline.regression.tally import RESPONSE, Summary, Tally, summarise
 
 # Up to these sizes the exact tier, and a pass for the greatest leverage, cost little.
 EXACT_CELLS, EXACT_COLUMNS = 500_000, 100
@@ -73,8 +73,11 @@ def least_squares(
         )
     df = tally.n - len(solution.effects)
     errors = Errors(ratio(solution.rss, df), df)
+    branches = design.link.branches(tally.span(RESPONSE))
     reach = _leverage_bound(design, moments, tally.n)
-    return Fit(spec, design, tally, moments.gram, solution, errors, reach, notes=tuple(prepared.notes))
+    return Fit(
+        spec, design, tally, moments.gram, solution, errors, branches, reach, notes=tuple(prepared.notes)
+    )
 
 
 def confirm_unchanged(fit: Fit, source: Source) -> None:

@@ -88,11 +88,12 @@ def inverse(fit: Fit, y: float, at: Mapping[str, Any] | None) -> Inverse:
         raise FitlineError(
             f"The fit is weighted, so the measurement needs its weight: at={{{quoted(weight_column)}: ...}}."
         )
-    span = fit.tally.span(RESPONSE)
     with np.errstate(all="ignore"):
         target = float(link.forward(np.float64(y)))
-    undone = link.backward(np.array(target), span) if link.invertible(span) else math.nan
-    if not math.isfinite(target) or not abs(undone - y) <= 1e-6 * max(abs(y), span[1] - span[0]):
+    undone = link.backward(np.array(target), fit.branches) if fit.branches is not None else math.nan
+    if not math.isfinite(target) or not abs(undone - y) <= 1e-6 * max(
+        abs(y), abs(fit.tally.mean(RESPONSE)), 1e-6
+    ):
         raise FitlineError(f"{label(design.formula.response)} is undefined at {y:g}, or cannot be undone.")
     name, critical = free[0], t_critical(fit.spec.level, fit.errors.df)
 

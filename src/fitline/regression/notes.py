@@ -7,7 +7,6 @@ import numpy as np
 from fitline.errors import counted, listing, quoted
 from fitline.formula.nodes import Name, label
 from fitline.regression.fit import Fit
-from fitline.regression.tally import RESPONSE
 
 _NAMED_ALIASES = 8
 
@@ -71,7 +70,7 @@ def fit_notes(fit: Fit) -> Iterator[str]:
 
 def scale_notes(fit: Fit) -> Iterator[str]:
     design, response = fit.design, fit.design.formula.response
-    if not design.link.invertible(fit.tally.span(RESPONSE)):
+    if fit.branches is None:
         yield f"{label(response)} cannot be undone for these values, so predictions stay on its scale."
     elif design.link.curved:
         yield (

@@ -19,7 +19,6 @@ from fitline.numerics.arrays import Floats, Mask
 from fitline.numerics.distributions import t_critical
 from fitline.numerics.rows import Rows
 from fitline.regression.fit import Fit
-from fitline.regression.tally import RESPONSE
 from fitline.results.numbers import exact
 
 
@@ -51,7 +50,7 @@ def needed_columns(fit: Fit) -> list[str]:
 
 
 def undoes_link(fit: Fit, request: Request) -> bool:
-    return request.scale == "response" and fit.design.link.invertible(fit.tally.span(RESPONSE))
+    return request.scale == "response" and fit.branches is not None
 
 
 def predictions(fit: Fit, source: Source, request: Request) -> Iterator[pl.DataFrame]:
@@ -117,23 +116,23 @@ def _estimable(fit: Fit, x: Rows) -> Mask:
 def predict_rows(
     fit: Fit, selection: Selection, weights: Floats, request: Request, strict: bool = True
 ) -> dict[str, Floats]:
-    found, link, span = band(fit, selection, strict), fit.design.link, fit.tally.span(RESPONSE)
+    found, link = band(fit, selection, strict), fit.design.link
     with np.errstate(divide="ignore", invalid="ignore"):
         row_error = found.row_error / np.sqrt(weights)
     error = np.hypot(found.line_error, row_error) if request.interval == "prediction" else found.line_error
     half = t_critical(request.level, fit.errors.df) * error
     out = {"fit": found.centre, "lower": found.centre - half, "upper": found.centre + half}
     if link.steps and undoes_link(fit, request):
-        centre = link.backward(found.centre, span)
+        centre = link.backward(found.centre, fit.branches)
         ends = [
-            np.where(np.isnan(centre), np.nan, link.backward(out[end], span, hold=True))
+            np.where(np.isnan(centre), np.nan, link.backward(out[end], fit.branches, hold=True))
             for end in ("lower", "upper")
         ]
         out = {"fit": centre, "lower": np.minimum(*ends), "upper": np.maximum(*ends)}
         if shape := fit.residual_shape:
             # Duan's (1983) smearing: the average over the residuals' distribution.
             values = (
-                link.backward(found.centre + row_error * e, span, hold=True)
+                link.backward(found.centre + row_error * e, fit.branches, hold=True)
                 for e in shape.origin + shape.nodes
             )
             with np.errstate(invalid="ignore"):

@@ -25,13 +25,14 @@ from fitline.formula.terms import Formula
 from fitline.numerics.quadrature import Quadrature
 from fitline.numerics.solve import Solution
 from fitline.regression.fit import Errors, Fit
+from fitline.regression.prediction import needed_columns
 from fitline.regression.spec import Spec
 from fitline.regression.spread import Spread
-from fitline.regression.tally import Tally
+from fitline.regression.tally import RESPONSE, Tally
 from fitline.results import files
 from fitline.version import __version__
 
-FORMAT = 1
+FORMAT = 2
 _MOST_BYTES = 1 << 31
 
 
@@ -57,6 +58,10 @@ def save_fit(fit: Fit, shown: Mapping[str, Any], path: files.PathLike) -> None:
     design, formula = fit.design, fit.design.formula
     place = {node: k for k, node in enumerate(formula.appearance)}
     content = {field.name: getattr(fit, field.name) for field in dataclasses.fields(fit)}
+    # The ends of the response's range are two rows' own values.
+    profiles = fit.tally.profiles.copy()
+    profiles[:2, ~np.isin(fit.tally.columns, needed_columns(fit))] = np.nan
+    content["tally"] = dataclasses.replace(fit.tally, profiles=profiles)
     content["design"] = {
         "response": spell(formula.response),
         "predictors": [spell(node) for node in formula.appearance],
@@ -103,11 +108,7 @@ def load_fit(path: files.PathLike) -> tuple[Fit, dict[str, Any]]:
         )
     try:
         intact = saved["sha256"] == _digest({key: saved[key] for key in ("fit", "shown")})
-        if (
-            intact
-            and saved["fitline_model"] == FORMAT
-            and saved["formula"] == saved["fit"]["spec"]["formula"]
-        ):
+        if intact and saved["fitline_model"] >= 1 and saved["formula"] == saved["fit"]["spec"]["formula"]:
             return _decode(saved["fit"]), saved["shown"]
     except (KeyError, TypeError, ValueError, IndexError):
         pass
@@ -141,13 +142,15 @@ def _decode(saved: Mapping[str, Any]) -> Fit:
         np.array(plan["unit"], float),
     )
     solution = _build(Solution, saved["solution"], "kept", "beta", "root", "effects", "null", "first_row")
+    tally = _build(Tally, saved["tally"], "profiles", floats=("log_jacobian",))
     return Fit(
         spec,
         design,
-        _build(Tally, saved["tally"], "profiles", floats=("log_jacobian",)),
+        tally,
         np.array(saved["gram"], float),
         dataclasses.replace(solution, kept=solution.kept.astype(bool)),
         _build(Errors, saved["errors"], "meat", floats=("variance",)),
+        _frozen(saved["branches"]) if "branches" in saved else design.link.branches(tally.span(RESPONSE)),
         float(saved["most_leverage"]),
         _build(Quadrature, saved["residual_shape"], "nodes", "weights"),
         _build(Spread, saved["spread"], "direction", "curve"),

@@ -87,7 +87,9 @@ def _thinned(
             )
             .filter(pl.col("place") < _EXAMPLES)
         )
-        matters = cell.str.strip_chars().str.contains(MISSING_NUMBER) | cell.is_in(DITTO)
+        matters = (
+            cell.str.strip_chars().str.contains(MISSING_NUMBER) | cell.is_in(DITTO) | day.is_first_distinct()
+        )
         kept = pl.col("place").rank("ordinal") <= MOST_CELLS
         cells, counts = frame.filter(kept | matters).select("cell", "count").get_columns()
         is_complete = False

@@ -206,11 +206,12 @@ def _indexed(data: bytes, separator: str) -> Block:
 def _requoted(data: bytes, separator: str) -> bytes:
     """The same rows on the same lines, with commas and regular quotes."""
     mark = re.escape(separator)
-    proper = rf'"(?![{mark}\r\n])(?:[^"]|"")*+"'
-    # A mark that fills its field is a ditto mark, if the next one starts a field of a later line.
-    ditto = rf'"(?=[{mark}\r\n])(?=[^"\n]*+\n[^"]*+(?:\Z|(?<=[{mark}\n])"))'
+    proper = r'"(?:[^"]|"")*+"'
+    # A mark that fills its field is a ditto mark, unless the next one plainly closes it.
+    closing = rf'(?:[^"\n]*+|[^"]*+(?<![{mark}\n]))"["{mark}\r\n]'
+    ditto = rf'"(?=[{mark}\r\n])(?!{closing})'
     text = re.sub(
-        rf"(?<![^{mark}\n])(?:{proper}|({ditto}))", lambda m: '""""' if m[1] else m[0], data.decode()
+        rf"(?<![^{mark}\n])(?:({ditto})|{proper})", lambda m: '""""' if m[1] else m[0], data.decode()
     )
     lines, out = io.StringIO(text, newline="").readlines(), io.StringIO()
     writer = csv.writer(out, lineterminator="\n")

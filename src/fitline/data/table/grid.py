@@ -56,7 +56,8 @@ def _survey(text: Text, layout: Layout, span: tuple[int, int]) -> Span:
         stop = text.after_lines(*span, error.args[0] - 1)
         return replace(_survey(text, layout, (span[0], stop)), ends_in_quote=True)
     unusual = (block.fields < layout.needed) | (block.fields > len(layout.names))
-    unusual |= block.lines[0] - np.append(-layout.spacing, block.lines[1])[:-1] > layout.spacing
+    after_gap = block.lines[0] - np.append(-layout.spacing, block.lines[1])[:-1] > layout.spacing
+    unusual |= after_gap | np.roll(after_gap, 1)  # a title, and the header under it
     raw, has_totals = np.frombuffer(block.data, np.uint8), False
     if len(block) and (raw.max() >= ord("A") or not any(map(str.isalpha, "".join(layout.header)))):
         *labels, probe = parse(block.data, block.separator, [*layout.label_fields, layout.probe])

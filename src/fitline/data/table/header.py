@@ -29,7 +29,7 @@ class Layout:
     names: tuple[str, ...]  # one for each field of a row
     unnamed: frozenset[int]  # fields with neither a name nor a value
     numeric: dict[int, str]  # fields that mostly start as numbers do, with their decimal marks
-    levels: dict[int, set[str]]  # of the other fields, where they repeat
+    levels: dict[int, set[str]]  # the values that repeat, in fields of few words
     header: tuple[str, ...]
     titles: tuple[str, ...]  # the lines above it
     last_header_line: int
@@ -222,7 +222,7 @@ class _Shape:
         ]
         self.values = [set(filter(None, column)) for column in self.columns]
         self.levels = {
-            j: self.values[j]
+            j: {level for level, count in Counter(self.columns[j]).items() if count > 1}
             for j in self.filled
             if j not in self.numeric and 2 * len(self.values[j]) <= sum(map(bool, self.columns[j]))
         }
