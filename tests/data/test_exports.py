@@ -53,6 +53,10 @@ READ_AS_CLEAN = {
     "Qualtrics' workbook": "ResponseId,x,y\nResponse ID,Age,Height\n" + rows("R_{k},{x},{y}\n"),
     "a second table": TABLE + "\nCosts\nitem,2022,2023\nrent,5,6\n",
     "a printout's pages": f"Trial, page 1\n\n{TABLE}\nTrial page 2\nx,y\n".replace("Trial, ", "Trial "),
+    "later levels that start with a digit": "x,y,g\n"
+    + rows("{x},{y},2nd dose\n").replace("2nd dose", "none", 2),
+    "a remark between line breaks": "x,y,remark,k\n" + rows('{x},{y},"\nseen twice\n",{k}\n'),
+    "ditto marks that end rows": "x,y,g\n" + rows('{x},{y},"\n').replace('"', "a", 1),
     "double spacing": TABLE.replace("\n", "\n\n"),
     "means under groups": "g,x,y\n"
     + rows("a,{x},{y}\n").replace("15.1\n", "15.1\nMean,2.42,12.4\n")

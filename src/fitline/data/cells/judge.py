@@ -253,6 +253,8 @@ def _time_verdict(cells: _Cells, context: Context) -> Verdict | Doubt | None:
         return None
     if cells.share(are_times := dates.duration_days(cells.text).is_not_null()) < 0.5:
         return None
+    if cells.text.filter(~are_times).str.contains("^[0-9]+:[0-9]+$").any():
+        return None  # ratios or ranges, such as 1:5
     times = cells.text.filter(are_times)
     short = times.filter(times.str.contains("^[0-9]+:[0-9]+$"))
     if len(short) == len(times):

@@ -22,7 +22,8 @@ SPACES, WIDE_GAP = " ", "  "  # between aligned columns; the second where values
 _NEWLINE, _RETURN, _QUOTE = b'\n\r"'
 _LINE_END = re.compile(rb"\r*\n|\r")
 _UTF8_LETTER = re.compile(rb"[\xc3\xc5\xd0\xd1][\x80-\xbf]|[\xe2-\xe7][\x80-\xbf]{2}")
-_CLOSING_FLAG = re.compile(rb"(?im)[ \t]+(?:provisional|preliminary)[ \t]*(?=\r?$)")
+_FLAG_WORDS = (b"Provisional", b"provisional", b"Preliminary", b"preliminary")
+_CLOSING_FLAG = re.compile(rb"(?m)[ \t](?:%b)[ \t]*(?=\r?$)" % b"|".join(_FLAG_WORDS))
 
 
 class Line(NamedTuple):
@@ -138,22 +139,28 @@ class Text:
         if self.encoding is None and encoding != "utf-8" and _UTF8_LETTER.search(data):
             raise mixed_encodings(title)
         try:
-            return data.decode(encoding).removeprefix("\ufeff").encode(), encoding
+            text = data.decode(encoding)
         except UnicodeError:
             raise FitlineError(
                 f"{title} is not {encoding} text. Name its encoding with {option('encoding', 'NAME')}."
             ) from None
+        return data.removeprefix(codecs.BOM_UTF8) if encoding == "utf-8" else text.removeprefix(
+            "\ufeff"
+        ).encode(), encoding
 
     def has_closing_flags(self, data: bytes) -> bool:
         """Weather stations end a row with a word that belongs to no column."""
-        return self.separator in (SPACES, WIDE_GAP) and _CLOSING_FLAG.search(data) is not None
+        is_aligned = self.separator in (SPACES, WIDE_GAP)
+        return is_aligned and any(word in data for word in _FLAG_WORDS) and bool(_CLOSING_FLAG.search(data))
 
     def split(self, data: bytes) -> Block:
         separator, is_empty = self.separator, not data
         if b"\r" in data and data.count(b"\r") != data.count(b"\r\n"):
             data = _LINE_END.sub(b"\n", data)
+        if self.has_closing_flags(data):
+            data = _CLOSING_FLAG.sub(b"", data)
         if separator in (SPACES, WIDE_GAP):
-            data, separator = _unaligned(_CLOSING_FLAG.sub(b"", data), separator)
+            data, separator = _unaligned(data, separator)
         data += b"" if data.endswith(b"\n") else b"\n"
         if not separator.isascii() or not _is_quoted_regularly(data, separator):
             data, separator = _requoted(data, separator), ","
@@ -164,7 +171,10 @@ class Text:
 
 def _unaligned(data: bytes, gap: str) -> tuple[bytes, str]:
     """With one character between fields."""
-    text = pl.Series([data.decode()]).str.replace_all(r"(?mR)^[ \t]+|[ \t]+$", "")
+    text = pl.Series([data]).cast(pl.String)
+    if gap == SPACES and not text.str.contains(r"(?mR)  |\t|^[ #]| $")[0]:
+        return data, gap
+    text = text.str.replace_all(r"(?mR)^[ \t]+|[ \t]+$", "")
     if gap == WIDE_GAP:
         return text.str.replace_all(r"[ \t]{2,}", "\t")[0].encode(), "\t"
     # The # of a commented header is no field of its own.
@@ -208,8 +218,9 @@ def _requoted(data: bytes, separator: str) -> bytes:
     mark = re.escape(separator)
     proper = r'"(?:[^"]|"")*+"'
     # A mark that fills its field is a ditto mark, unless the next one plainly closes it.
-    closing = rf'(?:[^"\n]*+|[^"]*+(?<![{mark}\n]))"["{mark}\r\n]'
-    ditto = rf'"(?=[{mark}\r\n])(?!{closing})'
+    closes = rf'"["{mark}\r\n]'
+    before_field = rf'"(?={mark})(?![^"\n]*+{closes}|[^"]*+(?<![{mark}\n]){closes})'
+    ditto = rf'{before_field}|"(?=[\r\n])(?![^"]*+(?<!{mark}){closes})'
     text = re.sub(
         rf"(?<![^{mark}\n])(?:({ditto})|{proper})", lambda m: '""""' if m[1] else m[0], data.decode()
     )
@@ -250,17 +261,19 @@ def lines_of(block: Block) -> Iterator[Line]:
 def parse(
     data: bytes, separator: str, fields: Sequence[int], floats: Collection[int] = (), decimal: str = "."
 ) -> list[pl.Series]:
-    """These fields of each row, as text or as floats. Raises PolarsError if a float is no plain number."""
+    """These fields of each row, as text or as floats. A float is null where it is no plain number."""
     schema = {str(j): pl.Float64 if j in floats else pl.String for j in range(max(fields) + 1)}
     if not data:
         return [pl.Series(dtype=schema[str(j)]) for j in fields]
+    looks_packed = data.startswith(b"x")  # Polars would take "x^" for the signature of zlib
     scan = pl.scan_csv(
-        b"\n" + data,  # so that no first cell can pass for the signature of a compressed file
+        b"\n" + data if looks_packed else data,
         has_header=False,
-        skip_lines=1,
+        skip_lines=int(looks_packed),
         separator=separator,
         schema=schema,
         decimal_comma=decimal == ",",
+        ignore_errors=True,
         truncate_ragged_lines=True,
         missing_columns="insert",
         extra_columns="ignore",

@@ -1,7 +1,7 @@
 """All the rows under a header. One quick pass finds those few that the rules must look at."""
 
 from bisect import bisect_right
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
 from itertools import accumulate
@@ -45,6 +45,7 @@ class Span:
     has_totals: bool = False  # going by the labels
     has_flags: bool = False
     encoding: str | None = None
+    ends_unusually: bool = False  # in a gap, or in what may be a title
     ends_in_quote: bool = False  # so it was cut short before that row
 
 
@@ -56,7 +57,7 @@ def _survey(text: Text, layout: Layout, span: tuple[int, int]) -> Span:
         stop = text.after_lines(*span, error.args[0] - 1)
         return replace(_survey(text, layout, (span[0], stop)), ends_in_quote=True)
     unusual = (block.fields < layout.needed) | (block.fields > len(layout.names))
-    after_gap = block.lines[0] - np.append(-layout.spacing, block.lines[1])[:-1] > layout.spacing
+    after_gap = block.lines[0] - np.append(0, block.lines[1])[:-1] > layout.spacing
     unusual |= after_gap | np.roll(after_gap, 1)  # a title, and the header under it
     raw, has_totals = np.frombuffer(block.data, np.uint8), False
     if len(block) and (raw.max() >= ord("A") or not any(map(str.isalpha, "".join(layout.header)))):
@@ -65,17 +66,18 @@ def _survey(text: Text, layout: Layout, span: tuple[int, int]) -> Span:
         unusual |= labels[0].str.contains("^ *(?:# |//)").fill_null(False).to_numpy()
         unusual |= _may_be_header(probe.fill_null("").str.strip_chars(), layout).to_numpy()
     unusual |= (raw[block.edges[:-1]] == ord("#")) & (block.fields > 1)
-    is_plain = block.data is data and block.separator == text.separator
-    rows = np.flatnonzero(unusual)
     return Span(
         *span,
-        len(block),
-        block.line_count,
-        is_plain,
-        rows,
-        has_totals,
-        text.has_closing_flags(data),
-        encoding,
+        rows=len(block),
+        line_count=block.line_count,
+        is_plain=block.data is data and block.separator == text.separator,
+        unusual=np.flatnonzero(unusual),
+        has_totals=has_totals,
+        has_flags=text.has_closing_flags(data),
+        encoding=encoding,
+        ends_unusually=not len(block)
+        or unusual[-1]
+        or block.line_count - block.lines[1, -1] >= layout.spacing,
     )
 
 
@@ -86,7 +88,7 @@ def _may_be_header(probe: pl.Series, layout: Layout) -> pl.Series:
     if not layout.numeric or (numbers := probe.str.contains(f"^{STARTS_AS_NUMBER}")).all():
         return repeats
     names = probe.str.contains(f"^{YEAR}$") | ~(numbers | probe.str.contains(MISSING_NUMBER))
-    return repeats | (names & ~numbers.shift(1, fill_value=True))
+    return repeats | (names & ~numbers.shift(1, fill_value=False))
 
 
 class Grid(Sequence[Line]):
@@ -123,20 +125,32 @@ class Grid(Sequence[Line]):
         return position > 0 and self[position - 1].gap_to(self[position]) > self.layout.spacing
 
     def unusual(self) -> Iterator[int]:
-        """Ragged rows, comments, possible headers, and rows that follow a gap or start a block."""
-        for offset, span in zip(self.offsets, self.spans, strict=False):
-            yield from (span.unusual + offset).tolist()
+        """Ragged rows, comments, possible headers, and rows that follow a gap."""
+        for k, span in enumerate(self.spans):
+            first = np.arange(min(span.rows, 2 if k and self.spans[k - 1].ends_unusually else 0))
+            yield from (np.union1d(first, span.unusual) + self.offsets[k]).tolist()
 
     def parts(self, end: int, skipped: Collection[int]) -> list["TextPart"]:
         """The rows before `end`, but for those skipped."""
         left_out, parts = np.array(sorted(skipped), np.intp), list[TextPart]()
+        fields = {name: j for j, name in enumerate(self.layout.names)}
         for span, offset, lines_before in zip(self.spans, self.offsets, self.lines_before, strict=False):
             if offset < end or not parts:
                 size = min(span.rows, end - offset)
                 own = left_out[slice(*np.searchsorted(left_out, [offset, offset + size]))] - offset
                 brief = replace(span, unusual=own[:0])
                 parts.append(
-                    TextPart(self.text, self.layout.names, brief, size, own, offset, lines_before, self.place)
+                    TextPart(
+                        self.text,
+                        fields,
+                        set(self.layout.numeric),
+                        brief,
+                        size,
+                        own,
+                        offset,
+                        lines_before,
+                        self.place,
+                    )
                 )
         return parts
 
@@ -152,14 +166,19 @@ def open_quote(place: str) -> FitlineError:
     return FitlineError(f"A quotation mark opened on {place} is not closed properly. Correct it.")
 
 
+def _bytes_of(text: Text, span: Span) -> bytes:
+    return replace(text, encoding=span.encoding).utf8(span.start, span.stop)[0]
+
+
 def _block_of(text: Text, span: Span) -> Block:
-    return text.split(text.utf8(span.start, span.stop)[0])
+    return text.split(_bytes_of(text, span))
 
 
 @dataclass(frozen=True)
 class TextPart:
     text: Text
-    names: Sequence[str]
+    fields: Mapping[str, int]
+    numeric: Collection[int]
     span: Span
     end: int  # of the table, among this block's rows
     skipped: Ints
@@ -174,25 +193,28 @@ class TextPart:
 
     def read(self, names: Sequence[str], numeric: Collection[str] = (), decimal: str = ".") -> Cells:
         data, separator = self._data()
-        place = {name: j for j, name in enumerate(self.names)}
-        fields = [place[name] for name in names]
+        size, fields = self.end - len(self.skipped), {name: self.fields[name] for name in names}
         # Beside decimal commas a point groups thousands, which the parser would take for a decimal one.
         is_clear = decimal == "." or (separator != "," and b"." not in data)
-        try:
-            floats = {place[name] for name in numeric if is_clear}
-            columns = parse(data, separator, fields, floats, decimal if floats else ".")
-        except pl.exceptions.ComputeError:
-            columns = parse(data, separator, fields)  # some cell is no plain number
-        size = self.end - len(self.skipped)
-        if columns and len(columns[0]) != size:
+        floats = {j for name, j in fields.items() if is_clear and name in numeric and j in self.numeric}
+        parsed = parse(data, separator, list(fields.values()), floats, decimal if floats else ".")
+        columns = dict(zip(fields.values(), parsed, strict=True))
+        if any(len(column) != size for column in parsed):
             raise DataChangedError(f"{self.text.content.title} has changed since it was first read.")
-        found = (column if column.dtype == pl.String else column.to_numpy() for column in columns)
-        return Cells(dict(zip(names, found, strict=True)), size, self._locate)
+        if gaps := [j for j in floats if columns[j].has_nulls()]:
+            for j, cells in zip(gaps, parse(data, separator, gaps), strict=True):
+                if cells.null_count() < columns[j].null_count():
+                    columns[j] = cells  # some cell is neither blank nor a plain number
+        found = {
+            n: columns[j] if columns[j].dtype == pl.String else columns[j].to_numpy()
+            for n, j in fields.items()
+        }
+        return Cells(found, size, self._locate)
 
     def _data(self) -> tuple[bytes, str]:
         span = self.span
         if span.is_plain and self.end == span.rows and not len(self.skipped):
-            return self.text.utf8(span.start, span.stop)[0], self.text.separator
+            return _bytes_of(self.text, span), self.text.separator
         block = _block_of(self.text, span)
         return block.keeping(np.isin(np.arange(len(block)), self.rows, kind="table")).data, block.separator
 

@@ -16,6 +16,7 @@ HEAD_ROWS = 400
 STARTS_AS_NUMBER = r"[-+−<>~($€£¥₹ ]*[.,]?\d"
 YEAR = r"(?:1[89]|20)\d\d"
 _MOST_LABEL_FIELDS = 4
+_LONG_WORD = re.compile(r"(?i)(?<![a-z])(?!jan|feb|mar|apr|may|ju[nl]|aug|sep|oct|nov|dec|gmt|utc)[a-z]{3}")
 _UNIT = re.compile(
     r"(?i)[(\[].*[)\]]|.*[%°/²³$€£].*|in .+|units?|deg ?[cf]"
     r"|[kmcµunpd]?(?:g|m|l|s|mol|w|j|v|pa|hz)\d?|h|min|ha|t|lbs?|oz|ft"
@@ -71,11 +72,17 @@ def trimmed(cells: Sequence[str]) -> list[str]:
 
 
 def is_comment(cells: Sequence[str]) -> bool:
-    return cells[0].startswith(("#", "//")) and not (is_gap(cells[0]) and len(cells[0]) > 2)
+    is_value = (is_gap(cells[0]) and len(cells[0]) > 2) or re.fullmatch("#[0-9A-Fa-f]{6}", cells[0])
+    return cells[0].startswith(("#", "//")) and not is_value
 
 
 def starts_as_number(cell: str) -> bool:
     return re.match(STARTS_AS_NUMBER, cell) is not None
+
+
+def _is_quantity(cell: str) -> bool:
+    """Such as 5, "12 kg" or "3 March", but not "2nd floor"."""
+    return starts_as_number(cell) and not _LONG_WORD.search(cell)
 
 
 def is_word(cell: str) -> bool:
@@ -218,7 +225,7 @@ class _Shape:
         self.numeric = [
             j
             for j, column in enumerate(self.columns)
-            if 2 * sum(map(starts_as_number, column)) > sum(not is_gap(cell) for cell in column)
+            if 2 * sum(map(_is_quantity, column)) > sum(not is_gap(cell) for cell in column)
         ]
         self.values = [set(filter(None, column)) for column in self.columns]
         self.levels = {
@@ -301,7 +308,7 @@ class _Shape:
             return header, header + 1
         first = next((i for i in plain if self._is_data(lines[i].cells)), len(lines))
         candidates = [i for i in plain if i < first and self._could_name(lines[i].cells)]
-        names_all = bool(candidates) and len(set(lines[candidates[-1]].filled)) >= len(self.filled) - 1
+        names_all = any(len(set(lines[i].filled)) >= len(self.filled) - 1 for i in candidates)
         if first < len(lines) and self._names_are_numbers(lines[first].cells) and not names_all:
             return first, first + 1
         if not candidates:
