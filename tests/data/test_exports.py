@@ -5,6 +5,7 @@ import io
 import lzma
 import zipfile
 
+import numpy as np
 import pytest
 from support import close, column, said
 
@@ -57,6 +58,18 @@ READ_AS_CLEAN = {
     + rows("{x},{y},2nd dose\n").replace("2nd dose", "none", 2),
     "a remark between line breaks": "x,y,remark,k\n" + rows('{x},{y},"\nseen twice\n",{k}\n'),
     "ditto marks that end rows": "x,y,g\n" + rows('{x},{y},"\n').replace('"', "a", 1),
+    "a Campbell logger": '"TOA5","Hill","CR1000","12","Std.32","CPU:a.CR1"\n"TIMESTAMP","RECORD","x","y"\n'
+    '"TS","RN","Volts","Deg C"\n"","","Min","Avg"\n' + rows('"2024-01-0{k} 10:00:00",{k},{x},{y}\n'),
+    "settings as wide as the table": "Instrument,M200\nWavelength,600\nFlashes,25\nGain,9\n\n" + TABLE,
+    "stamps with spaces": "time,x,y\n" + rows("1{k} Mar 2021 10:00,{x},{y}\n"),
+    "Qualtrics with short labels": 'x,y\nAge,Income\n"{""ImportId"":""QID1""}",\n' + rows(),
+    "subtotals beside a rate": "g,x,y\n"
+    + rows("a,{x},{y}\n").replace("15.1\n", "15.1\nEast Total,7.25,13.02\n")
+    + "West Total,17.5,20.96\n",
+    "a mean and SD under each group": "g,x,y\n"
+    + rows("a,{x},{y}\n").replace("15.1\n", "15.1\nMean,2.42,12.4\nSD,1.01,2.49\n%CV,42,20\n")
+    + "Mean,5.83,20.5\nSD,1.28,3.2\n%CV,22,16\n",
+    "a very long cell": "x,y,essay\n" + rows("{x},{y},a\n").replace(",a", ',"' + "a " * 70_000 + '"', 1),
     "double spacing": TABLE.replace("\n", "\n\n"),
     "means under groups": "g,x,y\n"
     + rows("a,{x},{y}\n").replace("15.1\n", "15.1\nMean,2.42,12.4\n")
@@ -139,3 +152,28 @@ def test_windows_1252_is_a_guess_and_says_so(write):
 def test_stars_and_ratios_are_levels(write):
     found = fl.describe(write("hotel,dilution,mix\n" + "3*,1:10,70:30\n4*,1:20,50:50\n5*,1:40,50:50\n" * 4))
     assert column(found.rows, "scale") == ["nominal"] * 3
+
+
+@pytest.mark.parametrize("n", [20, 60])
+@pytest.mark.parametrize(
+    "words", [["Poor", "Average", "Good"], ["Partial", "Total"], ["fine", "total loss", "on average"]]
+)
+def test_levels_that_sound_like_summaries_lose_no_rows(words, n, write):
+    rng = np.random.default_rng(0)
+    for _ in range(25):
+        lines = [f"2023,{k * 2 // n},{rng.choice(words)},{rng.integers(1, 6)}\n" for k in range(n)]
+        assert fl.describe(write("year,wave,rating,score\n" + "".join(lines))).n == n
+
+
+@pytest.mark.parametrize(
+    ("content", "n"),
+    [
+        ("smoker,cough\n" + "smoker,chronic\n" * 2 + "non-smoker,mild\nnon-smoker,no\n" * 3, 8),
+        ("M,yes\nF,no\nM,no\nF,yes\n" * 5, 20),
+        ("name,sex,score\nAnn,F,71\nBob,M,64\nAl,M,3\nCy,F,66\n\nDi,M,absent\nEd,M,65\nFa,F,90\n", 7),
+        ("name,start,end\nAnn,2001,2003\nBo,2002,\n\nDi,2004,2010\nEd,2005,2006\n", 4),
+    ],
+    ids=range(4),
+)
+def test_rows_that_resemble_a_header_stay(content, n, write):
+    assert fl.describe(write(content)).n == n

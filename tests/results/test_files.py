@@ -110,3 +110,11 @@ def test_commands_are_quoted_for_windows(words, line, monkeypatch):
 
 def test_powershells_word_is_passed_over(data, run):
     assert run("--%", "anova", data, "y ~ x") == run("anova", data, "y ~ x")
+
+
+@ON_POSIX
+def test_the_file_behind_standard_input_is_an_input(data):
+    before = data.read_bytes()
+    with data.open() as file:
+        done = subprocess.run([*COMMAND, "anova", "-", "y ~ x", "-o", data], stdin=file, capture_output=True)
+    assert (done.returncode, data.read_bytes()) == (2, before)

@@ -77,6 +77,7 @@ def _open_paths(text: str, options: ReadOptions, run: Runner) -> Store:
         path = Path(os.path.expanduser(text))
         if text == "-" or path.is_fifo():
             with open(sys.stdin.fileno() if text == "-" else path, "rb", closefd=text != "-") as stream:
+                files.protect_open(stream.fileno())
                 content = copy_of(stream, "Standard input" if text == "-" else quoted(text))
             return _open_file(content, "", options, run)
         paths = [found.absolute() for found in _files_at(path, text)]

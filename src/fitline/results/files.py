@@ -23,10 +23,10 @@ _inputs: dict[Path, tuple[int, ...]] = {}
 _unknown: dict[str, set[tuple[int, ...]]] = {}
 
 
-def identity(path: Path) -> tuple[int, ...]:
+def identity(path: Path | int) -> tuple[int, ...]:
     """Changes when the file does; empty where there is no such file."""
     try:
-        status = path.stat()
+        status = os.stat(path)
     except OSError:
         return ()
     return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns
@@ -35,6 +35,11 @@ def identity(path: Path) -> tuple[int, ...]:
 def protect(path: Path) -> None:
     if known := identity(path):
         _inputs[path.resolve()] = known
+
+
+def protect_open(descriptor: int) -> None:
+    """The file, if any, that a shell has put behind standard input."""
+    _inputs[Path(f"/dev/fd/{descriptor}")] = identity(descriptor)
 
 
 def protect_unknown(title: str) -> None:

@@ -110,7 +110,11 @@ def judge(census: Census, context: Context) -> Verdict | Doubt:
     if not cells.text.str.contains(r"\d|(?i)^[+-]?inf").any():
         return as_text
 
-    flags = _flags_of(cells.text, context)
+    flags = (
+        _flags_of(cells.text, context.spelling.letter_flags or ":" in markers)
+        if context.spelling.typed
+        else ""
+    )
     bare = pl.select(undressed(pl.lit(cells.text).str.replace(flags or "^()$", "${1}"))).to_series()
     numeric = bare.str.contains(NUMBER["."]) | bare.str.contains(NUMBER[","])
     if context.scale in ("nominal", "ordinal") or blank.levels:
@@ -187,13 +191,11 @@ def _unless_measurements(cells: _Cells, numeric: pl.Series, context: Context) ->
     )
 
 
-def _flags_of(cells: pl.Series, context: Context) -> str:
+def _flags_of(cells: pl.Series, with_letters: bool) -> str:
     """The pattern of the flags here. A few values that all have one are levels, as hotels' stars are."""
-    pattern = LETTER_FLAG if context.spelling.letter_flags else SIGN_FLAG
+    pattern = LETTER_FLAG if with_letters else SIGN_FLAG
     flagged = cells.str.contains(pattern)
-    return (
-        pattern if context.spelling.typed and flagged.any() and (len(cells) > 7 or not flagged.all()) else ""
-    )
+    return pattern if flagged.any() and (len(cells) > 7 or not flagged.all()) else ""
 
 
 def _number_verdict(cells: _Cells, bare: pl.Series, flags: str, context: Context) -> Verdict | Doubt:
@@ -259,9 +261,9 @@ def _time_verdict(cells: _Cells, context: Context) -> Verdict | Doubt | None:
     short = times.filter(times.str.contains("^[0-9]+:[0-9]+$"))
     if len(short) == len(times):
         sides = [tuple(map(int, cell.split(":"))) for cell in short]
-        if all(a == 1 and b >= 10 for a, b in sides) or {a + b for a, b in sides} == {100}:
-            return None  # dilutions or mixtures
-    elif len(short) and not short.str.contains("^0").any():
+        if all(a == 1 and b >= 10 for a, b in sides) or len({a + b for a, b in sides}) == 1 < len(sides):
+            return None  # dilutions, or shares of one whole
+    elif len(short) and not times.str.contains("^(?:[01][0-9]|2[0-3])(?::[0-9]{2}){1,2}$|(?i)m").all():
         return Doubt(
             short[0],
             f" has {quoted(short[0])}, which beside longer times could be hours and minutes, or minutes "
@@ -326,12 +328,17 @@ def _unless_half_converted(text: pl.Series, clear: pl.Series, days: pl.Series) -
     """A spreadsheet that expects the other order converts only the days up to the 12th, and swaps them."""
     date, is_clear = days.floor().cast(pl.Int32).cast(pl.Date), clear.is_not_null()
     could_swap = date.dt.day() <= 12
-    swapped = text.filter(is_clear & (date.dt.day() != date.dt.month()))
-    if len(swapped) and (could_swap == is_clear).all():
+    swapped = text.filter(is_clear & could_swap & (date.dt.day() != date.dt.month()))
+    if (
+        len(swapped)
+        and not (could_swap & ~is_clear).any()
+        and 4 * (could_swap & is_clear).sum() >= 3 * is_clear.sum()
+    ):
         return Doubt(
             swapped[0],
             f" has {quoted(swapped[0])}, but dates after the 12th are still text like "
-            f"{quoted(text.filter(~could_swap)[0])}. A spreadsheet has probably swapped day and month in the "
+            f"{quoted(text.filter(~could_swap & ~is_clear)[0])}. "
+            "A spreadsheet has probably swapped day and month in the "
             "others. Import the original again with this column as text.",
         )
     return None

@@ -33,10 +33,10 @@ MISSING_NUMBER = (
 
 # Stands in a workbook's cell whose formula has no stored result.
 UNCALCULATED = "#FORMULA"
-DITTO = ('"', "''", "”", "“", "„", "〃", '-"-', "ditto", "Ditto")
+DITTO = ('"', "''", "”", "“", "„", "〃", '-"-', "-do-", "ditto", "Ditto")
 
 # After a number, these mark it as estimated, provisional or the like.
-SIGN_FLAG, LETTER_FLAG = r"([0-9]) ?([*#†‡]{1,3})$", r"([0-9]) ?([*#†‡]{1,3}| [bcdefimnprsuz]{1,3})$"
+SIGN_FLAG, LETTER_FLAG = r"([0-9]) ?([*#†‡]{1,3})$", r"([0-9]) ?([*#†‡]{1,3}| [bcdefnprsuz]{1,3})$"
 SYMBOL = r"(?:R\$|US\$|[$€£¥₹%])"
 _LOOKALIKES = dict(zip("０１２３４５６７８９．−–\u00a0\u202f\u2009’", "0123456789.--   '", strict=True))
 

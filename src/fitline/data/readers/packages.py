@@ -46,7 +46,11 @@ _CLOCKS: dict[str, dict[str, tuple[int, int | None]]] = {
             _FROM_1960,
         ),
         r"(?:DATE|(?:DDMMYY|MMDDYY|YYMMDD|MMYY|YYMM|YYQR?)[BCDNPS]?|MONYY|YYMON|(?:WEEK|WORD)DAT[EX]|JULIAN"
-        r"|NLDATE[A-Z]*|EURDF(?:DD|DE|MY)|(?:IS|[EB])8601DA)[\d.]*": (1, _FROM_1960),
+        r"|YEAR|MONTH|MONNAME|DOWNAME|QTRR?|WEEK[UVW]|WEEKDAY"
+        r"|NLDATE[A-Z]*|EURDF(?:DD|DE|MY)|(?:IS|[EB])8601DA)[\d.]*": (
+            1,
+            _FROM_1960,
+        ),
     },
 }
 _STATA_PERIODS = {"w": "weeks", "m": "months", "q": "quarters", "h": "half-years"}
@@ -185,8 +189,10 @@ def _numbers(column: pl.Series, about: Any, missing: list[tuple[Any, Any]]) -> V
 
 
 def _are_measurements(unlabelled: set[float], rows: int) -> bool:
-    """Most of them differ, or there are many and some have decimals."""
-    has_fractions = any(value % 1 for value in unlabelled)
-    return len(unlabelled) > max(rows / 2, 5) or (
-        has_fractions and len(unlabelled) > min(_MOST_CODES, rows / 2)
-    )
+    """Codes are whole numbers that repeat, and are few, or run from 1, or lie far apart as identifiers do."""
+    count = len(unlabelled)
+    if any(value % 1 for value in unlabelled):
+        return count > min(_MOST_CODES, rows / 2)
+    if count <= 5 or (min(unlabelled) in (0, 1) and max(unlabelled) <= count < rows):
+        return False
+    return count > rows / 2 or (count > _MOST_CODES and count > 0.3 * (max(unlabelled) - min(unlabelled)))

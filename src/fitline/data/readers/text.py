@@ -30,7 +30,7 @@ class TextStore(Store):
         self.can_change = not self.worth_caching
         head, encoding = _head(text, options.header_row or 0)
         lines = _first_lines(text, head, HEAD_ROWS + (options.header_row or 0))
-        layout = find_layout(lines, options.header_row, self.title, place.unit)
+        layout = find_layout(lines, text.separator, options.header_row, self.title, place.unit)
         layout = replace(layout, start=text.after_lines(0, content.size(), layout.last_header_line))
         rows = [line for line in lines if line.number > layout.last_header_line]
         if text.separator == "," and len(layout.header) == len(layout.names) - 1 and layout.row_names:
@@ -48,9 +48,9 @@ class TextStore(Store):
             )
         if any(span.has_flags for span in grid.spans):
             self.notes.append("Dropped the flag that ends some rows as provisional; their values are used.")
-        cells = [line.cells[:200] for line in rows]
-        is_eurostat = "\\" in "".join(layout.header[:1]) or any(":" in row for row in cells)
-        self.spelling = Spelling(True, decimal_hint(cells, text.separator), is_eurostat)
+        is_eurostat = "\\" in "".join(layout.header[:1]) or any(":" in line.cells for line in rows)
+        hint = "," if any(span.has_decimal_comma for span in grid.spans) else layout.decimal_hint
+        self.spelling = Spelling(True, hint, is_eurostat)
 
     def parts(self, names: Sequence[str]) -> list[Part]:
         return list(self._parts)
@@ -88,16 +88,16 @@ def _first_lines(text: Text, head: bytes, count: int) -> list[Line]:
 def _find_separator(head: str, header_row: int) -> str:
     if stated := re.match(r'"?sep=(.)"?[\r\n]', head):
         return stated[1]
+    # What clevercsv is shown is the lines' skeleton: no comments, alignment or quoted text.
+    table = "\n".join(head.splitlines()[header_row - 1 :][:2000])
+    bare = re.sub(r'(?<![^\s,;|])"[^"]*"', '"q"', table).replace(",\t", ", ").replace(";\t", "; ")
+    lines = [line.strip(" ") for line in bare.splitlines() if line.strip() and line[0] != "#"][:100]
+    marks = _possible_separators(lines)
+    if len(marks) < 2 and marks != [SPACES]:
+        return [*marks, ","][0]
     import clevercsv
 
-    # It is shown the lines' skeleton: no comments, alignment or quoted text.
-    table = "\n".join(head.splitlines()[header_row - 1 :][:2000])
-    bare = re.sub(r'(?<![^\s,;|])"[^"]*"', '"q"', table)
-    lines = [line.strip(" ") for line in bare.splitlines() if line.strip() and line[0] != "#"][:100]
     sample = re.sub(" +", " ", "\n".join(line[:1000] for line in lines))
-    marks = [mark for mark in "\t;|, " if 2 * sum(mark in line for line in lines) > len(lines)]
-    if all(";" in line.rstrip(";") for line in lines):
-        marks = [mark for mark in marks if mark != ","]  # commas stand in names and numbers too
     dialect = clevercsv.Sniffer().sniff(sample, delimiters=marks) if marks else None
     separator = str(dialect.delimiter or ",") if dialect else ","
     by_gaps, by_spaces = ({len(re.split(gap, line)) for line in lines} for gap in (" {2,}", " +"))
@@ -105,14 +105,32 @@ def _find_separator(head: str, header_row: int) -> str:
     return WIDE_GAP if separator == SPACES and has_spaced_values else separator
 
 
+def _possible_separators(lines: Sequence[str]) -> list[str]:
+    """Names and values hold commas and spaces too, so the rarest mark that divides a header and all its rows
+    has no rival."""
+    for mark in "\t;|,":
+        table = lines[next((k for k, line in enumerate(lines) if mark in line.rstrip(mark)), len(lines)) :]
+        is_header = table and not re.search(rf"^\d|\d{re.escape(mark)}\d", table[0])
+        if (
+            is_header
+            and 4 * len(table) > len(lines)
+            and len(table) > 1
+            and all(mark in line for line in table)
+        ):
+            return [mark]
+    return [mark for mark in "\t;|, " if 2 * sum(mark in line for line in lines) > len(lines)]
+
+
 def _check_row_names(text: Text, layout: Layout, rows: Sequence[Line]) -> None:
     """An extra field in every row may as well come from a comma within a number."""
     if text.content.read(layout.start, layout.start + 1) == b'"':
         return
+    firsts = [line.cells[0] for line in rows if len(line.cells) == len(layout.names)]
+    is_numbered = firsts == [str(k) for k in range(1, len(firsts) + 1)] or not firsts[0][:1].isdigit()
     marks = {"."} if decimal_hint(line.cells for line in rows) == "." else {".", ","}
     for a, b in pairwise(range(len(layout.names))):
         joined = (",".join(line.cells[a : b + 1]) for line in rows if len(line.cells) == len(layout.names))
-        if all(marks & readings(cell).keys() for cell in joined):
+        if not is_numbered or all(marks & readings(cell).keys() for cell in joined):
             raise FitlineError(
                 f"In {text.content.title}, line {rows[0].number} has one field more than the header. Is a "
                 "comma inside a number, or a name missing? Quote such numbers, or add the name."

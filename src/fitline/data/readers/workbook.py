@@ -6,7 +6,7 @@ import re
 import zipfile
 import zlib
 from dataclasses import replace
-from datetime import date, datetime, time
+from datetime import date, datetime
 from typing import Any
 from xml.etree.ElementTree import ParseError
 
@@ -25,6 +25,7 @@ from fitline.results.numbers import exact
 MOST_BYTES = 1 << 29
 MOST_CELLS = 20_000_000
 _LOOKS_GROUPED = re.compile(r"-?\d{1,3}\.\d{3}")
+_ODS_DURATION = re.compile(r"PT(\d+)H(\d\d)M([\d.]+)S")  # calamine leaves those over a day as they are stored
 _SERIAL_ZERO = datetime(1899, 12, 31)
 
 
@@ -141,14 +142,17 @@ def _fill_in(values: list[list[Any]], facts: SheetFacts) -> None:
     for (top, left), (bottom, _) in facts.merged:
         for row in values[top + 1 : bottom + 1] if left < width else ():
             row[left] = values[top][left]  # a cell merged downwards applies to each of its rows
-    for j in {j for row in values for j, value in enumerate(row) if type(value) is time}:
+    # Shown as a time of day, 26 hours are stored as a moment early in 1900.
+    moments = [(j, value) for row in values for j, value in enumerate(row) if isinstance(value, date)]
+    for j in {j for j, _ in moments} - {j for j, value in moments if (value.year, value.month) > (1900, 2)}:
         for row in values:
-            # Shown as a time of day, 26 hours are stored as a moment in 1900.
-            if isinstance(row[j], date) and row[j].year <= 1900:
+            if isinstance(row[j], date):
                 row[j] = datetime.fromisoformat(row[j].isoformat()) - _SERIAL_ZERO
 
 
 def _text(value: Any, decimal: str | None) -> str:
+    if isinstance(value, str) and value.startswith("PT") and (long := _ODS_DURATION.fullmatch(value)):
+        return ":".join(long.groups())
     if isinstance(value, str):
         return " ".join(
             value.replace("\0", "").strip().splitlines()

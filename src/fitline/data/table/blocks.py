@@ -21,7 +21,10 @@ BLOCK_BYTES = 1 << 23
 SPACES, WIDE_GAP = " ", "  "  # between aligned columns; the second where values hold single spaces
 _NEWLINE, _RETURN, _QUOTE = b'\n\r"'
 _LINE_END = re.compile(rb"\r*\n|\r")
-_UTF8_LETTER = re.compile(rb"[\xc3\xc5\xd0\xd1][\x80-\xbf]|[\xe2-\xe7][\x80-\xbf]{2}")
+# A whole run of bytes beyond ASCII that is valid UTF-8, as hardly any in Windows-1252 is.
+_UTF8_LETTER = re.compile(
+    rb"(?<![\x80-\xff])(?:[\xc2-\xd9][\x80-\xbf]|[\xe2-\xe7][\x80-\xbf]{2})+(?![\x80-\xff])"
+)
 _FLAG_WORDS = (b"Provisional", b"provisional", b"Preliminary", b"preliminary")
 _CLOSING_FLAG = re.compile(rb"(?m)[ \t](?:%b)[ \t]*(?=\r?$)" % b"|".join(_FLAG_WORDS))
 
@@ -60,7 +63,7 @@ def detect_encoding(data: bytes, title: str) -> str:
 def mixed_encodings(title: str) -> FitlineError:
     return FitlineError(
         f"{title} mixes UTF-8 with another encoding, which could split a level in two. "
-        f"Save it in one, or name the one to use with {option('encoding', 'cp1252')}."
+        f"Save it in one, or name the one to use with {option('encoding', 'NAME')}."
     )
 
 
@@ -80,9 +83,11 @@ class Block:
 
     def line(self, row: int, lines_before: int = 0) -> Line:
         text = self.data[self.edges[row] : self.edges[row + 1]].decode()
-        cells = (
-            next(csv.reader([text], delimiter=self.separator)) if '"' in text else text.split(self.separator)
-        )
+        cells = text.split(self.separator)
+        if '"' in text:
+            mark = re.escape(self.separator)
+            fields = re.findall(rf'{mark}(?:"((?:[^"]|"")*+)"|([^{mark}]*))', self.separator + text)
+            cells = [plain or inner.replace('""', '"') for inner, plain in fields]
         first, last = self.lines[:, row].tolist()
         return Line(lines_before + first, [cell.strip() for cell in cells], lines_before + last)
 

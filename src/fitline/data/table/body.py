@@ -4,11 +4,11 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from fitline.data.cells.numbers import is_gap, readings
+from fitline.data.cells.numbers import UNCALCULATED, is_gap, readings
 from fitline.data.options import option
 from fitline.data.table.blocks import Line
 from fitline.data.table.grid import Grid, TextPart
-from fitline.data.table.header import are_years, is_comment, is_word, starts_as_number, trimmed
+from fitline.data.table.header import YEAR, are_years, is_comment, is_word, starts_as_number, trimmed
 from fitline.data.table.totals import find_totals
 from fitline.data.variable import fold
 from fitline.errors import FitlineError, counted
@@ -56,7 +56,7 @@ def find_body(grid: Grid, footer_rows: int | None) -> Body:
     for i in ragged:
         if i < last and i not in skipped:
             _check_fields(grid, grid[i])
-    if footer_rows is None and grid.layout.numeric and (totals := find_totals(grid, last, skipped)):
+    if footer_rows is None and (totals := find_totals(grid, last, skipped)):
         notes.append(
             f"Skipped {counted(len(totals), 'row')} of totals, from {grid.place(grid[min(totals)].number)}. "
             "--footer-rows 0 keeps such rows."
@@ -108,26 +108,23 @@ def _is_known_title(grid: Grid, line: Line) -> bool:
 
 def _starts_a_table(grid: Grid, i: int) -> bool:
     """Whether row i is another table's header. Where it may as well be a row of this one, that is refused."""
-    names = grid[i].filled
+    layout, names, cells = grid.layout, grid[i].filled, grid[i].cells
     if not 0 < i < len(grid) - 1 or len(names) < 2 or len(set(names)) < len(names):
         return False
-    layout, cells, top = grid.layout, grid[i].cells, _top_of_titles(grid, i)
+    top = _top_of_titles(grid, i)
+    is_known = any(cells[j] in seen for j, seen in layout.levels.items() if j < len(cells))
+    has_other_width = len(trimmed(cells)) != len(layout.header) == layout.needed
+    stands_apart = grid.follows_gap(top) and (top < i or has_other_width)
     over_numbers = [a for a, b in zip(cells, grid[i + 1].cells, strict=False) if a and starts_as_number(b)]
     are_names = bool(over_numbers) and all(map(is_word, over_numbers))
-    are_names |= are_years(over_numbers) and not are_years([c for c in grid[top - 1].cells if readings(c)])
-    has_other_width = len(trimmed(cells)) != len(layout.header) == layout.needed
-    if not layout.numeric and not are_names:
-        is_new = bool(layout.levels) and not any(
-            cells[j] in seen for j, seen in layout.levels.items() if j < len(cells)
-        )
-        if is_new and grid.follows_gap(top) and (top < i or has_other_width):
-            raise _two_tables(grid, top, i)
+    are_names |= are_years(over_numbers) and not any(re.fullmatch(YEAR, cell) for cell in grid[0].cells[1:])
+    if is_known or not (top < i or grid.follows_gap(i)):
         return False
-    if not are_names or not (top < i or grid.follows_gap(i)):
-        return False
-    if grid.follows_gap(top) and (top < i or has_other_width):
+    if are_names and stands_apart and (len(over_numbers) > 1 or has_other_width):
         return True
-    if len(over_numbers) > 1:
+    if are_names and (len(over_numbers) > 1 or stands_apart or not layout.numeric):
+        raise _two_tables(grid, top, i)
+    if stands_apart and layout.levels and not layout.numeric:
         raise _two_tables(grid, top, i)
     return False
 
@@ -158,16 +155,26 @@ def _check_fields(grid: Grid, line: Line) -> None:
 def _end_of_table(grid: Grid, end: int) -> int:
     """Where the notes begin, among the last rows that do not hold the table's numbers."""
     layout, width = grid.layout, len(grid.layout.names)
-    notes_are_rows = end < 2 or _NOTE.match(grid[0].cells[0]) is not None
+
+    def is_remark(cell: str) -> bool:
+        return (":" in cell and _NOTE.match(cell) is not None) or (
+            cell.endswith(":") and "time" in cell.lower()
+        )
+
+    notes_are_rows = end < 2 or _NOTE.match(grid[0].cells[0]) is not None or is_remark(grid[0].cells[0])
 
     def holds_numbers(cells: Sequence[str]) -> bool:
         found = [cells[j] for j in layout.numeric if j < len(cells)]
-        if _NOTE.match(cells[0]) and ":" in cells[0] and not notes_are_rows:
+        if is_remark(cells[0]) and not notes_are_rows:
             return False
         if not layout.numeric:
             return len(cells) >= width and (sum(map(bool, cells)) > 1 or not _NOTE.match(cells[0]))
         dated = sum(starts_as_number(cell) and not re.search(r"[^\W\d]{4}", cell) for cell in found)
-        return any(map(readings, found)) or (dated > 0 and (len(cells) >= width or width == 1))
+        return (
+            UNCALCULATED in found
+            or any(map(readings, found))
+            or (dated > 0 and (len(cells) >= width or width == 1))
+        )
 
     start = end
     while start > 1 and not holds_numbers(grid[start - 1].cells):
@@ -179,7 +186,9 @@ def _end_of_table(grid: Grid, end: int) -> int:
             len(first.split()) > 5 or (cells.index(first) in layout.numeric and " " in first)
         )
         set_apart = grid.follows_gap(i) and not all(map(is_gap, cells))
-        is_note = is_comment(cells) or (_NOTE.match(first) is not None and not is_gap(first))
+        is_note = (
+            is_comment(cells) or is_remark(first) or (_NOTE.match(first) is not None and not is_gap(first))
+        )
         if len(cells) < width - len(layout.unnamed) or is_prose or set_apart or is_note:
             return i
     return end

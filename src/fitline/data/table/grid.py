@@ -1,5 +1,6 @@
 """All the rows under a header. One quick pass finds those few that the rules must look at."""
 
+import re
 from bisect import bisect_right
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -13,12 +14,11 @@ from fitline.data.cells.numbers import MISSING_NUMBER
 from fitline.data.store import Cells, Runner
 from fitline.data.table.blocks import Block, Line, OpenQuoteError, Text, mixed_encodings, parse
 from fitline.data.table.header import STARTS_AS_NUMBER, YEAR, Layout
+from fitline.data.table.summary_labels import SUSPECT, kinds_of
 from fitline.errors import DataChangedError, FitlineError
 from fitline.numerics.arrays import Ints
 
-TOTAL_WORDS = "totals?|sum|summe|gesamt|totale|totaal|somme|suma"
-MEAN_WORDS = "mean|average|avg|moyenne|mittelwert"
-SUMS_UP = rf"(?i)\b(?:(?:sub-?|zwischen)?(?:{TOTAL_WORDS})|{MEAN_WORDS})\b"
+_DECIMAL_COMMA = re.compile(rb'[0-9],[0-9]{1,2}(?![^\t;| "\r\n])')
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,7 @@ class Span:
     unusual: Ints = field(default_factory=lambda: np.empty(0, np.intp))
     has_totals: bool = False  # going by the labels
     has_flags: bool = False
+    has_decimal_comma: bool = False  # looked for only where the first rows show no decimal mark
     encoding: str | None = None
     ends_unusually: bool = False  # in a gap, or in what may be a title
     ends_in_quote: bool = False  # so it was cut short before that row
@@ -62,7 +63,7 @@ def _survey(text: Text, layout: Layout, span: tuple[int, int]) -> Span:
     raw, has_totals = np.frombuffer(block.data, np.uint8), False
     if len(block) and (raw.max() >= ord("A") or not any(map(str.isalpha, "".join(layout.header)))):
         *labels, probe = parse(block.data, block.separator, [*layout.label_fields, layout.probe])
-        has_totals = any(column.str.contains(SUMS_UP).any() for column in labels)
+        has_totals = any(kinds_of(c.filter(c.str.contains(SUSPECT))).count() for c in labels)
         unusual |= labels[0].str.contains("^ *(?:# |//)").fill_null(False).to_numpy()
         unusual |= _may_be_header(probe.fill_null("").str.strip_chars(), layout).to_numpy()
     unusual |= (raw[block.edges[:-1]] == ord("#")) & (block.fields > 1)
@@ -74,6 +75,10 @@ def _survey(text: Text, layout: Layout, span: tuple[int, int]) -> Span:
         unusual=np.flatnonzero(unusual),
         has_totals=has_totals,
         has_flags=text.has_closing_flags(data),
+        has_decimal_comma=layout.decimal_hint == ""
+        and text.separator != ","
+        and b"," in data
+        and bool(_DECIMAL_COMMA.search(data)),
         encoding=encoding,
         ends_unusually=not len(block)
         or unusual[-1]

@@ -14,14 +14,19 @@ from fitline.errors import FitlineError, counted
 
 HEAD_ROWS = 400
 STARTS_AS_NUMBER = r"[-+−<>~($€£¥₹ ]*[.,]?\d"
-YEAR = r"(?:1[89]|20)\d\d"
-_MOST_LABEL_FIELDS = 4
+YEAR = r"(?:1[89]|20)\d\d(?:-?[MQS]\d\d?|-\d\d)?"  # or a part of one
+_MOST_LABEL_FIELDS = 8
+_SETTING = re.compile(
+    r"(?i)(?:instrument|device|software|version|serial|user|operator|method|protocol|experiment|wavelength"
+    r"|interval|plate (?:type|number))\b"
+)
 _LONG_WORD = re.compile(r"(?i)(?<![a-z])(?!jan|feb|mar|apr|may|ju[nl]|aug|sep|oct|nov|dec|gmt|utc)[a-z]{3}")
 _UNIT = re.compile(
     r"(?i)[(\[].*[)\]]|.*[%°/²³$€£].*|in .+|units?|deg ?[cf]"
     r"|[kmcµunpd]?(?:g|m|l|s|mol|w|j|v|pa|hz)\d?|h|min|ha|t|lbs?|oz|ft"
     r"|in|(?:sec|second|minute|hour|day|week|month|year|yr|count|point|percent|euro|dollar)s?"
     r"|usd|eur|ppm|mmhg|\w*(?:joule|met(?:er|re)|gram|lit(?:er|re)|tonne)s?|n|[cfk]"
+    r"|volts?|ts|rn|avg|smp|max|tot|std"  # as data loggers label their channels
 )
 
 
@@ -30,6 +35,8 @@ class Layout:
     names: tuple[str, ...]  # one for each field of a row
     unnamed: frozenset[int]  # fields with neither a name nor a value
     numeric: dict[int, str]  # fields that mostly start as numbers do, with their decimal marks
+    unseen: tuple[int, ...]  # named fields that are empty in the first rows
+    decimal_hint: str | None
     levels: dict[int, set[str]]  # the values that repeat, in fields of few words
     header: tuple[str, ...]
     titles: tuple[str, ...]  # the lines above it
@@ -95,7 +102,9 @@ def are_years(cells: Sequence[str]) -> bool:
     return len(cells) > 1 and in_order and all(re.fullmatch(YEAR, cell) for cell in cells)
 
 
-def find_layout(lines: Sequence[Line], header_row: int | None, title: str, unit: str) -> Layout:
+def find_layout(
+    lines: Sequence[Line], separator: str, header_row: int | None, title: str, unit: str
+) -> Layout:
     if not lines:
         raise FitlineError(f"{title} is empty.")
     header: int | None
@@ -110,24 +119,18 @@ def find_layout(lines: Sequence[Line], header_row: int | None, title: str, unit:
         found, data = (None, 0) if header_row == 0 else shape.find_header()
         header, first = None if found is None else first + found, first + data
     start = first if header is None else header + 1
-    while (
-        header is not None and start < len(lines) and shape.is_labels(lines[start].cells, lines[header].cells)
-    ):
-        start += 1
-    start += (
-        header is not None
-        and not header_row
-        and start == header + 1 < first
-        and shape.is_units(lines[start].cells)
-    )
+    if header is not None:
+        start += shape.count_labels(lines[header:], 0 if header_row else first - start)
 
     notes = []
     above = lines[: start if header is None else header]
     if above and not header_row:
-        notes.append(f"Skipped {counted(len(above), unit)} above the table, from {lines[0].text()}.")
+        notes.append(f"Skipped {counted(len(above), unit)} above the table.")
     labels = [] if header is None else lines[header + 1 : start]
     if labels:
-        notes.append(f"Skipped {counted(len(labels), unit)} of units or labels, from {labels[0].text()}.")
+        notes.append(
+            f"Skipped {counted(len(labels), unit)} of units or labels, from {unit} {labels[0].number}."
+        )
     if header is None and header_row is None:
         notes.append(
             "Found no header, so the columns are V1, V2 and so on. "
@@ -139,7 +142,10 @@ def find_layout(lines: Sequence[Line], header_row: int | None, title: str, unit:
         else _names_in(lines[header], labels[:1] if shape.width == len(lines[header].cells) else [])
     )
     if header_row is None and cells and all(map(readings, cells)):
-        notes.append(f"Took {lines[start - 1].text()} for the names. If it is data, pass --header-row 0.")
+        notes.append(
+            f"Took the numbers of {unit} {lines[start - 1].number} for the names. If it is data, "
+            "pass --header-row 0."
+        )
     rows = [line for line in lines[start:] if not is_comment(line.cells)]
     if cells and cells[-1] and len(cells) == shape.width - 1 and shape.has_row_names(rows):
         cells = ["", *cells]
@@ -155,6 +161,8 @@ def find_layout(lines: Sequence[Line], header_row: int | None, title: str, unit:
         tuple(names),
         unnamed,
         {j: mark for j, mark in shape.decimal_marks().items() if j < width},
+        tuple(j for j in range(width) if cells[j] and j not in used),
+        decimal_hint((line.cells[:200] for line in rows), separator),
         shape.levels,
         () if header is None else tuple(trimmed(lines[header].cells)),
         tuple(" ".join(line.filled) for line in above),
@@ -196,16 +204,15 @@ def _end_of_settings(lines: Sequence[Line]) -> int:
 
 
 def _are_settings(rows: Sequence[Line], above: Line | None) -> bool:
-    """Each starts with a word. Under a header, settings still differ from a table by their mixed values."""
+    """Each starts with a word. Under a header that they fill they are a table, unless their words tell."""
     last = rows[-1].filled
     if not is_word(last[0]):
         return False
-    is_headed = above is not None and len(above.filled) == len(last) > 1 and all(map(is_word, above.filled))
-    return not (
-        is_headed
-        and len(rows) > 2
-        and all(len(r.filled) == len(last) and readings(r.filled[-1]) for r in rows)
-    )
+    if above is None or any(_SETTING.match(line.filled[0]) for line in (above, *rows)):
+        return True
+    is_headed = len(above.filled) == len(last) > 1 and all(map(is_word, above.filled))
+    is_even = all(len(row.filled) == len(last) and readings(row.filled[-1]) for row in rows)
+    return not (is_headed and is_even and len(rows) > 1)
 
 
 class _Shape:
@@ -269,32 +276,42 @@ class _Shape:
             return "-" in cells and set(cells) <= {"", "-"}  # every column is without a unit
         return 2 * sum(_UNIT.fullmatch(cell) is not None for cell in found) >= len(found)
 
-    def is_labels(self, cells: Sequence[str], header: Sequence[str]) -> bool:
+    def count_labels(self, lines: Sequence[Line], before_data: int) -> int:
+        """How many rows under the header, which is the first of `lines`, hold labels or units."""
+        header, *rows = (line.cells for line in lines)
+        if (last := _import_ids(lines[:3])) is not None:
+            return last
+        count = int(bool(rows) and self._is_labels(rows[0], header, rows[1:]))
+        while count < min(before_data, 2) and self.is_units(rows[count]):
+            count += 1
+        return count
+
+    def _is_labels(self, cells: Sequence[str], header: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
         """A survey's export words each question, or names its kind of answer, under the header."""
-        if any(cell.startswith('{"ImportId"') for cell in cells):
+        if not cells[0] and (header[0].lower() == "respondent id" or cells.count("Response") > 1):
             return True
-        if any(map(readings, cells)):
+        judged = [j for j in (*self.numeric, *self.levels) if j < len(cells) and not is_gap(cells[j])]
+        if not judged or any(map(readings, cells)):
             return False
-        if header[0].lower() == "respondent id" and not cells[0]:
-            return True
+        if any(row[j] == cells[j] for row in below for j in judged if j < len(row)):
+            return False
 
         def letters(text: str) -> str:
             return re.sub(r"[\W_]", "", text).lower()
 
         pairs = [(cell, name) for cell, name in zip(cells, header, strict=False) if cell]
-        restates = any(letters(cell) == letters(name) != "" for cell, name in pairs)
-        judged = [j for j in (*self.numeric, *self.levels) if j < len(cells) and not is_gap(cells[j])]
-        if not judged or any(cells[j] in self.values[j] for j in judged):
-            return False
-        asks = [cells[j].endswith(("?", "Response")) or _is_wordier(cells[j], self.values[j]) for j in judged]
-        return (restates and len(pairs) > 1) or 2 * sum(asks) > len(asks) > (not self.numeric)
+        restated = [cell.lower() != name.lower() for cell, name in pairs if letters(cell) == letters(name)]
+        numbered = sum(re.fullmatch(r"Q\d[\d_.]*", header[j]) is not None for j in judged if j < len(header))
+        asks = any(cells[j].endswith("?") or cells[j] == "Response" for j in judged)
+        return asks or any(restated) or len(restated) > 1 or numbered > 1
 
     def _names_are_numbers(self, cells: Sequence[str]) -> bool:
         """A header like "Country, 2019, 2020" or "id, 1st, 2nd"."""
         found = [cells[j] for j in self.numeric if j < len(cells)]
-        if any(re.search(r"[^\W\d_]", cell) and not is_gap(cell) and not readings(cell) for cell in found):
+        bare = [cells[j] for j in self.numeric if j < len(cells) and readings(self.columns[j][-1])]
+        if any(re.search(r"[^\W\d_]", cell) and not is_gap(cell) and not readings(cell) for cell in bare):
             return not self._recurs(cell if not readings(cell) else "" for cell in cells)
-        return are_years(found)
+        return are_years(found) and not any(re.fullmatch(YEAR, self.columns[j][-1]) for j in self.numeric)
 
     def _recurs(self, cells: Iterable[str]) -> bool:
         return any(cell in seen for cell, seen in zip(cells, self.values, strict=False))
@@ -303,21 +320,36 @@ class _Shape:
         """Positions in `lines`: the header, and the first row that is surely data."""
         lines = self.lines
         plain = [i for i, line in enumerate(lines) if not is_comment(line.cells) or line.cells[0] == "#"]
+        if (ids := _import_ids(lines[:8])) is not None:
+            return max(ids - 2, 0), ids + 1
         if not self.numeric or len(lines) == 1:
             header = next((i for i in plain if self._could_name(lines[i].cells)), 0)
-            return header, header + 1
+            cells = lines[header].cells
+            others = [line.cells for line in lines if line.cells != cells and len(line.cells) == len(cells)]
+            is_data = all(any(row[j] == cell for row in others) for j, cell in enumerate(cells))
+            return (None, header) if is_data else (header, header + 1)
         first = next((i for i in plain if self._is_data(lines[i].cells)), len(lines))
         candidates = [i for i in plain if i < first and self._could_name(lines[i].cells)]
         names_all = any(len(set(lines[i].filled)) >= len(self.filled) - 1 for i in candidates)
         if first < len(lines) and self._names_are_numbers(lines[first].cells) and not names_all:
             return first, first + 1
         if not candidates:
+            while (
+                first and len(lines[first - 1].cells) > self.width and _is_quantity(lines[first - 1].cells[0])
+            ):
+                first -= 1  # a row of another length
             above = lines[first - 1]
             if first and is_comment(above.cells):
                 return first - 1 if len(trimmed(_names_in(above))) == self.width else None, first
             # Names too few or too many for the rows still name them; the first such row is then reported.
             return first - 1 if first and 1 < len(above.cells) <= self.width + 2 else None, first
         header = candidates.pop()
+        if (
+            candidates
+            and candidates[-1] == header - 2
+            and all(self.is_units(lines[i].cells) for i in (header - 1, header))
+        ):
+            header = candidates.pop()
         while candidates and candidates[-1] == header - 1 and self._follows_a_header(header):
             header = candidates.pop()
         return header, first
@@ -325,7 +357,8 @@ class _Shape:
     def _follows_a_header(self, i: int) -> bool:
         """Whether row i is units, labels or data under the row above, and not names under group names."""
         cells, upper = self.lines[i].cells, self.lines[i - 1].cells
-        if self.is_labels(cells, upper) and all(upper[j] for j in self.numeric[:1] if j < len(upper)):
+        below = [line.cells for line in self.lines[i + 1 :]]
+        if self._is_labels(cells, upper, below) and all(upper[j] for j in self.numeric[:1] if j < len(upper)):
             return len(set(self.lines[i - 1].filled)) >= len(set(self.lines[i].filled)) or not cells[0]
         distinct, upper_distinct = (len(set(filter(None, row))) for row in (cells, upper))
         if upper_distinct < distinct - (not upper[0]) or any(map(starts_as_number, upper)):
@@ -334,5 +367,6 @@ class _Shape:
         return self.is_units(cells) or is_data or any(map(readings, cells)) or upper_distinct > distinct
 
 
-def _is_wordier(cell: str, others: set[str]) -> bool:
-    return len(cell.split()) > max(2, *(len(other.split()) + 1 for other in others))
+def _import_ids(lines: Sequence[Line]) -> int | None:
+    """Qualtrics ends its labels with a row of these."""
+    return next((i for i, line in enumerate(lines) if any(c[2:10] == "ImportId" for c in line.cells)), None)

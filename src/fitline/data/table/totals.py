@@ -1,7 +1,10 @@
-"""Rows that summarise other rows. One is skipped where its label says so and its numbers agree."""
+"""Rows that summarise other rows. One is skipped where its label says so and its numbers agree.
+
+An ordinary row can agree by chance, so the rows with one kind of label are judged together.
+"""
 
 import re
-from collections import Counter, defaultdict, deque
+from collections import defaultdict, deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -10,271 +13,312 @@ import polars as pl
 
 from fitline.data.cells.numbers import lenient_numbers, readings
 from fitline.data.options import option
-from fitline.data.table.blocks import Line
-from fitline.data.table.grid import MEAN_WORDS, SUMS_UP, TOTAL_WORDS, Grid
+from fitline.data.table.grid import Grid
+from fitline.data.table.summary_labels import PLAIN, WORDS, kinds_of
 from fitline.errors import FitlineError
 from fitline.numerics.arrays import Floats, Ints, Mask
 
-_DEVIATION = r"st\w*\.? ?dev\w*"
-_STATISTICS = {
-    rf".*\b(?:sub-?)?(?:{TOTAL_WORDS})\b.*|all|overall": ("sum", "mean"),
-    rf".*\b(?:{MEAN_WORDS})\b.*": ("mean",),
-    "median": ("median",),
-    rf"s\.?d|{_DEVIATION}": ("sd", "population sd"),
-    "min(?:imum)?": ("min",),
-    "max(?:imum)?": ("max",),
-    "n|count": ("count",),
-}
-_SUMMARY = re.compile(rf"(?i)(?:{'|'.join(f'({words})' for words in _STATISTICS)})\W*")
-# Unlike "Max", "N" or "Total Recall", these hardly ever name an observation.
-_PLAINLY_SUMMARY = re.compile(
-    rf"(?i)(?:grand |sub-? ?)?(?:{TOTAL_WORDS}|{MEAN_WORDS}|median|{_DEVIATION})\W*(?:\(.*\))?"
-)
-_MOST_FIELDS, _MOST_FOOTER_ROWS, _NEIGHBOURS = 12, 30, 100
-_TRIALS = 100  # rows of one label that are tried; its later rows follow their majority
+_MOST_FIELDS, _NEIGHBOURS = 12, 20
+_TRIALS = 50  # of one kind of label; if most fail, it is a level
+_CONVINCING_DIGITS = 3
+_UNLABELLED = ("unlabelled", "set apart")
 
 
+@np.errstate(all="ignore")
 def find_totals(grid: Grid, end: int, skipped: set[int]) -> set[int]:
     """Positions in `grid`, before `end`."""
     table = _Table(grid, end, skipped)
-    ledger = _Ledger(table)
-    totals = ledger.totals() if any(span.has_totals for span in grid.spans) else set()
-    totals |= _footer(_Table(grid, end, skipped | totals), totals)
-    for row in ledger.oversized():
-        if row not in totals:
-            raise _disagrees(grid, row, "Delete it, or keep it with " + option("footer_rows", "0"))
+    if end < 3 or not table.marks:
+        return set()
+    unlabelled = _may_be_unlabelled(table)
+    if not (unlabelled or table.ends_in_label() or any(span.has_totals for span in grid.spans)):
+        return set()
+    ledger = _Ledger(table, set(), unlabelled)
+    kinds = ledger.confirmed()
+    if kinds and any(trial.agrees for kind in ledger.trials.keys() - kinds for trial in ledger.trials[kind]):
+        # Rows that agreed by chance were left out of the sums.
+        ledger = _Ledger(table, ledger.trials.keys() - kinds, unlabelled)
+        kinds = ledger.confirmed()
+    totals = {trial.row for kind in kinds for trial in ledger.trials[kind] if trial.agrees}
+    for kind, trials in ledger.trials.items():
+        for trial in trials:
+            if trial.row not in totals and ledger.is_no_observation(trial, kind, kind in kinds):
+                raise _disagrees(grid, trial.row, trial.row > ledger.last_ordinary)
     return totals
 
 
-def _disagrees(grid: Grid, row: int, remedy: str) -> FitlineError:
+def _disagrees(grid: Grid, row: int, is_last: bool) -> FitlineError:
+    remedy = f"Leave it out with --footer-rows {len(grid) - row}" if is_last else "Delete it"
     return FitlineError(
-        f"The row at {grid.place(grid[row].number)}, {grid[row].text()}, is labelled as a summary, "
-        f"but does not agree with the others. {remedy}."
+        f"The row at {grid.place(grid[row].number)}, {grid[row].text()}, is labelled as a summary, but does "
+        f"not agree with the others. {remedy}, or keep it with {option('footer_rows', '0')}."
     )
 
 
-@dataclass(frozen=True)
-class _Claim:
-    """A row's numbers (NaN for none), and the place of the last digit of each."""
-
+@dataclass
+class _Trial:
     row: int
-    values: Floats
-    units: Floats
+    values: Floats  # NaN for none
+    units: Floats  # of the last digit of each
+    is_plain: bool  # its label hardly ever names an observation
+    is_misplaced: bool  # its label stands among numbers
+    run: int = 0  # the last ordinary row before it
+    agrees: bool = False
+    digits: int = 0  # that agree
 
-    def equals(self, values: Floats, slack: Floats | float = 0.0) -> Floats:
+    def equals(self, values: Floats, slack: Floats | float = 0.0) -> Mask:
         limit = np.maximum(np.maximum(0.51 * self.units, 1e-6 * np.abs(self.values)), slack)
-        return np.asarray(np.abs(self.values - values) <= limit, float)
+        return np.asarray(np.abs(self.values - values) <= limit)
 
-    def share(self, agrees: Floats | Mask) -> Floats:
-        """Of its numbers; a row of zeros proves nothing."""
-        count = np.count_nonzero(~np.isnan(self.values))
-        return np.asarray(agrees.sum(axis=-1) / max(count, 1) * np.nan_to_num(self.values).any())
+    def accept(self, fields: Mask) -> None:
+        sizes = np.maximum(np.abs(self.values[fields] / self.units[fields]), 1)
+        self.agrees, self.digits = True, int((np.log10(sizes + 0.5) // 1 + 1).sum())
 
 
 class _Table:
     def __init__(self, grid: Grid, end: int, skipped: set[int]) -> None:
-        self.grid, self.end, self.skipped = grid, end, skipped
-        self.marks = dict(list(grid.layout.numeric.items())[:_MOST_FIELDS])
+        self.grid, self.end, self.skipped, layout = grid, end, skipped, grid.layout
+        self.marks = dict([*layout.numeric.items(), *((j, ".") for j in layout.unseen)][:_MOST_FIELDS])
 
-    def blocks(self, end: int) -> Iterator[tuple[Ints, list[pl.Series], Floats]]:
-        """The rows' positions, their labels, and their numbers (n, fields)."""
+    def blocks(self) -> Iterator[tuple[Ints, pl.Series, Floats]]:
+        """The rows' positions, the kinds of their labels, and their numbers (n, fields)."""
         names, label_fields = self.grid.layout.names, self.grid.layout.label_fields
-        for part in self.grid.parts(end, self.skipped):
+        for part in self.grid.parts(self.end, self.skipped):
             cells = part.read([names[j] for j in {*label_fields, *self.marks}]).columns
             text = {name: pl.Series(column).str.strip_chars() for name, column in cells.items()}
             numbers = [lenient_numbers(text[names[j]], mark) for j, mark in self.marks.items()]
-            yield part.rows + part.offset, [text[names[j]] for j in label_fields], np.column_stack(numbers)
+            kinds = pl.select(pl.coalesce(kinds_of(text[names[j]]) for j in label_fields)).to_series()
+            yield part.rows + part.offset, kinds, np.column_stack(numbers)
 
-    def claim(self, row: int) -> _Claim:
-        cells = [*self.grid[row].cells, *[""] * len(self.grid.layout.names)]
+    def _cells(self, row: int) -> list[str]:
+        return [*self.grid[row].cells, *[""] * len(self.grid.layout.names)]
+
+    def ends_in_label(self) -> bool:
+        cells = self._cells(self.end - 1)
+        return kinds_of(pl.Series([cells[j] for j in self.grid.layout.label_fields])).count() > 0
+
+    def trial(self, row: int) -> _Trial:
+        cells = self._cells(row)
         values = [readings(cells[j]).get(mark, np.nan) for j, mark in self.marks.items()]
         decimals = [
             len(re.split(r"\D", cells[j].partition(mark)[2])[0][:15]) for j, mark in self.marks.items()
         ]
-        return _Claim(row, np.array(values), 0.1 ** np.array(decimals))
+        is_plain = any(re.fullmatch(PLAIN, cells[j]) for j in self.grid.layout.label_fields)
+        is_misplaced = 0 in self.grid.layout.numeric and cells[0][:1].isalpha() and len(cells[0]) > 2
+        return _Trial(
+            row, np.where(np.isinf(values), np.nan, values), 0.1 ** np.array(decimals), is_plain, is_misplaced
+        )
 
-    def label(self, line: Line) -> str:
-        cells = (line.cells[j] for j in self.grid.layout.label_fields if j < len(line.cells))
-        return next(filter(_SUMMARY.fullmatch, cells), "")
+
+def _may_be_unlabelled(table: _Table) -> str | None:
+    """The kind of summary that a last row without text could be. Any table of numbers ends in such a row, so
+    the whole is read only for one that stands apart or stands out."""
+    grid, last = table.grid, table.end - 1
+    above = [i for i in range(max(last - _NEIGHBOURS, 0), last) if i not in table.skipped]
+    if last < 4 or last in table.skipped or any(grid[last].cells[j] for j in grid.layout.text_fields):
+        return None
+    if grid.follows_gap(last):
+        return "set apart"
+    values = np.abs(table.trial(last).values)
+    count = np.count_nonzero(~np.isnan(values))
+    near = np.fmax.reduce(np.abs([table.trial(i).values for i in above]), initial=0)
+    lacks_label = any(all(grid[i].cells[j] for i in above) for j in grid.layout.text_fields)
+    return "unlabelled" if lacks_label or 1 < count <= 2 * np.count_nonzero(values > near) else None
+
+
+class _Group:
+    """Statistics of some rows, field by field."""
+
+    def __init__(self, origin: Floats) -> None:
+        self.origin = origin  # near the values, so that their squares keep their digits
+        self.count, self.sums, self.squares = np.zeros((3, len(origin)))
+        self.low, self.high = np.full(len(origin), np.inf), np.full(len(origin), -np.inf)
+
+    def add(self, values: Floats) -> None:
+        self.count += (~np.isnan(values)).sum(axis=0)
+        self.sums += np.nansum(values - self.origin, axis=0)
+        self.squares += np.nansum((values - self.origin) ** 2, axis=0)
+        self.low = np.fmin(self.low, np.fmin.reduce(values, initial=np.inf))
+        self.high = np.fmax(self.high, np.fmax.reduce(values, initial=-np.inf))
+
+    def statistic(self, name: str) -> list[Floats]:
+        """In each of its usual definitions."""
+        n = np.where(self.count > 1, self.count, np.nan)
+        variances = [np.maximum(self.squares - self.sums**2 / n, 0) / divisor for divisor in (n - 1, n)]
+        return {
+            "mean": [self.origin + self.sums / n],
+            "sd": [np.sqrt(variance) for variance in variances],
+            "variance": variances,
+            "error": [np.sqrt(variances[0] / n)],
+            "min": [self.low],
+            "max": [self.high],
+            "range": [self.high - self.low],
+            "count": [n],
+        }.get(name, [])
 
 
 class _Ledger:
-    """Running sums, against which each row labelled as a total or a mean is tried in turn.
+    """One pass, which tries each labelled row in turn against the rows so far.
 
-    Such a row may close a group or open one, and a group runs between any two labelled rows.
+    A sum may close or open a group that runs between any two labelled rows. Another statistic is of the rows
+    since the last summary, or of all.
     """
 
-    def __init__(self, table: _Table) -> None:
-        self.table = table
-        self.running = np.zeros((2, len(table.marks)))  # the observations' sums and counts
-        self.first, self.marks = self.running.copy(), deque[Floats](maxlen=_NEIGHBOURS)
-        self.opening: deque[tuple[_Claim, str, Floats]] = deque(maxlen=4)  # with the sums just after each
-        self.largest = np.zeros(len(table.marks))
-        self.tried: dict[str, list[_Claim]] = defaultdict(list)
-        self.agreed: set[int] = set()
-
-    def is_total(self, label: str) -> bool:
-        return 2 * sum(claim.row in self.agreed for claim in self.tried[label]) > len(self.tried[label])
-
-    def totals(self) -> set[int]:
-        found: set[int] = set()
-        for rows, labels, values in self.table.blocks(self.table.end):
-            label = pl.select(
-                pl.coalesce(pl.when(c.str.contains(SUMS_UP)).then(c) for c in labels)
-            ).to_series()
-            found.update(self._enter(rows, label.str.to_lowercase().str.replace_all(r"\d+", "0"), values))
+    def __init__(self, table: _Table, levels: set[str], unlabelled: str | None) -> None:
+        self.table, self.levels, origin = table, levels, np.nan_to_num(table.trial(0).values)
+        self.whole, self.group, self.after_summary = _Group(origin), _Group(origin), False
+        self.running = np.zeros((2, len(origin)))  # the observations' sums, and how many are not 0
+        self.marks = deque[Floats](maxlen=_TRIALS)
+        self.opening = deque[tuple[_Trial, Floats]](maxlen=4)  # with the running sums just after each
+        self.largest, self.last_ordinary = np.zeros(len(origin)), -1
+        self.trials: dict[str, list[_Trial]] = defaultdict(list)
+        for rows, kinds, values in table.blocks():
+            if unlabelled and len(rows) and rows[-1] == table.end - 1 and kinds[-1] is None:
+                kinds = kinds.scatter(len(rows) - 1, unlabelled)
+            self._enter(rows, kinds, values)
         self._close_groups()
-        return found | {c.row for label, claims in self.tried.items() if self.is_total(label) for c in claims}
 
-    def _enter(self, rows: Ints, label: pl.Series, values: Floats) -> Iterator[int]:
-        """Yields the totals that are known by their label alone."""
-        self.largest = np.fmax(
-            self.largest, np.fmax.reduce(np.abs(values[label.is_null().to_numpy()]), initial=0)
-        )
-        entries = np.stack([np.nan_to_num(values), ~np.isnan(values)], axis=1)
-        settled = {name: self.is_total(name) for name, tried in self.tried.items() if len(tried) >= _TRIALS}
-        levels = [name for name, is_total in settled.items() if not is_total]
+    def _enter(self, rows: Ints, kinds: pl.Series, values: Floats) -> None:
+        ordinary = np.abs(values[kinds.is_null().to_numpy()])
+        self.largest = np.fmax(self.largest, np.fmax.reduce(ordinary, initial=0))
         start = 0
-        for k in (~label.is_in(levels)).arg_true().to_list():
-            name = label[k]
-            if len(self.tried[name]) >= _TRIALS and name not in settled:
-                settled[name] = self.is_total(name)
-            if settled.get(name) is False:
+        for k in [*(~kinds.is_in(list(self.levels))).arg_true().to_list(), len(rows)]:
+            if k < len(rows) and kinds[k] in self.levels:
                 continue
-            self.running += entries[start:k].sum(axis=0)
+            if k > start:
+                self._add(values[start:k])
+                self.last_ordinary = int(rows[k - 1])
+            if k < len(rows):
+                self._try(self.table.trial(int(rows[k])), kinds[k])
             start = k + 1
-            self._close_groups()
-            if name in settled:
-                yield int(rows[k])
-            else:
-                self._try(self.table.claim(int(rows[k])), name, entries[k])
-        self.running += entries[start:].sum(axis=0)
 
-    def _try(self, claim: _Claim, label: str, entry: Floats) -> None:
-        self.tried[label].append(claim)
-        if _sums_up(claim, label, self.running - np.array([self.first, *self.marks])):
-            self.agreed.add(claim.row)
+    def _add(self, values: Floats) -> None:
+        self.group = _Group(self.group.origin) if self.after_summary else self.group
+        self.after_summary = False
+        self.group.add(values)
+        self.whole.add(values)
+        self.running += _entry(values)
+
+    def _try(self, trial: _Trial, kind: str) -> None:
+        self._close_groups()
+        trial.run, name = self.last_ordinary, _statistic_named(kind)
+        if name == "sum":
+            self._try_sums(trial, self.running - np.array([0 * self.running, *self.marks]))
+        if not trial.agrees and kind != "unlabelled":
+            self._try_statistic(trial, "mean" if name == "sum" else name)
+        if kind in _UNLABELLED and trial.agrees:
+            mean = self.whole.statistic("mean")[0]
+            matches = trial.equals(self.running[0]) | (trial.equals(mean) & (kind == "set apart"))
+            trial.agrees = bool((matches | np.isnan(trial.values)).all())
+        trial.agrees |= trial.is_misplaced or (trial.is_plain and bool(np.isnan(trial.values).all()))
+        trial.agrees |= (
+            self.after_summary and name not in ("sum", "mean") and not kind.endswith("*")
+        )  # as SD follows Mean
+        trials = self.trials[kind]
+        if trials and trials[-1].row == trial.row - 1 and not kind.endswith("*"):
+            trial.agrees = False  # a level runs on, and a summary does not
+        if trial.agrees:
+            self.after_summary = True
         else:
-            self.running += entry
-            self.opening.append((claim, label, self.running.copy()))
+            self._add(trial.values[None])
+            if name == "sum":
+                self.opening.append((trial, self.running.copy()))
         self.marks.append(self.running.copy())
+        trials.append(trial)
+        if len(trials) == _TRIALS and not _most_agree(trials):
+            self.levels.add(kind)
+
+    def _try_sums(self, trial: _Trial, groups: Floats) -> None:
+        """For groups (k, 2, fields). A value that any row could have, such as a rate, says nothing."""
+        sums, counts = groups[:, 0], groups[:, 1]
+        # Parts that were rounded need not give the rounded total.
+        adds = trial.equals(sums, np.minimum(trial.units * np.sqrt(np.abs(counts)), 0.002 * np.abs(sums))) & (
+            counts > 0
+        )
+        telling, stands_out = adds & (counts > 1), np.abs(trial.values) > self.largest
+        is_sum = telling.sum(axis=1) > (stands_out & ~adds).sum(axis=1)
+        # Among many fields, one will add up by chance.
+        is_sum &= (telling & stands_out).any(axis=1) | (
+            2 * adds.sum(axis=1) >= np.count_nonzero(np.nan_to_num(trial.values))
+        )
+        is_sum |= (adds | np.isnan(trial.values)).all(axis=1) & adds.any(axis=1)  # of a group of one
+        if is_sum.any():
+            best = int(np.argmax(is_sum * adds.sum(axis=1)))
+            trial.accept(telling[best])
+
+    def _try_statistic(self, trial: _Trial, name: str) -> None:
+        for group in (self.group, self.whole):
+            telling = ~np.isnan(trial.values) & (
+                group.low < group.high
+            )  # a constant would agree with any row
+            if name == "median":
+                trial.agrees |= bool(
+                    telling.any()
+                    and ((group.low <= trial.values) & (trial.values <= group.high))[telling].all()
+                )
+            for values in group.statistic(name):
+                agree = trial.equals(values) & telling
+                needed = 1 if trial.is_plain and group is self.whole else max(telling.sum(), 1)
+                if agree.sum() >= needed and not trial.agrees:
+                    trial.accept(agree)
 
     def _close_groups(self) -> None:
-        for k, (claim, label, before) in reversed(list(enumerate(self.opening))):
-            if _sums_up(claim, label, (self.running - before)[None]):
-                self.agreed.add(claim.row)
+        for k, (trial, before) in reversed(list(enumerate(self.opening))):
+            self._try_sums(trial, (self.running - before)[None])
+            if trial.agrees:
                 del self.opening[k]
-                entry = np.array([np.nan_to_num(claim.values), ~np.isnan(claim.values)])
-                self.running -= entry
-                for later, _, sums in self.opening:
-                    sums -= entry * (later.row > claim.row)
+                self.running -= (entry := _entry(trial.values[None]))
+                for later, sums in self.opening:
+                    sums -= entry * (later.row > trial.row)
 
-    def oversized(self) -> Iterator[int]:
-        """Rows that add nothing up, but are too large to pass for observations."""
-        for label, claims in self.tried.items():
-            limit = self.largest * (1 if _PLAINLY_SUMMARY.fullmatch(label) else 3)
-            if self.largest.any() and all(
-                claim.share(np.abs(claim.values) > limit) > 0.5 for claim in claims
-            ):
-                yield claims[0].row
+    def confirmed(self) -> set[str]:
+        """The kinds of label that mark summaries."""
+        likely = {kind: trials for kind, trials in self.trials.items() if _most_agree(trials)}
+        sure = {kind for kind, trials in likely.items() if self._is_convincing(kind, trials)}
+        runs = {trial.run for kind in sure for trial in likely[kind] if trial.agrees}
+        return sure | {kind for kind, trials in likely.items() if all(trial.run in runs for trial in trials)}
 
-
-def _sums_up(claim: _Claim, label: str, groups: Floats) -> bool:
-    """For groups (k, 2, fields) of sums and counts. A total may give the mean of a rate or of a year."""
-    sums, counts = groups[:, 0], np.where(groups[:, 1] > 0, groups[:, 1], np.nan)
-    if re.search(rf"\b(?:{MEAN_WORDS})\b", label):
-        # A whole number is too easily some group's mean, rounded.
-        means = _Claim(claim.row, claim.values, claim.units * (claim.units < 1)).equals(sums / counts)
-        return bool((claim.share(means * (counts > 1)) > 0.5).any())
-    # Parts that were rounded need not give the rounded total.
-    adds = claim.equals(sums + 0 * counts, np.minimum(claim.units * np.sqrt(counts), 0.002 * np.abs(sums)))
-    either = np.maximum(adds, claim.equals(sums / counts))
-    return bool(((claim.share(either) > 0.5) & (adds * np.abs(sums) > 0).any(axis=1)).any())
-
-
-def _footer(table: _Table, subtotals: set[int]) -> set[int]:
-    """The summaries that end the table. A label that repeats is a level, as "N" is beside "Y"."""
-    grid, end = table.grid, table.end
-    start = end
-    while start > max(1, end - _MOST_FOOTER_ROWS) and (
-        start - 1 in table.skipped or table.label(grid[start - 1])
-    ):
-        start -= 1
-    labels = {i: table.label(grid[i]) for i in range(start, end) if i not in table.skipped}
-    if start == end:
-        return {end - 1} if _is_unlabelled_summary(table) else set()
-    uses = Counter(labels.values())
-    for _, columns, _ in table.blocks(start) if labels else ():
-        uses.update(label for column in columns for label in column.filter(column.is_in(list(uses))).unique())
-    start = max((i + 1 for i, label in labels.items() if uses[label] > 1), default=start)
-    claims = [table.claim(i) for i in labels if i >= start]
-    statistics = _statistics(table, start, claims) if claims else []
-
-    def is_summary(claim: _Claim, found: dict[str, Floats]) -> bool:
-        label, kind = labels[claim.row], _SUMMARY.fullmatch(labels[claim.row])
-        assert kind is not None and kind.lastindex is not None
-        is_plain, names = bool(_PLAINLY_SUMMARY.fullmatch(label)), [*_STATISTICS.values()][kind.lastindex - 1]
-        if (0 in table.marks and label == grid[claim.row].cells[0]) or (
-            is_plain and np.isnan(claim.values).all()
-        ):
+    def _is_convincing(self, kind: str, trials: list[_Trial]) -> bool:
+        agreeing = [trial for trial in trials if trial.agrees]
+        ends_table = trials[-1].row > self.last_ordinary and trials[-1].agrees
+        has_digits = sum(trial.digits for trial in agreeing) >= _CONVINCING_DIGITS
+        if ends_table and (len(trials) == 1 or (has_digits and len(agreeing) > 0.9 * len(trials))):
             return True
-        needed = 0.0 if is_plain else 0.5 if "mean" in names else 0.99
-        return bool(claim.share(np.max([claim.equals(found[name]) for name in names], axis=0)) > needed)
+        stands_out = any((np.abs(trial.values) > self.largest).any() and trial.digits for trial in agreeing)
+        evidence = [stands_out, has_digits, len(agreeing) == len(trials)]
+        return _statistic_named(kind) == "sum" and sum(evidence) >= 2
 
-    agreeing = [
-        claim.row for claim, found in zip(claims, statistics, strict=True) if is_summary(claim, found)
-    ]
-    first = min([*agreeing, *(i for i in subtotals if i >= start), end])
-    plain = [claim.row for claim in claims if _PLAINLY_SUMMARY.fullmatch(labels[claim.row])]
-    if plain and first == end:
-        leave = option("footer_rows", str(len(grid) - plain[0]))
-        raise _disagrees(grid, plain[0], f"Leave it out with {leave}, or keep it with 0")
-    return {claim.row for claim in claims if claim.row >= first or claim.row in plain}
-
-
-def _statistics(table: _Table, end: int, claims: list[_Claim]) -> list[dict[str, Floats]]:
-    """Of the rows before `end`, for each claim. Its own value stands for the median, if it can be that."""
-    claimed, slack = np.array([c.values for c in claims]), 0.51 * np.array([c.units for c in claims])
-    count, sums, squares = np.zeros((3, len(table.marks)))
-    low, high, sides = count + np.inf, count - np.inf, np.zeros((2, *claimed.shape))
-    origin = np.nan_to_num(
-        table.claim(end - 1).values
-    )  # near the values, so that their squares keep their digits
-    for _, _, values in table.blocks(end):
-        count, sums = count + (~np.isnan(values)).sum(axis=0), sums + np.nansum(values - origin, axis=0)
-        squares = squares + np.nansum((values - origin) ** 2, axis=0)
-        low = np.fmin(low, np.fmin.reduce(values, initial=np.inf))
-        high = np.fmax(high, np.fmax.reduce(values, initial=-np.inf))
-        for k, (value, margin) in enumerate(zip(claimed, slack, strict=True)):
-            sides[:, k] += (values < value - margin).sum(axis=0), (values > value + margin).sum(axis=0)
-    count = np.where(count > 1, count, np.nan)
-    spread = np.sqrt(np.maximum(squares - sums**2 / count, 0))
-    found = {
-        "sum": sums + origin * count,
-        "mean": sums / count + origin,
-        "count": count,
-        "min": low,
-        "max": high,
-    }
-    found |= {"sd": spread / np.sqrt(count - 1), "population sd": spread / np.sqrt(count)}
-    medians = np.where(sides.max(axis=0) <= count / 2, claimed, np.nan)
-    return [found | {"median": median} for median in medians]
+    def is_no_observation(self, trial: _Trial, kind: str, among_totals: bool) -> bool:
+        """Whether a row that sums nothing up cannot pass for an ordinary one either."""
+        trials = self.trials[kind]
+        if trial.is_plain and (among_totals or (len(trials) == 1 and trial.row > self.last_ordinary)):
+            return True
+        limit = self.largest * (1 if trial.is_plain or among_totals else 3)
+        dwarfs = [
+            2 * np.sum(np.abs(t.values) > limit) > np.sum(~np.isnan(t.values))
+            for t in ([trial] if among_totals else trials)
+        ]
+        is_total = _statistic_named(kind) == "sum" and kind not in _UNLABELLED
+        return bool(is_total and self.largest.any() and all(dwarfs))
 
 
-def _is_unlabelled_summary(table: _Table) -> bool:
-    """A last row without text whose numbers are the sums of those above or, if set apart, their means."""
-    grid, last = table.grid, table.end - 1
-    if last < 4 or any(grid[last].cells[j] for j in grid.layout.text_fields):
-        return False
-    claim = table.claim(last)
-    above = [i for i in range(max(last - _NEIGHBOURS, 0), last) if i not in table.skipped]
-    set_apart = grid.follows_gap(last)
-    lacks_label = any(all(grid[i].cells[j] for i in above) for j in grid.layout.text_fields)
-    if not set_apart and not lacks_label:
-        # Any table of numbers ends in such a row, so the whole is read only for one that stands out.
-        near = np.fmax.reduce(np.abs([table.claim(i).values for i in above[-20:]]), initial=0)
-        if np.count_nonzero(~np.isnan(claim.values)) < 2 or claim.share(np.abs(claim.values) > near) < 0.5:
-            return False
-    found = _statistics(table, last, [claim])[0]
-    agrees = np.maximum(claim.equals(found["sum"]), claim.equals(found["mean"]) * set_apart)
-    return bool(claim.share(agrees) == 1)
+def _entry(values: Floats) -> Floats:
+    values = np.nan_to_num(values)
+    return np.array([values.sum(axis=0), (values != 0).sum(axis=0)])
+
+
+def _statistic_named(kind: str) -> str:
+    return next(
+        (
+            name
+            for name, words in WORDS.items()
+            if re.fullmatch(words, kind.rstrip("*").removeprefix("grand "))
+        ),
+        "sum",
+    )
+
+
+def _most_agree(trials: list[_Trial]) -> bool:
+    """A row that agrees in many digits counts for several."""
+    weight = sum(max(1, trial.digits / 2) for trial in trials if trial.agrees)
+    return weight > sum(not trial.agrees for trial in trials)
