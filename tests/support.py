@@ -1,6 +1,8 @@
 """Shared by the tests: example data, R's stored answers, and comparisons."""
 
 import json
+import math
+from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
@@ -54,3 +56,29 @@ def warned(model):
 
 def said(result):
     return " ".join(result.notes)
+
+
+def rational_products(columns):
+    """Whole numbers over one denominator multiply far faster than fractions do."""
+    scaled = []
+    for values in columns:
+        ratios = [value.as_integer_ratio() for value in values]
+        unit = math.lcm(*(denominator for _, denominator in ratios))
+        scaled.append((np.array([a * (unit // b) for a, b in ratios], object), unit))
+    return [[Fraction(a @ b, u * v) for b, v in scaled] for a, u in scaled]
+
+
+def rational_fit(columns, y):
+    """Estimates, the diagonal of (X'X)^-1 and the RSS, by sweeping."""
+    g = rational_products([*columns, y])
+    p = len(columns)
+    for k in range(p):
+        pivot, row = g[k][k], g[k][:]
+        for i in range(p + 1):
+            factor = g[i][k] / pivot
+            g[i] = [a - factor * b for a, b in zip(g[i], row, strict=True)]
+            g[i][k] = -factor
+        g[k] = [value / pivot for value in row]
+        g[k][k] = 1 / pivot
+    estimates, variances = np.array([(g[k][p], g[k][k]) for k in range(p)], float).T
+    return estimates, variances, float(g[p][p])

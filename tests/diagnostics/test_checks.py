@@ -123,3 +123,22 @@ def test_a_panel_of_rising_series_is_not_sorted_by_the_response():
     rng, time = np.random.default_rng(0), np.tile(np.arange(10), 20)
     y = 5 * time + np.repeat(rng.normal(0, 3, 20), 10) + rng.normal(size=200)
     assert warned(fl.lm("y ~ time", {"y": y, "time": time})) == ["independence"]
+
+
+@pytest.mark.parametrize(
+    ("check", "plain", "remedy"),
+    [
+        ("independence", {}, {"se": "hac"}),
+        ("independence", {"cluster": "block", "se": "classical"}, {"cluster": "block"}),
+        ("constant_variance", {}, {"se": "hc3"}),
+    ],
+)
+def test_a_warning_gives_the_error_that_its_remedy_would(check, plain, remedy):
+    rng, block = np.random.default_rng(4), np.arange(72) // 9
+    x = rng.normal(size=8)[block] + rng.normal(size=72) / 3
+    noise = rng.normal(size=72) * (np.exp(x) if check == "constant_variance" else 0.5)
+    data = {"x": x, "block": block, "y": x + noise + (check == "independence") * rng.normal(size=8)[block]}
+    before, after = (fl.lm("y ~ x", data, **options) for options in (plain, remedy))
+    ratio = after.records()[1]["std_error"] / before.records()[1]["std_error"]
+    change = f"{100 * abs(ratio - 1):.0f}% {'larger' if ratio > 1 else 'smaller'}"
+    assert f"error is {change}" in finding(before, check).message

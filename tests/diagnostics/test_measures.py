@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 from support import EXAMPLES, SURVEY, R, close, column, same_columns, same_values, simulated
 
@@ -34,3 +35,9 @@ def test_boxcox_is_stable_for_large_values():
     data = simulated(100)
     powers = [fl.lm("y ~ x", data | {"y": data["y"] * scale}).boxcox().lambda_ for scale in (1, 1e150)]
     close(*powers, 1e-5)
+
+
+def test_durbin_watson_in_a_large_sample():
+    t = np.arange(1, 1201)
+    data = {"x": np.sin(t / 40), "z": t % 17, "y": t**2 * 37 % 1009 + 0.06 * ((t - 1) ** 2 * 37 % 1009)}
+    same_values(fl.lm("y ~ x + z", data).tests().durbin_watson, R["long_durbin_watson"], 1e-6)

@@ -5,39 +5,13 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from support import close, column
+from support import close, column, rational_fit
 
 import fitline as fl
 from fitline.numerics.moments import fast_moments
 from fitline.numerics.rows import Rows
 from fitline.numerics.solve import FAST_TOLERANCE, solve_fast
 from fitline.regression import fitting
-
-
-def rational_products(columns):
-    """Whole numbers over a power of two multiply far faster than fractions do."""
-    scaled = []
-    for values in columns:
-        ratios = [value.as_integer_ratio() for value in values]
-        unit = max(denominator for _, denominator in ratios)
-        scaled.append((np.array([a * (unit // b) for a, b in ratios], object), unit))
-    return [[Fraction(a @ b, u * v) for b, v in scaled] for a, u in scaled]
-
-
-def rational_fit(columns, y):
-    """Estimates, the diagonal of (X'X)^-1 and the RSS, by sweeping."""
-    g = rational_products([*columns, y])
-    p = len(columns)
-    for k in range(p):
-        pivot, row = g[k][k], g[k][:]
-        for i in range(p + 1):
-            factor = g[i][k] / pivot
-            g[i] = [a - factor * b for a, b in zip(g[i], row, strict=True)]
-            g[i][k] = -factor
-        g[k] = [value / pivot for value in row]
-        g[k][k] = 1 / pivot
-    estimates, variances = np.array([(g[k][p], g[k][k]) for k in range(p)], float).T
-    return estimates, variances, float(g[p][p])
 
 
 def agrees(model, columns, y, rtol):
@@ -128,3 +102,18 @@ def test_single_precision_rounding_is_not_taken_for_a_signal():
 def test_timestamps_are_kept():
     steps, y = np.arange(30.0), np.random.default_rng(8).normal(size=30)
     close(fl.lsfit(1.7e12 + steps, y).coef["x"], fl.lsfit(steps, y).coef["x"], 1e-14)
+
+
+def test_each_tier_is_used_where_it_should_be(monkeypatch):
+    tiers = []
+    for name in ("solve_fast", "solve_exact"):
+        solve = getattr(fitting, name)
+        monkeypatch.setattr(fitting, name, lambda *a, name=name, solve=solve: tiers.append(name) or solve(*a))
+    for n, closeness, expected in [
+        (200_000, 1, ["solve_fast"]),
+        (200_000, 1e-6, ["solve_fast", "solve_exact"]),
+        (200, 1, ["solve_exact"]),
+    ]:
+        tiers.clear()
+        fl.lsfit(*overlapping(np.random.default_rng(3), n, 4, closeness, 1))
+        assert tiers == expected

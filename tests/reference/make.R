@@ -114,9 +114,16 @@ out$marginal <- list(
   means_hc3 = estimates(quietly(emmeans(m, "g", vcov. = vcovHC(m, "HC3")))),
   contrasts = estimates(pairs(quietly(emmeans(m, "g"))), TRUE),
   contrasts_by = estimates(pairs(emmeans(m, "g", by = "h")), TRUE),
+  holm = estimates(pairs(quietly(emmeans(m, c("g", "h"))), adjust = "holm"), TRUE),
+  bonferroni = estimates(pairs(quietly(emmeans(m, c("g", "h"))), adjust = "bonferroni"), TRUE),
   slopes = estimates(emtrends(m, "h", var = "x"), TRUE),
   slopes_numeric = estimates(emtrends(fit("y ~ x * z"), "z", var = "x", at = list(z = mean(d$z) + sd(d$z) * -1:1)), TRUE)
 )
+# Over 1,000 rows, where the p-value comes from the statistic's exact mean and variance.
+t <- 1:1200
+long <- data.frame(x = sin(t / 40), z = t %% 17, y = (t^2 * 37) %% 1009 + 0.06 * ((t - 1)^2 * 37) %% 1009)
+out$long_durbin_watson <- with(dwtest(y ~ x + z, data = long, alternative = "two.sided", exact = FALSE),
+                               list(statistic = unname(statistic), p_value = p.value))
 out$standardized <- columns(coef(summary(fit("scale(y) ~ scale(x) * scale(z) + g"))), tested)
 
 measured <- function(m) list(

@@ -1,5 +1,6 @@
+import numpy as np
 import pytest
-from support import REFERENCE, SURVEY, R, close, column, same_columns, same_values
+from support import REFERENCE, SURVEY, R, close, column, same_columns, same_values, simulated
 
 import fitline as fl
 from fitline.regression import fitting
@@ -87,3 +88,23 @@ def test_robust_fit_agrees_with_rlm():
     close(list(model.coef.values()), R["rlm"]["estimate"], 0.01)
     close(model.sigma, R["rlm"]["scale"], 0.01)
     assert 21 in model.to_dict()["downweighted"]
+
+
+@pytest.mark.parametrize("adjust", ["holm", "bonferroni"])
+def test_adjusted_contrasts(adjust):
+    found = fl.lm("y ~ g * h + x * h + z", SURVEY).contrasts(["g", "h"], adjust=adjust)
+    same_columns(found.rows, R["marginal"][adjust], 1e-7)
+
+
+@pytest.mark.parametrize(("kind", "power"), [("hc2", 1), ("hc3", 2)])
+def test_a_row_of_leverage_one_counts_with_the_pooled_variance(kind, power):
+    """R gives NaN here, so the sandwich is written out."""
+    data = simulated(30) | {"alone": np.arange(30) == 7}
+    x = np.column_stack([np.ones(30), data["x"], data["alone"]])
+    bread = np.linalg.pinv(x)
+    residuals, free = data["y"] - x @ bread @ data["y"], 1 - np.diag(x @ bread)
+    squares = np.where(
+        data["alone"], residuals @ residuals / 27, residuals**2 / np.maximum(free, 1e-9) ** power
+    )
+    found = fl.lm("y ~ x + alone", data, se=kind).records()
+    close(column(found, "std_error"), np.sqrt(bread**2 @ squares))
