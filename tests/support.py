@@ -42,6 +42,13 @@ def same_fit(model, other, rtol=1e-9):
     same_values(a, {key: b[key] for key in ("sigma", "r_squared", "f_statistic", "aic")}, rtol)
 
 
+def same_checks(model, other):
+    ours, theirs = (m.check().to_dict() for m in (model, other))
+    for key in ("p_value", "size"):
+        close(*([finding.pop(key) for finding in side["findings"]] for side in (ours, theirs)), rtol=1e-7)
+    assert ours == theirs
+
+
 def simulated(n, seed=0):
     """A sound model: y depends on x, z and g."""
     rng = np.random.default_rng(seed)

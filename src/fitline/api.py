@@ -1,8 +1,8 @@
 """The functions that `import fitline` offers."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from dataclasses import KW_ONLY, dataclass
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import polars as pl
@@ -12,88 +12,61 @@ from fitline.codebook.describe import describe as make_codebook
 from fitline.correlation.columns import name_list
 from fitline.correlation.crosstab import Crosstab
 from fitline.correlation.crosstab import crosstab as make_crosstab
-from fitline.correlation.inference import Question
+from fitline.correlation.inference import CorrelationOptions, CovarianceOptions
 from fitline.correlation.matrix import CorrelationTable, Covariances, correlate, covary
-from fitline.data.options import ReadOptions, Value
+from fitline.data.options import ReadOptions, Scheduler
 from fitline.data.source import Source
 from fitline.engine.opening import open_source
 from fitline.errors import FitlineError, check_choice
+from fitline.fitting.fit import Fit
+from fitline.fitting.least_squares import fit_model
+from fitline.fitting.options import FitOptions, Spec
 from fitline.formula.nodes import spell_name
+from fitline.inference import comparison
 from fitline.model import Model
-from fitline.regression import comparison
-from fitline.regression.fit import Fit
-from fitline.regression.fitting import fit_model
-from fitline.regression.spec import Spec
+from fitline.options import called_as
 from fitline.render.publication import PublicationTable, publication_table
 from fitline.results import files
 from fitline.results.result import Listing
+from fitline.saved import load_model
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-def read(
-    path: Any,
-    *,
-    sheet: str | int | None = None,
-    header_row: int | None = None,
-    footer_rows: int | None = None,
-    separator: str | None = None,
-    decimal: str | None = None,
-    encoding: str | None = None,
-    date_order: str | None = None,
-    missing_values: Value | Sequence[Value] | Mapping[str, Value | Sequence[Value]] | None = None,
-    scales: Mapping[str, str] | None = None,
-    levels: Mapping[str, Sequence[Value]] | None = None,
-    scheduler: str | None = None,
-) -> Source:
-    """Open a file, a glob or a frame with options, to pass as `data`. See docs/reading.md."""
-    codes = () if missing_values is None else missing_values
-    options = ReadOptions(
-        sheet,
-        header_row,
-        footer_rows,
-        separator,
-        decimal,
-        encoding,
-        date_order,
-        codes,
-        scales or {},
-        levels or {},
-        scheduler,
-    )
-    return open_source(path, options)
+@dataclass(frozen=True)
+class _Read(ReadOptions):
+    path: Any
 
 
-def lm(
-    formula: str,
-    data: Any,
-    *,
-    weights: str | None = None,
-    se: str | None = None,
-    cluster: str | None = None,
-    lags: int | None = None,
-    order: str | None = None,
-    missing: str = "drop",
-    method: str = "ols",
-    level: float = 0.95,
-    scheduler: str | None = None,
-) -> Model:
-    """Fit a linear model, such as lm("log(y) ~ x * group", "data.csv").
+@called_as(_Read)
+def read(call: _Read) -> Source:
+    """Open a file, a glob or a frame with options, to pass as `data` to any other function."""
+    return open_source(call.path, ReadOptions(**call.among(ReadOptions)))
 
-    weights, cluster and order name columns; weights are precisions. se is classical, hc0 to hc3,
-    cluster or hac. missing is drop, mean, median or error. method is ols or robust. scheduler is the
-    address of a Dask scheduler whose workers can read the files.
-    """
-    spec = Spec(formula, weights, se, cluster, lags, order, missing, method, level).checked()
-    if not isinstance(formula, str):
+
+@dataclass(frozen=True)
+class _Lm(FitOptions):
+    formula: str
+    data: Any
+    _: KW_ONLY
+    scheduler: Scheduler = None
+
+
+@called_as(_Lm)
+def lm(call: _Lm) -> Model:
+    """Fit a linear model, such as lm("log(y) ~ x * group", "data.csv")."""
+    spec = Spec(call.formula, **call.among(FitOptions))
+    if not isinstance(call.formula, str):
         raise FitlineError(
-            f'The formula comes first and is text, such as "y ~ x", not {type(formula).__name__}.'
+            f'The formula comes first and is text, such as "y ~ x", not {type(call.formula).__name__}.'
         )
-    if scheduler is not None and isinstance(data, Source):
-        source = data.on(scheduler)
+    if call.scheduler is not None and isinstance(call.data, Source):
+        source = call.data.on(call.scheduler)
     else:
-        source = open_source(data, None if scheduler is None else ReadOptions(scheduler=scheduler))
+        source = open_source(
+            call.data, None if call.scheduler is None else ReadOptions(scheduler=call.scheduler)
+        )
     return Model(fit_model(spec, source), source)
 
 
@@ -118,7 +91,7 @@ def lsfit(X: Any, y: Any, *, weights: Any = None, intercept: bool = True) -> Mod
         columns = (
             {"x": matrix} if matrix.ndim == 1 else {f"x{j}": column for j, column in enumerate(matrix.T, 1)}
         )
-    terms = " + ".join([*["0"] * (not intercept), *map(spell_name, columns)]) or "1"
+    terms = " + ".join([*(["0"] if not intercept else []), *map(spell_name, columns)]) or "1"
     response, weight = (
         next(name + "_" * k for k in range(len(columns) + 1) if name + "_" * k not in columns)
         for name in ("y", "weights")
@@ -140,7 +113,8 @@ def _only_column(table: Any) -> Any:
 
 def load(path: files.PathLike) -> Model:
     """A model that model.save() wrote. It predicts and tests, but holds no rows."""
-    return Model.load(path)
+    fit, checks = load_model(path)
+    return Model(fit, None, checks)
 
 
 def describe(data: Any, columns: Sequence[str] | None = None) -> Codebook:
@@ -150,9 +124,9 @@ def describe(data: Any, columns: Sequence[str] | None = None) -> Codebook:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Correlations(CorrelationTable):
-    def plot(self, kind: str = "heatmap") -> "Figure":
+    def plot(self, kind: Literal["heatmap", "scatter"] = "heatmap") -> "Figure":
         """A Matplotlib figure: "heatmap" or "scatter"."""
-        from fitline.render.correlation_plots import heat_map, scatter_matrix
+        from fitline.render.plots.correlations import heat_map, scatter_matrix
 
         check_choice("kind", kind, ("heatmap", "scatter"))
         return heat_map(self) if kind == "heatmap" else scatter_matrix(self)
@@ -183,31 +157,29 @@ def _table_and_columns(data: Any, columns: Any) -> tuple[Source, Any]:
     return open_source(dict(zip(names, (data, columns), strict=True))), names
 
 
-def cor(
-    data: Any,
-    columns: Any = None,
-    *,
-    method: str = "auto",
-    given: str | Sequence[str] | None = None,
-    missing: str = "pairwise",
-    adjust: str | None = None,
-    alternative: str = "two-sided",
-    level: float = 0.95,
-) -> Correlations:
-    """Correlations with n, tests and intervals, of the columns of a table or of two sequences.
-
-    method is auto, pearson, spearman or kendall. given names variables to control for. missing is
-    pairwise or listwise. adjust is holm, bh or bonferroni. alternative is two-sided, greater or less.
-    """
-    source, named = _table_and_columns(data, columns)
-    return Correlations(
-        **vars(correlate(source, named, method, given, missing, adjust, Question(alternative, level)))
-    )
+@dataclass(frozen=True)
+class _Cor(CorrelationOptions):
+    data: Any
+    columns: Any = None
 
 
-def cov(data: Any, columns: Any = None, *, missing: str = "pairwise") -> Covariances:
+@called_as(_Cor)
+def cor(call: _Cor) -> Correlations:
+    """Correlations with n, tests and intervals, of the columns of a table or of two sequences."""
+    options = CorrelationOptions(**call.among(CorrelationOptions))
+    return Correlations(**vars(correlate(*_table_and_columns(call.data, call.columns), options)))
+
+
+@dataclass(frozen=True)
+class _Cov(CovarianceOptions):
+    data: Any
+    columns: Any = None
+
+
+@called_as(_Cov)
+def cov(call: _Cov) -> Covariances:
     """The covariance matrix, with divisor n - 1."""
-    return covary(*_table_and_columns(data, columns), missing)
+    return covary(*_table_and_columns(call.data, call.columns), call.missing)
 
 
 def crosstab(data: Any, a: str, b: str) -> Crosstab:
@@ -227,27 +199,24 @@ def compare(*models: Model) -> Listing:
     return comparison.compare(_fits(models))
 
 
-def blocks(
-    response: str,
-    blocks: Sequence[str | Sequence[str]],
-    data: Any,
-    *,
-    weights: str | None = None,
-    se: str | None = None,
-    cluster: str | None = None,
-    lags: int | None = None,
-    order: str | None = None,
-    missing: str = "drop",
-) -> comparison.Blocks:
+@dataclass(frozen=True)
+class _Blocks(FitOptions):
+    response: str
+    blocks: Sequence[str | Sequence[str]]
+    data: Any
+
+
+@called_as(_Blocks)
+def blocks(call: _Blocks) -> comparison.Blocks:
     """Hierarchical regression: add each block of terms in turn, always on the same rows."""
     return comparison.hierarchical(
-        response, blocks, open_source(data), Spec("", weights, se, cluster, lags, order, missing)
+        call.response, call.blocks, open_source(call.data), Spec("", **call.among(FitOptions))
     )
 
 
 def table(
     *models: Model,
-    style: str = "apa",
+    style: Literal["apa", "economics"] = "apa",
     labels: Mapping[str, str] | None = None,
     names: Sequence[str] | None = None,
 ) -> PublicationTable:

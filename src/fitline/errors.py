@@ -56,8 +56,3 @@ def check_choice(option: str, value: object, choices: Sequence[object]) -> None:
     if not any(isinstance(value, type(choice)) and value == choice for choice in choices):
         allowed = ", ".join(str(choice) for choice in choices if choice is not None)
         raise FitlineError(f"{option} cannot be {value!r}. Choose from: {allowed}.")
-
-
-def check_level(level: object) -> None:
-    if not isinstance(level, float) or not 0 < level < 1:
-        raise FitlineError(f"level must lie between 0 and 1, such as 0.95, not {level!r}.")

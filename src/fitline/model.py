@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 import numpy as np
 import polars as pl
@@ -15,46 +15,37 @@ from fitline.diagnostics.boxcox import BOXCOX_ROWS, BoxCox, boxcox
 from fitline.diagnostics.checks import reason_to_skip, run_checks
 from fitline.diagnostics.classical import ClassicalTests, classical_tests
 from fitline.diagnostics.collinearity import vif
-from fitline.diagnostics.finding import Checks, Finding
+from fitline.diagnostics.finding import Checks
 from fitline.diagnostics.labels import row_labels
 from fitline.diagnostics.measures import influence_frame
 from fitline.engine.opening import open_source
 from fitline.errors import DataChangedError, FitlineError, check_choice
+from fitline.fitting.fit import Fit
+from fitline.fitting.least_squares import confirm_unchanged, fit_model
+from fitline.fitting.sampling import Sample, draw_sample
+from fitline.inference import marginal
+from fitline.inference.anova import anova
+from fitline.inference.grid import Grid, Names
+from fitline.inference.hypothesis import HypothesisTest, linear_hypothesis
+from fitline.inference.inverse import Inverse, inverse
+from fitline.inference.prediction import Interval, Request, Scale, predictions
+from fitline.inference.standardised import standardised
 from fitline.numerics.arrays import Floats
-from fitline.regression import marginal
-from fitline.regression.anova import anova
-from fitline.regression.fit import Fit
-from fitline.regression.fitting import confirm_unchanged, fit_model
-from fitline.regression.grid import Names
-from fitline.regression.hypothesis import HypothesisTest, linear_hypothesis
-from fitline.regression.inverse import Inverse, inverse
-from fitline.regression.notes import reference_levels
-from fitline.regression.prediction import Request, needed_columns, predictions
-from fitline.regression.sampling import Sample, draw_sample
-from fitline.regression.saved import load_fit, save_fit
-from fitline.regression.standardised import standardised
 from fitline.render.summary import correlation, summary_blocks
 from fitline.results import files
 from fitline.results.blocks import Block, Heading, Paragraph, Record
+from fitline.results.notes import Note
 from fitline.results.result import Listing, Result, plain, to_pandas
+from fitline.saved import save_model
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from fitline.render.scene import Scene
+    from fitline.render.plots.scene import Scene
 
-PLOT_KINDS = (
-    "fit",
-    "residuals",
-    "residuals-fitted",
-    "qq",
-    "scale-location",
-    "leverage",
-    "order",
-    "added-variable",
-    "coefficients",
-    "boxcox",
-)
+PlotKind = Literal["fit", "residuals", "residuals-fitted", "qq", "scale-location", "leverage", "order",
+                   "added-variable", "coefficients", "boxcox"]  # fmt: skip
+PLOT_KINDS = get_args(PlotKind)
 
 
 def _statistic(key: str) -> Any:
@@ -90,7 +81,7 @@ class Model(Result):
     @property
     def se(self) -> str:
         """The kind of standard errors."""
-        return "robust" if self.fit.is_robust else str(self.fit.spec.se)
+        return self.fit.covariance.kind
 
     @property
     def n(self) -> int:
@@ -143,21 +134,16 @@ class Model(Result):
 
     def to_dict(self) -> Record:
         fit = self.fit
-        values = {
+        values: Record = {
             "formula": self.formula,
             "method": fit.spec.method,
             "se": self.se,
-            "level": fit.spec.level,
-            "n": self.n,
+            "level": fit.level,
         }
-        values |= {
-            "n_dropped": self.n_dropped,
-            "missing": dict(fit.tally.gaps),
-            "coefficients": fit.coefficients,
-        }
-        values |= {"r": correlation(fit), **fit.statistics, "reference_levels": reference_levels(fit)}
-        values |= {"downweighted": fit.downweighted} if fit.is_robust else {}
-        found: Record = plain(values | {"notes": fit.notes})
+        values |= {"n": self.n, "n_dropped": self.n_dropped, "missing": dict(fit.tally.gaps)}
+        values |= {"coefficients": fit.coefficients, "r": correlation(fit), **fit.statistics}
+        values |= {"reference_levels": fit.design.reference_levels(), **vars(fit.method), "notes": fit.notes}
+        found: Record = plain(values)
         return found
 
     def records(self) -> list[Record]:
@@ -174,8 +160,8 @@ class Model(Result):
         self,
         new: Any = None,
         *,
-        interval: str = "prediction",
-        scale: str = "response",
+        interval: Interval = "prediction",
+        scale: Scale = "response",
         level: float | None = None,
     ) -> Any:
         """A frame with `fit`, `lower`, `upper` and `extrapolated` for each row of `new`, or of the data.
@@ -183,15 +169,8 @@ class Model(Result):
         After a curved transformation of the response, `fit` is a median and `mean` a smearing estimate.
         """
         source = self._new_data(new)
-        frame = pl.concat(
-            list(
-                predictions(
-                    self.fit,
-                    source,
-                    Request(interval, scale, self.fit.spec.level if level is None else level),
-                )
-            )
-        )
+        request = Request(interval, scale, self.fit.level if level is None else level)
+        frame = pl.concat(predictions(self.fit, source, request))
         return frame if source.store.index is None else to_pandas(frame, source.store.index)
 
     def predict_to(
@@ -199,23 +178,18 @@ class Model(Result):
         path: files.PathLike,
         new: Any = None,
         *,
-        interval: str = "prediction",
-        scale: str = "response",
+        interval: Interval = "prediction",
+        scale: Scale = "response",
         level: float | None = None,
     ) -> None:
         """Write predict()'s frame to .csv or .parquet chunk by chunk, so that `new` may exceed memory."""
-        request = Request(interval, scale, self.fit.spec.level if level is None else level)
+        request = Request(interval, scale, self.fit.level if level is None else level)
         files.write_frames(predictions(self.fit, self._new_data(new), request), path)
 
     def _new_data(self, new: Any) -> Source:
-        if (
-            isinstance(new, np.ndarray | list | tuple)
-            and getattr(getattr(new, "dtype", None), "names", None) is None
-        ):
-            names, matrix = (
-                needed_columns(self.fit),
-                np.asanyarray(new, object if isinstance(new, list | tuple) else None),
-            )
+        if isinstance(new, list | tuple) or (isinstance(new, np.ndarray) and new.dtype.names is None):
+            names = self.fit.design.formula.needed_columns
+            matrix = new if isinstance(new, np.ndarray) else np.array(new, object)
             matrix = matrix.reshape(-1, 1) if matrix.ndim == 1 and len(names) == 1 else np.atleast_2d(matrix)
             if matrix.ndim != 2 or matrix.shape[1] != len(names):
                 raise FitlineError(
@@ -229,17 +203,18 @@ class Model(Result):
         """The x at which the line gives `y`, with its interval. `at` fixes any other predictors."""
         return inverse(self.fit, y, at)
 
-    def anova(self, type: int | str = 2) -> Listing:
+    def anova(self, type: Literal[1, 2, 3, "I", "II", "III"] = 2) -> Listing:
         """An F test of each term, with sums of squares of type 1, 2 or 3."""
         return anova(self.fit, type)
 
     def test(self, hypothesis: str | Sequence[str]) -> HypothesisTest:
         """An F test of equations in the coefficients, such as "a = b, c = 0"."""
+        self.fit.require_residuals("A test")
         return linear_hypothesis(self.fit, hypothesis)
 
     def means(self, factor: Names, *, by: Names = None, at: Mapping[str, Any] | None = None) -> Listing:
         """Marginal means: other factors weighted equally, covariates at their means unless `at` sets them."""
-        return marginal.means(self.fit, factor, by, at)
+        return marginal.means(Grid(self.fit, self.fit.tally), factor, by, at)
 
     def contrasts(
         self,
@@ -247,14 +222,16 @@ class Model(Result):
         *,
         by: Names = None,
         at: Mapping[str, Any] | None = None,
-        adjust: str | None = "tukey",
+        adjust: marginal.Adjustment | None = "tukey",
     ) -> Listing:
         """Differences of marginal means, earlier level less later, within each level of `by`."""
-        return marginal.contrasts(self.fit, factor, by, at, adjust)
+        return marginal.contrasts(Grid(self.fit, self.fit.tally), factor, by, at, adjust)
 
     def slopes(self, predictor: str, *, by: Names = None, at: Mapping[str, Any] | None = None) -> Listing:
         """The slope of `predictor` at each level of `by`, or at a numeric one's mean and mean ± SD."""
-        return marginal.slopes(self.fit, self._source and self.source, predictor, by, at)
+        return marginal.slopes(
+            Grid(self.fit, self.fit.tally, self._source and self.source), predictor, by, at
+        )
 
     def standardized(self) -> Listing:
         """The coefficients with the response and numeric predictors in standard deviations."""
@@ -292,29 +269,29 @@ class Model(Result):
         return Advice(**vars(found), original=self)
 
     def _scene(self) -> "Scene":
-        from fitline.render.scene import Scene
+        from fitline.render.plots.scene import Scene
 
         rows = [row for finding in self.check().findings for row in finding.rows]
         return Scene(self.sample, {row: str(row) for row in rows} | row_labels(self.fit, self.source, rows))
 
-    def plot(self, kind: str = "fit", *, x: str | None = None) -> "Figure":
+    def plot(self, kind: PlotKind = "fit", *, x: str | None = None) -> "Figure":
         """A Matplotlib figure of one of PLOT_KINDS. For "fit", `x` chooses the predictor across."""
-        from fitline.render import fit_plot, residual_plots, term_plots
+        from fitline.render.plots import fit, residuals, terms
 
-        kind = kind.replace("_", "-") if isinstance(kind, str) else kind
+        kind = kind.replace("_", "-") if isinstance(kind, str) else kind  # type: ignore[assignment]
         check_choice("kind", kind, PLOT_KINDS)
         if x is not None and kind != "fit":
             raise FitlineError('x applies only to the "fit" plot.')
         if kind == "coefficients":
-            return term_plots.coefficient_plot(self.fit)
+            return terms.coefficient_plot(self.fit)
         if kind == "boxcox":
-            return term_plots.boxcox_plot(self.boxcox())
+            return terms.boxcox_plot(self.boxcox())
         if kind == "added-variable":
-            return term_plots.added_variable_plots(self._scene())
+            return terms.added_variable_plots(self._scene())
         if kind == "fit":
-            return fit_plot.fit_plot(self._scene(), x)
-        return residual_plots.residual_plots(
-            self._scene(), list(residual_plots.PANELS) if kind == "residuals" else [kind]
+            return fit.fit_plot(self._scene(), x)
+        return residuals.residual_plots(
+            self._scene(), list(residuals.PANELS) if kind == "residuals" else [kind]
         )
 
     def report(self, path: files.PathLike) -> None:
@@ -338,17 +315,8 @@ class Model(Result):
             # Again, without the rows' labels, which may name people.
             checks = self.check() if self._source is None else run_checks(self.fit, self._checked_rows)
         except DataChangedError as error:
-            checks = Checks([], [f"Not run. {error}"])
-        return save_fit(self.fit, {"checks": checks.to_dict()}, path)
-
-    @classmethod
-    def load(cls, path: files.PathLike) -> "Model":
-        fit, shown = load_fit(path)
-        return cls(
-            fit,
-            None,
-            Checks([Finding(**found) for found in shown["checks"]["findings"]], shown["checks"]["notes"]),
-        )
+            checks = Checks([], [Note("undefined", f"Not run. {error}")])
+        return save_model(self.fit, checks, path)
 
 
 @dataclass(frozen=True, repr=False, eq=False)

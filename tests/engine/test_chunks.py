@@ -5,10 +5,10 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 import pytest
-from support import close, column, same_fit, simulated
+from support import close, column, same_checks, same_fit, simulated
 
 import fitline as fl
-from fitline.regression import fitting
+from fitline.fitting import least_squares as fitting
 
 FORMULA = "log(y) ~ poly(x, 2) + scale(z) * g"
 
@@ -55,7 +55,7 @@ def test_large_sources_agree_with_memory(kind, large):
     frame, data, names = large[0], large[1][kind], ["y", "x", "z"]
     streamed, whole = (fl.lm(FORMULA, source, se="hc1") for source in (data, frame))
     same_fit(streamed, whole)
-    assert streamed.check().to_dict() == whole.check().to_dict()
+    same_checks(streamed, whole)
     close(fl.cov(data, names).matrix, frame[names].to_pandas().cov())
     close(fl.cor(data, names).matrix, frame[names].to_pandas().corr())
     close(column(fl.describe(data, names).rows, "sd"), frame[names].std().row(0))

@@ -9,7 +9,7 @@ import dask.dataframe as dd
 import distributed
 import pandas as pd
 import pytest
-from support import close, same_fit, simulated
+from support import close, same_checks, same_fit, simulated
 
 import fitline as fl
 from fitline.engine import cluster
@@ -35,7 +35,7 @@ def test_a_dask_frame(options, client):
     frame = dd.from_pandas(FRAME, npartitions=5)
     model, expected = fl.lm(FORMULA, frame, **options), fl.lm(FORMULA, FRAME, **options)
     same_fit(model, expected)
-    assert model.check().to_dict() == expected.check().to_dict()
+    same_checks(model, expected)
     assert model.to_dict() == fl.lm(FORMULA, frame, **options).to_dict()
 
 

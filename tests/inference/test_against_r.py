@@ -3,7 +3,7 @@ import pytest
 from support import REFERENCE, SURVEY, R, close, column, same_columns, same_values, simulated
 
 import fitline as fl
-from fitline.regression import fitting
+from fitline.fitting import least_squares as fitting
 
 PLAIN_AND_WEIGHTED = pytest.mark.parametrize(("prefix", "weights"), [("", None), ("weighted_", "w")])
 ERRORS = {f"hc{k}": {"se": f"hc{k}"} for k in range(4)}

@@ -8,10 +8,10 @@ import pytest
 from support import close, column, rational_fit
 
 import fitline as fl
+from fitline.fitting import least_squares as fitting
 from fitline.numerics.moments import fast_moments
 from fitline.numerics.rows import Rows
 from fitline.numerics.solve import FAST_TOLERANCE, solve_fast
-from fitline.regression import fitting
 
 
 def agrees(model, columns, y, rtol):

@@ -52,6 +52,8 @@ def test_thirteen_correct_digits(problem, condition, write):
     names = [*(f"x{j}" for j in range(len(xs))), "y"]
     path = write("".join(",".join(row) + "\n" for row in [names, *zip(*typed, strict=True)]))
     rows = fl.lm("y ~ ." if degree == 1 else f"y ~ poly(x0, {degree}, raw = TRUE)", path).records()
-    found = np.array(column(rows, "estimate") + column(rows, "std_error"))
-    exact = np.append(estimates, np.sqrt(variances * rss / (len(y) - len(columns))))
-    assert np.abs(found / exact - 1).max() < 1e-13
+    errors = np.sqrt(variances * rss / (len(y) - len(columns)))
+    # An estimate that chance puts near 0 has no leading digits of its own, so its error sets the scale.
+    sizes = errors if problem is like_filip else 0
+    assert (np.abs(column(rows, "estimate") - estimates) < 1e-13 * np.maximum(abs(estimates), sizes)).all()
+    assert np.abs(column(rows, "std_error") / errors - 1).max() < 1e-13

@@ -6,7 +6,7 @@ from support import EXAMPLES, SURVEY, TREES, close, simulated
 
 import fitline as fl
 from fitline.model import PLOT_KINDS
-from fitline.render.style import rendered
+from fitline.render.plots.style import rendered
 
 DATA = simulated(30)
 MODELS = {

@@ -2,32 +2,29 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 
 import numpy as np
 
-from fitline.advice.search import Recipe, Search
+from fitline.advice.search import Revision, Search
 from fitline.data.source import Source
 from fitline.diagnostics.checks import reason_to_skip, run_checks
 from fitline.diagnostics.finding import Checks
 from fitline.errors import FitlineError, listing
+from fitline.fitting.command import fit_command
+from fitline.fitting.fit import Fit
+from fitline.fitting.least_squares import fit_model
+from fitline.fitting.options import Spec, StandardErrors
+from fitline.fitting.sampling import Sample, draw_sample
+from fitline.fitting.sandwich import NeweyWest, sandwich_of
 from fitline.formula.nodes import label
-from fitline.regression.command import fit_command
-from fitline.regression.fit import Fit
-from fitline.regression.fitting import fit_model
-from fitline.regression.prediction import Request, predict_rows
-from fitline.regression.sampling import Sample, draw_sample
-from fitline.regression.spec import Spec
+from fitline.inference.prediction import Request, predict_rows
 from fitline.results import numbers
 from fitline.results.blocks import Block, Items, Paragraph, Record, Verbatim, paragraphs
+from fitline.results.notes import Note, noted
 from fitline.results.result import Result
 
 _MOST_CHECKED, _MOST_SHOWN = 8, 5
-_CURE_WORDS = {
-    "hc3": "robust (HC3) standard errors",
-    "hac": "Newey-West standard errors",
-    "cluster": "clustered standard errors",
-}
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -37,14 +34,16 @@ class Recommendation(Result):
     message: str
     command: str | None
     rows: list[Record]
-    notes: list[str]
+    notes: list[Note]
     spec: Spec | None = field(repr=False)  # None where the model should stay as it is
 
     def brief(self) -> list[Block]:
         return [Paragraph(self.message), *([Verbatim([self.command])] if self.command else [])]
 
     def candidates(self) -> list[Block]:
-        pairs = [(f"{k}{'*' * row['recommended']}", _summary(row)) for k, row in enumerate(self.rows, 1)]
+        pairs = [
+            (f"{k}{'*' if row['recommended'] else ''}", _summary(row)) for k, row in enumerate(self.rows, 1)
+        ]
         return [*([Items(pairs)] if len(pairs) > 1 else []), *paragraphs(self.notes)]
 
     def blocks(self) -> Sequence[Block]:
@@ -61,14 +60,14 @@ def _summary(row: Record) -> str:
         else "Passes"
     )
     return (
-        f"{row['formula']}{options}{' (current)' * row['current']}. {verdict}; "
+        f"{row['formula']}{options}{' (current)' if row['current'] else ''}. {verdict}; "
         f"mean error {numbers.number(row['mean_error'], 3)}."
     )
 
 
 @dataclass(frozen=True)
 class _Candidate:
-    recipe: Recipe
+    revision: Revision
     fit: Fit
     checks: Checks
     score: float
@@ -80,7 +79,7 @@ class _Candidate:
 
     @property
     def steps(self) -> set[str | None]:
-        return {*self.recipe.changes(), self.fit.spec.se, self.fit.spec.method} - {"classical", "ols"}
+        return {*self.revision.changes(), self.fit.spec.se, self.fit.spec.method} - {"classical", "ols"}
 
     @property
     def rank(self) -> float:
@@ -104,20 +103,20 @@ def advise(fit: Fit, source: Source, sample: Sample | None, checks: Checks) -> R
     search = Search(sample, sample.as_source())
     flaws = [finding.check for finding in checks.warnings if finding.check != "collinearity"]
     with np.errstate(all="ignore"):
-        recipes = search.run(checks.missing_terms, transform=bool(set(flaws) - {"independence"}))
-        if all(recipe.changes() for _, recipe in recipes):
+        revisions = search.run(checks.missing_terms, transform=bool(set(flaws) - {"independence"}))
+        if all(revision.changes() for _, revision in revisions):
             return unchanged(
                 "There is no advice to give: the model cannot be refitted to a sample of its rows."
             )
-        score, recipe = next(pair for pair in recipes if not pair[1].changes())
-        current = _Candidate(recipe, fit, checks, score)
-        candidates = sorted(_candidates(search, current, recipes), key=lambda candidate: candidate.rank)
+        score, revision = next(pair for pair in revisions if not pair[1].changes())
+        current = _Candidate(revision, fit, checks, score)
+        candidates = sorted(_candidates(search, current, revisions), key=lambda candidate: candidate.rank)
     best = _simplest(candidates)
     helps = len(best.flaws) < len(flaws) or ("linearity" in flaws and "linearity" not in best.flaws)
     no_relation = (
         fit.df_model > 0
         and fit.statistics["f_p_value"] > 0.05
-        and not (helps and (best.fit.is_robust or best.fit.statistics["f_p_value"] < 0.05))
+        and not (helps and (best.fit.method.resists_outliers or best.fit.statistics["f_p_value"] < 0.05))
     )
     chosen = best if helps and not no_relation else current
     shown = list({id(c): c for c in [chosen, *candidates[: _MOST_SHOWN - 1], current]}.values())
@@ -142,56 +141,61 @@ def advise(fit: Fit, source: Source, sample: Sample | None, checks: Checks) -> R
             if checks.ok
             else "No transformation mends collinearity: drop or combine the overlapping predictors."
         )
-    notes = [
-        f"Mean error is the mean absolute error in units of {label(fit.design.link.base)}; "
-        "* marks the choice."
-    ] * (len(rows) > 1)
-    notes += [f"Candidates were compared on a seeded sample of {sample.n:,} rows."] * (
-        not sample.complete and len(rows) > 1
+    notes = (
+        [
+            f"Mean error is the mean absolute error in units of {label(fit.design.transform.base)}; "
+            "* marks the choice."
+        ]
+        if len(rows) > 1
+        else []
     )
+    if not sample.complete and len(rows) > 1:
+        notes.append(f"Candidates were compared on a seeded sample of {sample.n:,} rows.")
     spec = None if chosen is current else replace(chosen.fit.spec, missing=fit.spec.missing)
-    return Recommendation(message, fit_command(spec, source) if spec else None, rows, notes, spec)
+    return Recommendation(
+        message, fit_command(spec, source) if spec else None, rows, noted("method", notes), spec
+    )
 
 
 def _simplest(ranked: Sequence[_Candidate]) -> _Candidate:
     """The best, unless a part of its changes clears the warnings too."""
     best = ranked[0]
-    if best.recipe.is_power_law:
+    if best.revision.is_power_law:
         return best
     parts = (candidate for candidate in ranked if not candidate.flaws and candidate.steps < best.steps)
     return min(parts, key=lambda candidate: len(candidate.steps), default=best)
 
 
 def _candidates(
-    search: Search, current: _Candidate, recipes: Sequence[tuple[float, Recipe]]
+    search: Search, current: _Candidate, revisions: Sequence[tuple[float, Revision]]
 ) -> Iterator[_Candidate]:
-    """The current model and the likeliest recipes, each also with the cure that its warnings call for."""
-    found = [current, *_cured(search, current, try_robust=True)]
-    changed = [(score, recipe) for score, recipe in recipes if recipe.changes()]
-    for k, (score, recipe) in enumerate(changed[:_MOST_CHECKED]):
+    """The current model and the likeliest revisions, each also with the remedy that its warnings call for."""
+    found = [current, *_with_remedies(search, current, try_robust=True)]
+    changed = [(score, revision) for score, revision in revisions if revision.changes()]
+    for k, (score, revision) in enumerate(changed[:_MOST_CHECKED]):
         if k >= 3 and score > min(candidate.rank for candidate in found):
             break
         if candidate := _evaluate(
-            search, recipe, replace(search.spec, formula=recipe.formula(search.fit)), score
+            search, revision, replace(search.spec, formula=revision.formula(search.fit)), score
         ):
-            found += [candidate, *_cured(search, candidate, try_robust=k == 0)]
+            found += [candidate, *_with_remedies(search, candidate, try_robust=k == 0)]
     yield from found
 
 
-def _evaluate(search: Search, recipe: Recipe, spec: Spec, score: float) -> _Candidate | None:
+def _evaluate(search: Search, revision: Revision, spec: Spec, score: float) -> _Candidate | None:
     try:
         fit = fit_model(search.on_sample(spec), search.source)
         fit = replace(fit, spec=replace(fit.spec, formula=spec.formula))
         sample = None if reason_to_skip(fit) else draw_sample(fit, search.source, size=fit.n)
-        return _Candidate(recipe, fit, run_checks(fit, sample), score) if sample or fit.perfect else None
+        return _Candidate(revision, fit, run_checks(fit, sample), score) if sample or fit.perfect else None
     except FitlineError:
         return None
 
 
-def _cured(search: Search, plain: _Candidate, try_robust: bool) -> Iterator[_Candidate]:
-    """Scored by the likelihood of the errors that it allows for, a cure competes with a transformation."""
+def _with_remedies(search: Search, plain: _Candidate, try_robust: bool) -> Iterator[_Candidate]:
+    """Scored by the likelihood of the errors that it allows for, a remedy competes with a transformation."""
     spec, flaws, n = replace(plain.fit.spec, missing="drop"), plain.flaws, search.sample.n
-    se = None
+    se: StandardErrors | None = None
     if "independence" in flaws:
         se = "hac" if spec.cluster is None else "cluster"
     elif "constant_variance" in flaws:
@@ -199,31 +203,34 @@ def _cured(search: Search, plain: _Candidate, try_robust: bool) -> Iterator[_Can
     if (
         se
         and spec.method == "ols"
-        and (found := _evaluate(search, plain.recipe, replace(spec, se=se), plain.score))
+        and (found := _evaluate(search, plain.revision, replace(spec, se=se), plain.score))
     ):
-        gain = found.fit.spread.gain if found.fit.spread and "constant_variance" in flaws else 0.0
-        yield replace(found, score=plain.score - gain + 6)
-    wild = any(finding.rows for finding in plain.checks.warnings)
-    suits_robust = try_robust and wild and spec.se == "classical" and spec.method == "ols"
-    if suits_robust and (
-        found := _evaluate(search, plain.recipe, replace(spec, method="robust"), plain.score)
-    ):
-        tighter = 2 * n * math.log(plain.fit.sigma / found.fit.sigma)
-        yield replace(
-            found, score=plain.score - tighter + 8 + len(found.fit.downweighted) * (2 * math.log(n) + 2)
+        gain = (
+            found.fit.variance_model.gain
+            if found.fit.variance_model and "constant_variance" in flaws
+            else 0.0
         )
+        yield replace(found, score=plain.score - gain + 6)
+    outlying = any(finding.rows for finding in plain.checks.warnings)
+    suits_robust = try_robust and outlying and spec.se == "classical" and spec.method == "ols"
+    if suits_robust and (
+        found := _evaluate(search, plain.revision, replace(spec, method="robust"), plain.score)
+    ):
+        downweighted = asdict(found.fit.method)["downweighted"]
+        tighter = 2 * n * math.log(plain.fit.sigma / found.fit.sigma)
+        yield replace(found, score=plain.score - tighter + 8 + len(downweighted) * (2 * math.log(n) + 2))
 
 
 def _row(candidate: _Candidate, sample: Sample, recommended: bool, current: bool) -> Record:
     fit, rows = candidate.fit, sample.without_extremes()
     predicted = predict_rows(fit, rows.selection, rows.weights, Request())["fit"]
-    errors = np.abs(fit.design.evaluator(rows.selection).numbers(fit.design.link.base) - predicted)
+    errors = np.abs(rows.response - predicted)
     known = ~np.isnan(errors)
     return {
         "formula": fit.spec.formula,
         "se": fit.spec.se,
         "method": fit.spec.method,
-        "changes": candidate.recipe.changes(),
+        "changes": candidate.revision.changes(),
         "warnings": [finding.check for finding in candidate.checks.warnings],
         "mean_error": float(np.average(errors[known], weights=rows.weights[known]))
         if known.any()
@@ -234,15 +241,15 @@ def _row(candidate: _Candidate, sample: Sample, recommended: bool, current: bool
 
 
 def _promise(chosen: _Candidate, original: Fit) -> str:
-    spec, changes = chosen.fit.spec, chosen.recipe.changes()
-    changes += [_CURE_WORDS[str(spec.se)]] if spec.se != original.spec.se else []
-    changes += ["a robust fit"] * (spec.method != original.spec.method)
-    left = listing(finding.title.lower() for finding in chosen.checks.warnings)
-    first = "Check the rows that a robust fit down-weights for errors. " * (
-        spec.method != original.spec.method
-    )
-    if spec.se == "hac" != original.spec.se and spec.order is None:
-        first += "If the rows are grouped, and not in time order, add the group or --cluster instead. "
+    spec, changes = chosen.fit.spec, chosen.revision.changes()
+    first, left = "", listing(finding.title.lower() for finding in chosen.checks.warnings)
+    if spec.se != original.spec.se and (sandwich := sandwich_of(spec, original.n)):
+        changes.append(f"{sandwich.name} standard errors")
+        if isinstance(sandwich, NeweyWest) and spec.order is None:
+            first = "If the rows are grouped, and not in time order, add the group or --cluster instead. "
+    if spec.method != original.spec.method:
+        changes.append("a robust fit")
+        first = "Check the rows that a robust fit down-weights for errors. "
     return f"{first}Using {listing(changes, 5)} " + (
         f"helps, but a warning on {left} remains:" if left else "clears every warning:"
     )

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fitline.formula.nodes import Name, Node, columns_of, spell, spell_name
+from fitline.fitting.fit import Fit
+from fitline.fitting.sampling import Sample
+from fitline.fitting.tally import RESPONSE
+from fitline.formula.nodes import Call, Name, Node, columns_of, spell, spell_name
 from fitline.formula.parser import parse_expression
-from fitline.regression.fit import Fit
-from fitline.regression.sampling import Sample
-from fitline.regression.tally import RESPONSE
 
 _UNFAMILIAR = 12.0
 _MOST_CODES = 7  # so few consecutive whole numbers may stand for groups
@@ -25,7 +25,7 @@ class Form:
 
     @property
     def is_log(self) -> bool:
-        return spell(self.node).startswith("log")
+        return isinstance(self.node, Call) and self.node.function in ("log", "log1p", "log2", "log10")
 
 
 def _form(template: str, column: str, words: str, cost: float) -> Form:
@@ -45,7 +45,7 @@ def _powers(column: str, least: float, most: float) -> Iterator[Form]:
 
 def response_forms(fit: Fit, power: float | None) -> list[Form]:
     """The current form first. `power` is the Box-Cox estimate, where there is one."""
-    formula, base = fit.design.formula, fit.design.link.base
+    formula, base = fit.design.formula, fit.design.transform.base
     current = Form(formula.response, "", 0.0)
     is_date = isinstance(base, Name) and fit.design.variables[base.name].kind == "date"
     if formula.offsets or is_date or not isinstance(base, Name) or fit.branches is None:

@@ -11,19 +11,19 @@ from fitline.data.source import Source
 from fitline.diagnostics.boxcox import best_power, profile_likelihood
 from fitline.diagnostics.evidence import standardised
 from fitline.errors import FitlineError
+from fitline.fitting.fit import Fit
+from fitline.fitting.least_squares import least_squares
+from fitline.fitting.options import Spec
+from fitline.fitting.sampling import Sample
+from fitline.fitting.tally import RESPONSE
 from fitline.formula.nodes import Node, spell
-from fitline.regression.fit import Fit
-from fitline.regression.fitting import least_squares
-from fitline.regression.sampling import Sample
-from fitline.regression.spec import Spec
-from fitline.regression.tally import RESPONSE
 
 _MOST_TRIED = 12  # predictors whose forms are tried, for each form of the response
 _LEAST_BEND = 2.0  # the squared t of a predictor's square, below which its forms are not worth a refit
 
 
 @dataclass(frozen=True)
-class Recipe:
+class Revision:
     response: Form
     predictors: Mapping[Node, Form] = field(default_factory=dict)  # only those that change
     more_terms: Sequence[str] = ()
@@ -56,54 +56,54 @@ class Recipe:
 
 
 class Search:
-    """Every recipe is fitted to the same rows, those of `sample`."""
+    """Every revision is fitted to the same rows, those of `sample`."""
 
     def __init__(self, sample: Sample, source: Source) -> None:
         self.fit, self.sample, self.source = sample.fit, sample, source
         self.spec = replace(self.fit.spec, missing="drop")
         self.forms = predictor_forms(sample, math.log(sample.n) + 4)
-        self.tried: dict[str, tuple[float, Recipe, Fit | None]] = {}
+        self.tried: dict[str, tuple[float, Revision, Fit | None]] = {}
 
     def on_sample(self, spec: Spec) -> Spec:
         """The user's formula is written out, since the sample lacks the columns that "." and "-" refer to."""
         is_original = spec.formula == self.fit.spec.formula
         return replace(spec, formula=self.fit.design.formula.rewritten()) if is_original else spec
 
-    def score(self, recipe: Recipe) -> float:
-        """-2 log likelihood with the Jacobian, plus the recipe's cost: lower is better."""
-        text = recipe.formula(self.fit)
+    def score(self, revision: Revision) -> float:
+        """-2 log likelihood with the Jacobian, plus the revision's cost: lower is better."""
+        text = revision.formula(self.fit)
         if text not in self.tried:
             try:
                 spec = self.on_sample(replace(self.spec, formula=text, method="ols"))
-                fit = least_squares(spec, self.source, thrifty=True)
+                fit = least_squares(spec, self.source, approximate=True)
                 value = self.sample.n * (
                     math.log(max(fit.solution.rss, fit.rounding_floor, 1e-300)) + 2 * math.log(fit.y_unit)
                 )
-                value += recipe.cost(self.sample.n) - 2 * self._jacobian(fit)
-                self.tried[text] = (value if math.isfinite(value) else math.inf, recipe, fit)
+                value += revision.cost(self.sample.n) - 2 * self._jacobian(fit)
+                self.tried[text] = (value if math.isfinite(value) else math.inf, revision, fit)
             except FitlineError:
-                self.tried[text] = (math.inf, recipe, None)
+                self.tried[text] = (math.inf, revision, None)
         return self.tried[text][0]
 
     def _jacobian(self, fit: Fit) -> float:
         """A square root is infinitely steep at 0, so a 0 counts as half of the least value above it."""
         if math.isfinite(fit.tally.log_jacobian):
             return fit.tally.log_jacobian
-        y = fit.design.evaluator(self.sample.selection).numbers(fit.design.link.base)
-        return fit.design.link.log_jacobian(np.where(y == 0, y[y > 0].min(initial=1.0) / 2, y))
+        y = self.sample.response
+        return fit.design.transform.log_jacobian(np.where(y == 0, y[y > 0].min(initial=1.0) / 2, y))
 
-    def run(self, missing_terms: Sequence[str], transform: bool) -> list[tuple[float, Recipe]]:
-        """All recipes tried, best first."""
-        self.score(Recipe(Form(self.fit.design.formula.response, "", 0.0)))
+    def run(self, missing_terms: Sequence[str], transform: bool) -> list[tuple[float, Revision]]:
+        """All revisions tried, best first."""
+        self.score(Revision(Form(self.fit.design.formula.response, "", 0.0)))
         for response in response_forms(self.fit, self._power()) if transform else ():
-            self.score(Recipe(response, more_terms=missing_terms))
-            starts = [Recipe(response)]
+            self.score(Revision(response, more_terms=missing_terms))
+            starts = [Revision(response)]
             if response.is_log:
                 logs = {node: form for node, forms in self.forms.items() for form in forms[1:] if form.is_log}
-                starts.append(Recipe(response, logs))
+                starts.append(Revision(response, logs))
             self._improve(min(starts, key=self.score))
         return sorted(
-            ((score, recipe) for score, recipe, _ in self.tried.values() if score < math.inf),
+            ((score, revision) for score, revision, _ in self.tried.values() if score < math.inf),
             key=lambda pair: pair[0],
         )
 
@@ -113,33 +113,32 @@ class Search:
         profile, limit = profile_likelihood(self.sample)
         return best_power(profile, min(limit, 4.0), 0.02)
 
-    def _improve(self, recipe: Recipe) -> None:
+    def _improve(self, revision: Revision) -> None:
         """Try the forms of the predictor along which the residuals bend most, until none bends."""
         done: set[Node] = set()
-        while len(done) < _MOST_TRIED and (node := self._most_bent(recipe, done)) is not None:
+        while len(done) < _MOST_TRIED and (node := self._most_bent(revision, done)) is not None:
             done.add(node)
-            others = {key: form for key, form in recipe.predictors.items() if key != node}
+            others = {key: form for key, form in revision.predictors.items() if key != node}
             options = [
-                replace(recipe, predictors=others | ({node: form} if form.words else {}))
+                replace(revision, predictors=others | ({node: form} if form.words else {}))
                 for form in self.forms[node]
             ]
-            recipe = min(options, key=self.score)
+            revision = min(options, key=self.score)
 
-    def _most_bent(self, recipe: Recipe, done: set[Node]) -> Node | None:
-        fit = self.tried[recipe.formula(self.fit)][2]
+    def _most_bent(self, revision: Revision, done: set[Node]) -> Node | None:
+        fit = self.tried[revision.formula(self.fit)][2]
         if fit is None or fit.perfect or len(done) == len(self.forms):
             return None
-        selection, root_weights = self.sample.selection, np.sqrt(self.sample.weights)
-        values = fit.design.evaluator(selection)
-        e = (fit.design.response(values) - fit.design.rows(selection).dot(fit.solution.beta)) * root_weights
+        batch, root_weights = fit.at(self.sample.selection), np.sqrt(self.sample.weights)
+        values, e = batch.values, batch.residuals * root_weights
         bends = {}
         for node in (node for node in self.forms if node not in done):
             x = standardised(
-                values.numbers(recipe.predictors[node].node if node in recipe.predictors else node)
+                values.numbers(revision.predictors[node].node if node in revision.predictors else node)
             )
             bend = x * x
             bend = (bend - 1 - x * (bend @ x) / len(x)) * root_weights
             if (size := float(bend @ bend)) > 1e-9 * float(root_weights @ root_weights):
-                bends[node] = float(bend @ e) ** 2 / size / fit.errors.variance
+                bends[node] = float(bend @ e) ** 2 / size / fit.covariance.variance
         best = max(bends, key=bends.__getitem__, default=None)
         return best if best is not None and (bends[best] > _LEAST_BEND or len(self.forms) <= 2) else None

@@ -6,8 +6,13 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NoReturn
 
+from fitline.correlation.inference import CorrelationOptions, CovarianceOptions
+from fitline.data.options import ReadOptions
 from fitline.errors import FitlineError, quoted
+from fitline.fitting.options import FitOptions
+from fitline.inference.prediction import Request
 from fitline.model import PLOT_KINDS
+from fitline.options import options_of
 from fitline.results.shell import STOP_PARSING
 from fitline.version import __version__
 
@@ -48,32 +53,19 @@ def assignments(given: Sequence[str] | None, flag: str) -> dict[str, str]:
     return found
 
 
-def _reading(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("reading the file").add_argument
-    add("--sheet", metavar="NAME", help="a workbook's sheet, by name or by number from 1")
-    add("--header-row", type=int, metavar="N", help="the line with the names; 0 for none")
-    add("--footer-rows", type=int, metavar="N", help="rows to skip at the end")
-    add("--separator", metavar="CHAR", help="one character, or tab or space")
-    add("--decimal", metavar="MARK", help=". or ,")
-    add("--encoding", metavar="NAME")
-    add("--date-order", metavar="ORDER", help="dmy, mdy or ymd")
-    add("--missing-values", action="append", metavar="[COL=]A,B", help="further codes for missing")
-    add("--scales", action="append", metavar="COL=SCALE", help="nominal, ordinal or interval")
-    add("--levels", action="append", metavar="COL=A,B,C", help="the levels in order")
-    add("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
-
-
-def _fitting(parser: argparse.ArgumentParser, whole: bool = True) -> None:
-    add = parser.add_argument_group("fitting").add_argument
-    add("--weights", metavar="COL", help="precision weights")
-    add("--se", metavar="KIND", help="classical, hc0 to hc3, cluster or hac")
-    add("--cluster", metavar="COL")
-    add("--lags", type=int, metavar="N", help="for --se hac")
-    add("--order", metavar="COL", help="the order of the rows in time")
-    add("--missing", metavar="HOW", help="drop (default), mean, median or error")
-    if whole:
-        add("--method", metavar="HOW", help="ols (default) or robust")
-        add("--level", type=float, help="of the intervals (0.95)")
+def _add_options(parser: argparse.ArgumentParser, title: str, declaration: type, but: str = "") -> None:
+    group = parser.add_argument_group(title)
+    for option in (option for option in options_of(declaration) if option.name != but):
+        words = f"{option.help}: {' | '.join(option.choices)}" if option.choices else option.help
+        how: dict[str, Any] = {"type": option.types[0] if option.types[0] in (int, float) else str}
+        if Mapping in option.types:
+            how["action"] = "append"
+        elif Sequence in option.types:
+            how |= {"action": "extend", "nargs": "+"}
+        words += "" if option.default is None else f" (default: {option.default})"
+        group.add_argument(
+            "--" + option.name.replace("_", "-"), metavar=option.placeholder, help=words, **how
+        )
 
 
 def _parsers() -> tuple[argparse.ArgumentParser, Mapping[str, argparse.ArgumentParser]]:
@@ -86,7 +78,9 @@ def _parsers() -> tuple[argparse.ArgumentParser, Mapping[str, argparse.ArgumentP
     commands = root.add_subparsers(dest="command", metavar="COMMAND")
     root.epilog = 'For example: fitline fit trees.csv "Volume ~ Girth"'
 
-    def command(name: str, summary: str, formulas: str | int | None = None, fits: bool = True) -> Any:
+    def command(
+        name: str, summary: str, formulas: str | int | None = None, options: type | None = FitOptions
+    ) -> Any:
         parser = commands.add_parser(
             name, help=summary, description=summary.capitalize() + ".", allow_abbrev=False
         )
@@ -94,7 +88,7 @@ def _parsers() -> tuple[argparse.ArgumentParser, Mapping[str, argparse.ArgumentP
             "file",
             metavar="FILE",
             help="a table, a quoted glob, or - for standard input"
-            + "; without FORMULA, a saved model" * (formulas == "?"),
+            + ("; without FORMULA, a saved model" if formulas == "?" else ""),
         )
         if formulas is not None:
             parser.add_argument(
@@ -103,9 +97,11 @@ def _parsers() -> tuple[argparse.ArgumentParser, Mapping[str, argparse.ArgumentP
                 nargs=formulas if formulas != 1 else None,
                 help='such as "y ~ x + group"',
             )
-        if fits:
-            _fitting(parser, whole=name != "blocks")
-        _reading(parser)
+        if options is not None:
+            _add_options(parser, "options of the analysis", options)
+        if name == "predict":
+            _add_options(parser, "predicting", Request, but="level")
+        _add_options(parser, "reading the file", ReadOptions)
         parser.add_argument("--json", action="store_true", help="print JSON, unrounded")
         parser.add_argument(
             "-o",
@@ -124,8 +120,6 @@ def _parsers() -> tuple[argparse.ArgumentParser, Mapping[str, argparse.ArgumentP
     add("--at", action="append", metavar="COL=A,B", help="values of a predictor; repeat for each")
     add("--new", metavar="FILE", help="a table of new rows")
     add("--inverse", type=float, metavar="Y", help="find the x that gives Y")
-    add("--interval", metavar="KIND", help="prediction (default) or confidence")
-    add("--scale", help="response (default) or model")
     command("check", "check a model's assumptions", "?")(
         "--strict", action="store_true", help="exit with status 1 on a warning"
     )
@@ -161,24 +155,17 @@ def _parsers() -> tuple[argparse.ArgumentParser, Mapping[str, argparse.ArgumentP
     add("--labels", action="append", metavar="COL=TEXT", help="a variable's label")
     add("--names", action="append", metavar="TEXT", help="a model's heading; repeat for each")
 
-    add = command("cor", "correlations", fits=False)
+    add = command("cor", "correlations", options=CorrelationOptions)
     add("columns", metavar="COL", nargs="*")
-    add("--method", metavar="HOW", help="auto (default), pearson, spearman or kendall")
-    add("--given", action="extend", nargs="+", metavar="COL", help="control for these columns")
-    add("--missing", metavar="HOW", help="pairwise (default) or listwise")
-    add("--adjust", metavar="HOW", help="holm, bh or bonferroni")
-    add("--alternative", metavar="SIDE", help="two-sided (default), greater or less")
-    add("--level", type=float, help="of the intervals (0.95)")
     add("--report", metavar="PATH", help="write an HTML report")
     add("--plot", metavar="PATH", help="write a .png, .svg or .pdf figure")
     add("--kind", help="of the figure: heatmap (default) or scatter")
-    add = command("cov", "covariances", fits=False)
+    add = command("cov", "covariances", options=CovarianceOptions)
     add("columns", metavar="COL", nargs="*")
-    add("--missing", metavar="HOW", help="pairwise (default) or listwise")
-    add = command("crosstab", "counts of one variable by another", fits=False)
+    add = command("crosstab", "counts of one variable by another", options=None)
     add("a", metavar="ROWS")
     add("b", metavar="COLUMNS")
-    command("describe", "a codebook of the variables", fits=False)("columns", metavar="COL", nargs="*")
+    command("describe", "a codebook of the variables", options=None)("columns", metavar="COL", nargs="*")
     return root, commands.choices
 
 

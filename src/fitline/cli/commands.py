@@ -9,12 +9,14 @@ from pathlib import Path
 from fitline import api
 from fitline.cli import frames, inputs
 from fitline.cli.arguments import assignments, values_of
-from fitline.cli.inputs import given, lists, model
+from fitline.cli.inputs import declared, given, lists, model
+from fitline.correlation.inference import CorrelationOptions, CovarianceOptions
 from fitline.errors import FitlineError, quoted
+from fitline.fitting.options import FitOptions
+from fitline.inference.prediction import Request, predictions
 from fitline.model import Model
-from fitline.regression.prediction import Request, predictions
+from fitline.render.plots.terminal import residual_plot
 from fitline.render.summary import summary_blocks
-from fitline.render.terminal_plot import residual_plot
 from fitline.results.blocks import Block, Record
 from fitline.results.files import write_frames
 from fitline.results.result import Result
@@ -85,7 +87,7 @@ def _influence(args: Namespace) -> Result | None:
 
 def _predict(args: Namespace) -> Result | None:
     if args.inverse is not None:
-        if unused := given(args, "new", "interval", "scale", *["level"] * (args.formula is None)):
+        if unused := given(args, "new", "interval", "scale", *(["level"] if args.formula is None else [])):
             raise FitlineError(f"--{next(iter(unused))} cannot be combined with --inverse.")
         return model(args).inverse(args.inverse, at=assignments(args.at, "--at"))
     if bool(args.at) == bool(args.new):
@@ -93,7 +95,7 @@ def _predict(args: Namespace) -> Result | None:
     fitted, at, options = (
         model(args),
         frames.grid(lists(args.at, "--at")) if args.at else {},
-        given(args, "interval", "scale", "level"),
+        declared(args, Request),
     )
     new = api.read(at, **given(args, "date_order")) if at else inputs.read_new(args)
     if unknown := set(at) - {
@@ -103,7 +105,7 @@ def _predict(args: Namespace) -> Result | None:
     if args.new and _streams(args):
         fitted.predict_to(args.output, new, **options)
         return None
-    request = Request(**{**options, "level": options.get("level", fitted.fit.spec.level)})
+    request = Request(**{**options, "level": options.get("level", fitted.fit.level)})
     return frames.RowListing(
         partial(predictions, fitted.fit, new, request),
         partial(frames.prediction_listing, fitted, at, request),
@@ -115,7 +117,7 @@ def _factors(text: str) -> list[str]:
 
 
 def _plot(args: Namespace) -> None:
-    from fitline.render.style import save_figure
+    from fitline.render.plots.style import save_figure
 
     if not args.output or args.json:
         raise FitlineError("plot writes a picture: name it with -o, as in -o fit.png.")
@@ -129,14 +131,10 @@ def _cor(args: Namespace) -> Result:
     controls = [
         name for text in args.given or [] for name in ([text] if text in source.columns else values_of(text))
     ]
-    found = api.cor(
-        source,
-        args.columns or None,
-        given=controls,
-        **given(args, "method", "missing", "adjust", "alternative", "level"),
-    )
+    args.given = controls or None
+    found = api.cor(source, args.columns or None, **declared(args, CorrelationOptions))
     if args.plot:
-        from fitline.render.style import save_figure
+        from fitline.render.plots.style import save_figure
 
         save_figure(found.plot(**given(args, "kind")), args.plot)
     if args.report:
@@ -155,7 +153,7 @@ COMMANDS: dict[str, Callable[[Namespace], Result | None]] = {
     "anova": lambda args: model(args).anova(args.type),
     "compare": lambda args: api.compare(*inputs.models(args)),
     "blocks": lambda args: api.blocks(
-        args.response, args.blocks, inputs.read(args), **given(args, *inputs.FIT_FLAGS)
+        args.response, args.blocks, inputs.read(args), **declared(args, FitOptions)
     ),
     "test": lambda args: model(args).test(args.hypothesis),
     "means": lambda args: model(args).means(_factors(args.predictor), by=args.by, at=lists(args.at, "--at")),
@@ -170,7 +168,7 @@ COMMANDS: dict[str, Callable[[Namespace], Result | None]] = {
     "table": lambda args: api.table(
         *inputs.models(args), style=args.style, labels=assignments(args.labels, "--labels"), names=args.names
     ),
-    "cov": lambda args: api.cov(inputs.read(args), args.columns or None, **given(args, "missing")),
+    "cov": lambda args: api.cov(inputs.read(args), args.columns or None, **declared(args, CovarianceOptions)),
     "crosstab": lambda args: api.crosstab(inputs.read(args), args.a, args.b),
     "describe": lambda args: api.describe(inputs.read(args), args.columns or None),
 }

@@ -10,12 +10,13 @@ from itertools import product
 import polars as pl
 
 from fitline.errors import FitlineError
+from fitline.fitting.notes import scale_notes
 from fitline.formula.nodes import label
+from fitline.inference.prediction import Request
 from fitline.model import Model
-from fitline.regression.notes import scale_notes
-from fitline.regression.prediction import Request
 from fitline.results import numbers
 from fitline.results.blocks import Block, Record, field, paragraphs, tabulate
+from fitline.results.notes import noted
 from fitline.results.result import Listing, Result
 from fitline.results.text import to_text
 
@@ -104,7 +105,7 @@ def prediction_listing(
             "A blank row has a missing value, cannot be estimated from this fit, "
             "or falls outside the transformation's range."
         )
-    return Listing(rows, notes, tabulate(rows, columns, len(shown)))
+    return Listing(rows, noted("general", notes), tabulate(rows, columns, len(shown)))
 
 
 def _typed(value: str | int) -> str | float:

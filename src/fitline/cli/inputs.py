@@ -5,19 +5,21 @@ from typing import Any
 
 from fitline import api
 from fitline.cli.arguments import assignments, values_of
+from fitline.data.options import ReadOptions
 from fitline.data.source import Source
 from fitline.errors import FitlineError, quoted
+from fitline.fitting.options import FitOptions
 from fitline.model import Model
-
-FIT_FLAGS = ("weights", "se", "cluster", "lags", "order", "missing", "method", "level")
-_LAYOUT_FLAGS = ("sheet", "header_row", "footer_rows", "separator", "encoding")
-_VALUE_FLAGS = ("decimal", "date_order", "scheduler")
-_COLUMN_FLAGS = ("missing_values", "scales", "levels")
+from fitline.options import options_of
 
 
 def given(args: Namespace, *names: str) -> dict[str, Any]:
     """The flags that were typed, so that defaults are stated only in the Python functions."""
     return {name: value for name in names if (value := getattr(args, name, None)) is not None}
+
+
+def declared(args: Namespace, declaration: type) -> dict[str, Any]:
+    return given(args, *(option.name for option in options_of(declaration)))
 
 
 def lists(texts: list[str] | None, flag: str) -> dict[str, list[str]]:
@@ -33,13 +35,11 @@ def read(args: Namespace) -> Source:
     scales = [
         part for text in args.scales or [] for part in (values_of(text) if text.count("=") > 1 else [text])
     ]
-    return api.read(
-        args.file,
-        **given(args, *_LAYOUT_FLAGS, *_VALUE_FLAGS),
-        missing_values=by_column or everywhere or None,
-        scales=assignments(scales, "--scales"),
-        levels=lists(args.levels, "--levels"),
-    )
+    by_name = {"scales": assignments(scales, "--scales"), "levels": lists(args.levels, "--levels")}
+    parsed: dict[str, Any] = {
+        name: value or None for name, value in (by_name | {"missing_values": by_column or everywhere}).items()
+    }
+    return api.read(args.file, **declared(args, ReadOptions) | parsed)
 
 
 def read_new(args: Namespace) -> Source:
@@ -54,18 +54,19 @@ def models(args: Namespace) -> list[Model]:
         paths = [args.file, *args.formula]
         return [model(Namespace(**vars(args) | {"file": path, "formula": None})) for path in paths]
     source = read(args)
-    return [api.lm(formula, source, **given(args, *FIT_FLAGS)) for formula in args.formula]
+    return [api.lm(formula, source, **declared(args, FitOptions)) for formula in args.formula]
 
 
 def model(args: Namespace) -> Model:
     if args.formula is not None:
-        return api.lm(args.formula, read(args), **given(args, *FIT_FLAGS))
+        return api.lm(args.formula, read(args), **declared(args, FitOptions))
     if not args.file.lower().endswith(".json"):
         raise FitlineError(
             f'A formula must follow {quoted(args.file)}, such as "y ~ x". A saved model ends in .json.'
         )
-    flags = [name for name in FIT_FLAGS if name != "level" or args.command != "predict"]
-    flags += [] if getattr(args, "new", None) else [*_LAYOUT_FLAGS, *_VALUE_FLAGS, *_COLUMN_FLAGS]
-    if unused := given(args, *flags):
+    unused = declared(args, FitOptions) | ({} if getattr(args, "new", None) else declared(args, ReadOptions))
+    if args.command == "predict":
+        unused.pop("level", None)
+    if unused:
         raise FitlineError(f"--{next(iter(unused)).replace('_', '-')} does not apply to a saved model.")
     return api.load(args.file)

@@ -26,6 +26,7 @@ from fitline.results.blocks import (
     tabulate,
     whole,
 )
+from fitline.results.notes import Note, noted
 from fitline.results.result import Result
 
 BARS = " ▁▂▃▄▅▆▇█"
@@ -54,7 +55,7 @@ _KEYS = (
 class Codebook(Result):
     n: int
     rows: list[Record]
-    notes: list[str]
+    notes: list[Note]
 
     def records(self) -> list[Record]:
         return [
@@ -148,7 +149,7 @@ def describe(source: Source, named: Sequence[str] | None) -> Codebook:
             f"Quartiles and histograms come from a seeded sample of {size:,} values; "
             "the other figures are exact."
         )
-    return Codebook(sum(source.sizes or []), rows, [*notes, *source.notes(readable)])
+    return Codebook(sum(source.sizes or []), rows, [*noted("general", notes), *source.notes(readable)])
 
 
 def _row(variable: Variable, profile: Profile, notes: list[str]) -> Record:

@@ -32,10 +32,10 @@ class Coding:
         columns: dict[str, Floats] = {}
         for name, column in chunk.columns.items():
             if isinstance(column, np.ndarray) and (name not in self.levels or name in self.scored):
-                if (wild := np.isinf(column)).any():
+                if (is_infinite := np.isinf(column)).any():
                     raise RowError(
                         f"Column {quoted(name)} has an infinite value at ",
-                        int(wild.argmax()) + 1,
+                        int(is_infinite.argmax()) + 1,
                         ". Correct it.",
                     )
                 columns[name] = column
@@ -122,13 +122,13 @@ def learn_levels(source: Source, names: Sequence[str], notes: list[str]) -> dict
 def _row_numbers(chunk: Chunk) -> list[str]:
     def counts_rows(name: str, values: Floats) -> bool:
         named = re.search(r"(?i)(^|[\W_])(id|no|row|index|case|subject|obs)$", name)
-        steady = (
+        is_consecutive = (
             len(values) > 2
             and bool((np.diff(values[:1000]) == 1).all())
             and bool((np.diff(values) == 1).all())
         )
         # A few steps of 1 may as well be doses.
-        return steady and (named is not None or (values[0] in (0, 1) and len(values) >= 10))
+        return is_consecutive and (named is not None or (values[0] in (0, 1) and len(values) >= 10))
 
     return [name for name, column in chunk.columns.items() if counts_rows(name, np.asarray(column))]
 

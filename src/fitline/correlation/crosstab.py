@@ -16,6 +16,7 @@ from fitline.numerics.distributions import normal_upper, special
 from fitline.numerics.rank_tests import kendall_variance
 from fitline.results import numbers
 from fitline.results.blocks import Block, Heading, Paragraph, Record, Table, paragraphs
+from fitline.results.notes import Note, noted
 from fitline.results.result import Result
 
 MOST_LEVELS = 200
@@ -37,7 +38,7 @@ class Crosstab(Result):
     df: int
     p_value: float
     cramers_v: float
-    notes: list[str]
+    notes: list[Note]
     phi: float | None = None
     fisher_p_value: float | None = None
     gamma: float | None = None
@@ -159,7 +160,7 @@ def crosstab(source: Source, a: str, b: str) -> Crosstab:
         df,
         p,
         v,
-        [*notes, *source.notes([a, b])],
+        [*noted("general", notes), *source.notes([a, b])],
         **extras,
     )
 

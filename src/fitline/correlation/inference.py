@@ -1,34 +1,33 @@
 """Tests and intervals that the coefficients share."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
 
 from fitline.numerics.distributions import normal_quantile, special
+from fitline.options import Level, Options
 from fitline.results.blocks import Record
 
-KEYS = (
-    "x",
-    "y",
-    "method",
-    "n",
-    "estimate",
-    "statistic",
-    "df",
-    "p_value",
-    "conf_low",
-    "conf_high",
-    "r_squared",
-    "test",
-    "reason",
-)
+KEYS = ("x", "y", "method", "n", "estimate", "statistic", "df", "p_value", "conf_low", "conf_high",
+        "r_squared", "test", "reason")  # fmt: skip
 
 
-@dataclass(frozen=True)
-class Question:
-    alternative: str = "two-sided"
-    level: float = 0.95
+@dataclass(frozen=True, kw_only=True)
+class CovarianceOptions(Options):
+    missing: Annotated[Literal["pairwise", "listwise"], "HOW", "how incomplete rows are left out"] = (
+        "pairwise"
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class CorrelationOptions(CovarianceOptions):
+    method: Annotated[Literal["auto", "pearson", "spearman", "kendall"], "HOW", "the coefficient"] = "auto"
+    given: Annotated[str | Sequence[str] | None, "COL", "columns to control for"] = None
+    adjust: Annotated[Literal["holm", "bh", "bonferroni"] | None, "HOW", "p-values for their number"] = None
+    alternative: Annotated[Literal["two-sided", "greater", "less"], "SIDE", "of the tests"] = "two-sided"
+    level: Level = 0.95
 
     def p_value(self, upper: Any, lower: Any) -> Any:
         """From the chances of a result at least as positive, and at least as negative."""

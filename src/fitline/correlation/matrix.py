@@ -9,17 +9,18 @@ from itertools import combinations
 import numpy as np
 
 from fitline.correlation.columns import Columns, choose_columns, name_list
-from fitline.correlation.inference import Question
+from fitline.correlation.inference import CorrelationOptions
 from fitline.correlation.nominal import nominal_rows
 from fitline.correlation.partial import partial_rows
 from fitline.correlation.pearson import pair_moments, pearson_rows
 from fitline.correlation.rank import rank_rows
 from fitline.correlation.wording import METHODS, cautions, in_words
 from fitline.data.source import Source
-from fitline.errors import FitlineError, check_choice, check_level, listing
+from fitline.errors import FitlineError, listing
 from fitline.numerics.distributions import adjusted
 from fitline.results import blocks, numbers
 from fitline.results.blocks import Block, Heading, Paragraph, Record, Table, paragraphs, tabulate, whole
+from fitline.results.notes import Note, noted
 from fitline.results.result import Result
 
 MATRIX_COLUMNS, STRONGEST_PAIRS, PAIRS_IN_FULL = 9, 20, 10
@@ -39,13 +40,13 @@ class CorrelationTable(Result):
     given: list[str]
     alternative: str
     level: float
-    notes: list[str]
+    notes: list[Note]
     data: Columns = field(repr=False)
-    settings: Record = field(repr=False)  # the options, as cor() takes them
+    options: CorrelationOptions = field(repr=False)
 
     @property
     def adjustment(self) -> str | None:
-        return _ADJUSTMENTS.get(self.settings["adjust"])
+        return _ADJUSTMENTS.get(self.options.adjust or "")
 
     def to_dict(self) -> Record:
         # The rows are plain already, and there can be half a million of them.
@@ -58,7 +59,7 @@ class CorrelationTable(Result):
             "given": [*self.given],
             "alternative": self.alternative,
             "level": self.level,
-            "notes": [*self.notes],
+            "notes": list(map(str, self.notes)),
         }
 
     def strongest(self, count: int) -> list[Record]:
@@ -106,7 +107,7 @@ class CorrelationTable(Result):
             for i, y in enumerate(self.columns)
         ]
         yield Table(["", *(f"{j} " for j in range(1, count))], body)
-        yield Paragraph(f"* {'adjusted ' * ('p_adjusted' in self.rows[0])}p < .05")
+        yield Paragraph(f"* {'adjusted ' if 'p_adjusted' in self.rows[0] else ''}p < .05")
 
     def blocks(self) -> Sequence[Block]:
         shown: list[Block] = list(self._matrix_blocks()) if 2 < len(self.columns) <= MATRIX_COLUMNS else []
@@ -129,29 +130,16 @@ def _automatic(first: str, second: str) -> str:
     return "spearman" if "ordinal" in roles else "pearson"
 
 
-def correlate(
-    source: Source,
-    named: object,
-    method: str,
-    given: object,
-    missing: str,
-    adjust: str | None,
-    question: Question,
-) -> CorrelationTable:
-    adjust = adjust.lower() if isinstance(adjust, str) else adjust
-    check_choice("method", method, ("auto", "pearson", "spearman", "kendall"))
-    check_choice("missing", missing, ("pairwise", "listwise"))
-    check_choice("adjust", adjust, (None, *_ADJUSTMENTS))
-    check_choice("alternative", question.alternative, ("two-sided", "greater", "less"))
-    check_level(question.level)
-    controls = [] if given is None else name_list(given, "given")
+def correlate(source: Source, named: object, options: CorrelationOptions) -> CorrelationTable:
+    method, adjust = options.method, options.adjust
+    controls = [] if options.given is None else name_list(options.given, "given")
     if controls and method == "kendall":
         raise FitlineError('Partial correlation has no test for Kendall\'s tau. Use method="spearman".')
     columns = choose_columns(
-        source, named, controls, method == "auto" and not controls, missing == "listwise"
+        source, named, controls, method == "auto" and not controls, options.missing == "listwise"
     )
     pairs = list(combinations(columns.names, 2))
-    by_method = defaultdict(list)
+    by_method: dict[str, list[tuple[str, str]]] = defaultdict(list)
     for x, y in pairs:
         by_method[_automatic(columns.roles[x], columns.roles[y]) if method == "auto" else method].append(
             (x, y)
@@ -161,12 +149,12 @@ def correlate(
         if kind in ("eta", "cramers_v"):
             found += nominal_rows(columns, some, kind)
         elif controls:
-            found += partial_rows(columns, some, kind, question)
+            found += partial_rows(columns, some, kind, options)
         else:
             found += (
-                pearson_rows(columns, some, question)
+                pearson_rows(columns, some, options)
                 if kind == "pearson"
-                else rank_rows(columns, some, kind, question)
+                else rank_rows(columns, some, kind, options)
             )
     by_pair = {(row["x"], row["y"]): row for row in found}
     rows = [by_pair[pair] for pair in pairs]
@@ -179,18 +167,11 @@ def correlate(
             [(key, None) for key, value in row.items() if type(value) is float and not math.isfinite(value)]
         )
 
-    notes = [*_notes(columns, rows, method, adjust, question), *columns.notes, *source.notes(columns.read)]
-    settings = {"method": method, "given": controls, "missing": missing, "adjust": adjust, **vars(question)}
+    notes = [*_cautions(columns, rows), *noted("method", _notes(columns, rows, options))]
+    notes += [*noted("coding", columns.notes), *source.notes(columns.read)]
+    matrix = _matrix(columns.names, rows)
     return CorrelationTable(
-        rows,
-        columns.names,
-        _matrix(columns.names, rows),
-        controls,
-        question.alternative,
-        question.level,
-        notes,
-        columns,
-        settings,
+        rows, columns.names, matrix, controls, options.alternative, options.level, notes, columns, options
     )
 
 
@@ -203,20 +184,24 @@ def _matrix(names: Sequence[str], rows: Sequence[Record]) -> list[list[float | N
     return matrix
 
 
-def _notes(
-    columns: Columns, rows: Sequence[Record], method: str, adjust: str | None, question: Question
-) -> Iterator[str]:
-    kinds = {row["method"]: None for row in rows}
+def _cautions(columns: Columns, rows: Sequence[Record]) -> list[Note]:
     x, y = rows[0]["x"], rows[0]["y"]
     is_measured = {columns.roles[x], columns.roles[y]} == {"interval"}
-    if len(rows) == 1 and is_measured and not columns.controls and rows[0]["estimate"] is not None:
-        values, is_sample = columns.sampled([x, y], _CAUTION_ROWS)
-        yield from cautions((x, y), values[x], values[y], "pearson" in kinds, not is_sample)
+    if len(rows) > 1 or not is_measured or columns.controls or rows[0]["estimate"] is None:
+        return []
+    values, is_sample = columns.sampled([x, y], _CAUTION_ROWS)
+    return noted(
+        "caution", cautions((x, y), values[x], values[y], rows[0]["method"] == "pearson", not is_sample)
+    )
+
+
+def _notes(columns: Columns, rows: Sequence[Record], options: CorrelationOptions) -> Iterator[str]:
+    kinds, method, adjust = {row["method"]: None for row in rows}, options.method, options.adjust
     used = listing(METHODS[kind][1] for kind in kinds)
     binary = "pearson" in kinds and any(columns.roles[name] == "binary" for name in columns.names)
     tests = listing({row["test"]: None for row in rows if row["test"]})
     yield (
-        f"Method: {used}{', chosen by measurement scale' * (method == 'auto')}"
+        f"Method: {used}{', chosen by measurement scale' if method == 'auto' else ''}"
         f"{' (r with a binary variable is point-biserial, or phi)' if binary else ''}."
         f"{f' p-values: {tests}.' if tests else ''}"
     )
@@ -226,8 +211,8 @@ def _notes(
         ordinal := [name for name in columns.names if columns.roles[name] == "ordinal"]
     ):
         yield f"The ordered levels of {listing(ordinal)} are taken as scores."
-    if question.alternative != "two-sided":
-        yield f"Tests and intervals of signed coefficients are one-sided ({question.alternative} than 0)."
+    if options.alternative != "two-sided":
+        yield f"Tests and intervals of signed coefficients are one-sided ({options.alternative} than 0)."
     if adjust is not None:
         yield (
             f"Adjusted for {sum(row['p_value'] is not None for row in rows):,} "
@@ -251,7 +236,7 @@ class Covariances(Result):
     columns: list[str]
     matrix: list[list[float]]
     n: list[list[int]]
-    notes: list[str]
+    notes: list[Note]
 
     def records(self) -> list[Record]:
         lines = zip(self.columns, self.to_dict()["matrix"], strict=True)
@@ -265,7 +250,6 @@ class Covariances(Result):
 
 
 def covary(source: Source, named: object, missing: str) -> Covariances:
-    check_choice("missing", missing, ("pairwise", "listwise"))
     columns = choose_columns(source, named, [], False, missing == "listwise", fewest=1)
     moments = pair_moments(columns, columns.names)
     counts = moments.centred.n.astype(int)
@@ -277,5 +261,5 @@ def covary(source: Source, named: object, missing: str) -> Covariances:
         columns.names,
         moments.covariance().tolist(),
         counts.tolist(),
-        [*notes, *columns.notes, *source.notes(columns.names)],
+        [*noted("method", notes), *noted("coding", columns.notes), *source.notes(columns.names)],
     )

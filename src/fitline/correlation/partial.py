@@ -6,16 +6,16 @@ from collections.abc import Sequence
 import numpy as np
 
 from fitline.correlation.columns import Columns
-from fitline.correlation.inference import Question, record, undefined
+from fitline.correlation.inference import CorrelationOptions, record, undefined
 from fitline.engine.opening import open_source
+from fitline.fitting.least_squares import least_squares
+from fitline.fitting.options import Spec
 from fitline.numerics.ranks import Coded
-from fitline.regression.fitting import least_squares
-from fitline.regression.spec import Spec
 from fitline.results.blocks import Record
 
 
 def partial_rows(
-    columns: Columns, pairs: Sequence[tuple[str, str]], method: str, question: Question
+    columns: Columns, pairs: Sequence[tuple[str, str]], method: str, options: CorrelationOptions
 ) -> list[Record]:
     """Loads the columns. For Spearman's, every variable but a nominal control is ranked first."""
     controls = columns.controls
@@ -34,7 +34,7 @@ def partial_rows(
                 Coded.of(column).centred_ranks() if method == "spearman" and not nominal else column
             )
             terms.append(f"factor(v{k})" if nominal else f"v{k}")
-        fit = least_squares(Spec(f"v0 ~ {' + '.join(terms[1:])}").checked(), open_source(data))
+        fit = least_squares(Spec(f"v0 ~ {' + '.join(terms[1:])}"), open_source(data))
         effect, rss, df = float(fit.solution.effects[-1]), fit.solution.rss, fit.df_residual
         if not fit.solution.kept[-1] or effect**2 + rss <= 100 * fit.rounding_floor:
             rows.append(
@@ -48,8 +48,8 @@ def partial_rows(
             )
             continue
         r = effect / math.sqrt(effect**2 + rss)
-        t, p = question.t_test(r, rss / (effect**2 + rss), df)
-        low, high = question.interval(r, 1 + r**2 / 2 * (method == "spearman"), df - 1)
+        t, p = options.t_test(r, rss / (effect**2 + rss), df)
+        low, high = options.interval(r, 1 + r**2 / 2 * (method == "spearman"), df - 1)
         test = "t test" if method == "pearson" else "t approximation"
         p = p if method == "pearson" else np.maximum(p, max(math.exp(-math.lgamma(n + 1)), math.ulp(0.0)))
         rows.append(

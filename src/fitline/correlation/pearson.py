@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from fitline.correlation.columns import Coding, Columns
-from fitline.correlation.inference import KEYS, Question, undefined
+from fitline.correlation.inference import KEYS, CorrelationOptions, undefined
 from fitline.data.source import Chunk
 from fitline.engine.fold import first, fold
 from fitline.errors import FitlineError, quoted
@@ -83,7 +83,9 @@ def pair_moments(columns: Columns, names: Sequence[str]) -> PairMoments:
     return PairMoments(centred, unit)
 
 
-def pearson_rows(columns: Columns, pairs: Sequence[tuple[str, str]], question: Question) -> list[Record]:
+def pearson_rows(
+    columns: Columns, pairs: Sequence[tuple[str, str]], options: CorrelationOptions
+) -> list[Record]:
     names = list(dict.fromkeys(name for pair in pairs for name in pair))
     place = {name: k for k, name in enumerate(names)}
     found = pair_moments(columns, names).centred
@@ -92,8 +94,8 @@ def pearson_rows(columns: Columns, pairs: Sequence[tuple[str, str]], question: Q
     with np.errstate(divide="ignore", invalid="ignore"):
         r = found.products[i, j] / np.sqrt(found.squares[i, j]) / np.sqrt(found.squares[j, i])
         r = np.where(unexplained > 0.1, r, np.sign(r) * np.sqrt(1 - unexplained))
-    t, p = question.t_test(r, unexplained, n - 2)
-    numbers = np.array([r, t, p, *question.interval(r, 1.0, n - 3), r * r]).T.tolist()
+    t, p = options.t_test(r, unexplained, n - 2)
+    numbers = np.array([r, t, p, *options.interval(r, 1.0, n - 3), r * r]).T.tolist()
     rows = []
     for (x, y), count, (estimate, statistic, *rest) in zip(
         pairs, n.astype(int).tolist(), numbers, strict=True

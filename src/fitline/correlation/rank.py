@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from fitline.correlation.columns import Columns
-from fitline.correlation.inference import Question, record, undefined
+from fitline.correlation.inference import CorrelationOptions, record, undefined
 from fitline.engine.threads import in_order
 from fitline.numerics import rank_tests
 from fitline.numerics.arrays import Ints
@@ -17,7 +17,7 @@ from fitline.results.blocks import Record
 
 
 def rank_rows(
-    columns: Columns, pairs: Sequence[tuple[str, str]], method: str, question: Question
+    columns: Columns, pairs: Sequence[tuple[str, str]], method: str, options: CorrelationOptions
 ) -> list[Record]:
     names = list(dict.fromkeys(name for pair in pairs for name in pair))
     values = columns.loaded(names)
@@ -36,14 +36,14 @@ def rank_rows(
                 ranks.shape[1],
                 products[np.ix_([place[x], place[y]], [place[x], place[y]])],
                 (repeats[x], repeats[y]),
-                question,
+                options,
             )
         a, b = coded[x].shared_with(coded[y]), coded[y].shared_with(coded[x])
         if method == "kendall":
-            return _kendall(x, y, a, b, question)
+            return _kendall(x, y, a, b, options)
         both = np.array([a.centred_ranks(), b.centred_ranks()])
         return _spearman(
-            x, y, len(a.codes), np.dot(both, both.T), (a.ties[a.ties > 1], b.ties[b.ties > 1]), question
+            x, y, len(a.codes), np.dot(both, both.T), (a.ties[a.ties > 1], b.ties[b.ties > 1]), options
         )
 
     if len(whole) == len(names):
@@ -51,29 +51,29 @@ def rank_rows(
     return list(in_order(partial(one, x, y) for x, y in pairs))
 
 
-def _perfect_ranking(sign: float, n: int, question: Question) -> float:
+def _perfect_ranking(sign: float, n: int, options: CorrelationOptions) -> float:
     chance = max(math.exp(-math.lgamma(n + 1)), math.ulp(0.0))
-    return float(question.p_value(*(chance, 1.0)[:: 1 if sign > 0 else -1]))
+    return float(options.p_value(*(chance, 1.0)[:: 1 if sign > 0 else -1]))
 
 
 def _spearman(
-    x: str, y: str, n: int, products: np.ndarray, repeats: tuple[Ints, Ints], question: Question
+    x: str, y: str, n: int, products: np.ndarray, repeats: tuple[Ints, Ints], options: CorrelationOptions
 ) -> Record:
     if not products.diagonal().all():
         return undefined(x, y, "spearman", n, y if products[0, 0] else x)
     rho = max(-1.0, min(1.0, products[0, 1] / math.sqrt(products[0, 0] * products[1, 1])))
-    t, p = question.t_test(rho, (1 - rho) * (1 + rho), n - 2)
+    t, p = options.t_test(rho, (1 - rho) * (1 + rho), n - 2)
     test = "t approximation"
     if not any(map(len, repeats)) and n <= rank_tests.EDGEWORTH_SPEARMAN:
-        p = question.p_value(rank_tests.spearman_upper(rho, n), rank_tests.spearman_upper(-rho, n))
+        p = options.p_value(rank_tests.spearman_upper(rho, n), rank_tests.spearman_upper(-rho, n))
         test = "exact" if n <= rank_tests.EXACT_SPEARMAN else "Edgeworth approximation"
     if test != "exact" and (abs(rho) == 1 or (p == 0) or not any(map(len, repeats))):
         least = rank_tests.least_chance(n, *repeats)
-        p = max(float(p), min(1.0, least * (2 if question.alternative == "two-sided" else 1)))
+        p = max(float(p), min(1.0, least * (2 if options.alternative == "two-sided" else 1)))
     if abs(rho) == 1 and not any(map(len, repeats)):
-        p, test = _perfect_ranking(rho, n, question), "exact"
+        p, test = _perfect_ranking(rho, n, options), "exact"
     # Bonett and Wright (2000).
-    low, high = question.interval(rho, 1 + rho**2 / 2, n - 3) if abs(rho) < 1 else (math.nan, math.nan)
+    low, high = options.interval(rho, 1 + rho**2 / 2, n - 3) if abs(rho) < 1 else (math.nan, math.nan)
     return record(
         x,
         y,
@@ -90,7 +90,7 @@ def _spearman(
     )
 
 
-def _kendall(x: str, y: str, a: Coded, b: Coded, question: Question) -> Record:
+def _kendall(x: str, y: str, a: Coded, b: Coded, options: CorrelationOptions) -> Record:
     n = len(a.codes)
     pairs = n * (n - 1) // 2
     untied = pairs - tied_pairs(a.ties), pairs - tied_pairs(b.ties)
@@ -99,14 +99,14 @@ def _kendall(x: str, y: str, a: Coded, b: Coded, question: Question) -> Record:
     score, variance = concordance(a, b), rank_tests.kendall_variance(a.ties, b.ties)
     tau, z = score / math.sqrt(untied[0] * untied[1]), score / math.sqrt(variance)
     if exact := untied == (pairs, pairs) and n <= rank_tests.EXACT_KENDALL:
-        p = question.p_value(rank_tests.kendall_upper(score, n), rank_tests.kendall_upper(-score, n))
+        p = options.p_value(rank_tests.kendall_upper(score, n), rank_tests.kendall_upper(-score, n))
     elif exact := abs(score) == pairs:
-        p = _perfect_ranking(tau, n, question)
+        p = _perfect_ranking(tau, n, options)
     else:
-        p = max(question.p_value(normal_upper(z), normal_upper(-z)), math.ulp(0.0))
+        p = max(options.p_value(normal_upper(z), normal_upper(-z)), math.ulp(0.0))
     # Fieller, Hartley and Pearson (1957), widened by as much as ties widen the null distribution.
     widening = variance / (untied[0] * untied[1]) / (2 * (2 * n + 5) / (9 * n * (n - 1)))
-    low, high = question.interval(tau, 0.437 * widening, n - 4) if abs(tau) < 1 else (math.nan, math.nan)
+    low, high = options.interval(tau, 0.437 * widening, n - 4) if abs(tau) < 1 else (math.nan, math.nan)
     test = "exact" if exact else "normal approximation"
     return record(
         x, y, "kendall", n, estimate=tau, statistic=z, p_value=p, conf_low=low, conf_high=high, test=test

@@ -24,7 +24,7 @@ def in_words(row: Record) -> str:
         return f"The association of {x} and {y} is undefined: {row['reason']}."
     size = numbers.strength(r)
     if size == "negligible":
-        text = f"{x} and {y} show a negligible {'linear ' * (method == 'pearson')}association."
+        text = f"{x} and {y} show a negligible {'linear ' if method == 'pearson' else ''}association."
     elif method in ("eta", "cramers_v"):
         text = f"{x} and {y} show a {size} association."
     else:
@@ -38,8 +38,10 @@ def in_words(row: Record) -> str:
         text += " " + shared.get(method, "They share {} of their variance.").format(
             numbers.percent(row["r_squared"])
         )
-    return text + " Chance alone could give a value this large." * bool(
-        size != "negligible" and (row["p_value"] or 0) >= 0.05
+    return text + (
+        " Chance alone could give a value this large."
+        if size != "negligible" and (row["p_value"] or 0) >= 0.05
+        else ""
     )
 
 

@@ -2,41 +2,46 @@
 
 import codecs
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from typing import Annotated, Literal, get_args
 
 from fitline.errors import FitlineError, check_choice, quoted
+from fitline.options import Options
 
-SCALES = ("nominal", "ordinal", "interval")
 Value = str | float
+Codes = Value | Sequence[Value]
+Scale = Literal["nominal", "ordinal", "interval"]
+Scheduler = Annotated[str | None, "ADDRESS", "of a Dask scheduler whose workers can read the files"]
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
 
 
-@dataclass(frozen=True)
-class ReadOptions:
-    sheet: str | int | None = None
-    header_row: int | None = None
-    footer_rows: int | None = None
-    separator: str | None = None
-    decimal: str | None = None
-    encoding: str | None = None
-    date_order: str | None = None
-    missing_values: Value | Sequence[Value] | Mapping[str, Value | Sequence[Value]] = ()
-    scales: Mapping[str, str] = field(default_factory=dict)
-    levels: Mapping[str, Sequence[Value]] = field(default_factory=dict)
-    scheduler: str | None = None
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions(Options):
+    sheet: Annotated[str | int | None, "NAME", "a workbook's sheet, by name or by number from 1"] = None
+    header_row: Annotated[int | None, "N", "the line with the names; 0 for none"] = None
+    footer_rows: Annotated[int | None, "N", "rows to skip at the end"] = None
+    separator: Annotated[str | None, "CHAR", "one character, or tab or space"] = None
+    decimal: Annotated[Literal[".", ","] | None, "MARK", "the decimal mark"] = None
+    encoding: Annotated[str | None, "NAME", "of the text"] = None
+    date_order: Annotated[Literal["dmy", "mdy", "ymd"] | None, "ORDER", "of day, month and year"] = None
+    missing_values: Annotated[
+        Codes | Mapping[str, Codes] | None, "[COL=]A,B", "further codes for missing"
+    ] = None
+    scales: Annotated[Mapping[str, Scale] | None, "COL=SCALE", "nominal, ordinal or interval"] = None
+    levels: Annotated[Mapping[str, Sequence[Value]] | None, "COL=A,B,C", "the levels in order"] = None
+    scheduler: Scheduler = None
 
     def __post_init__(self) -> None:
-        check_choice("decimal", self.decimal, (None, ".", ","))
-        check_choice("date_order", self.date_order, (None, "dmy", "mdy", "ymd"))
+        super().__post_init__()
         for name in ("header_row", "footer_rows"):
             value = getattr(self, name)
             if value is not None and (type(value) is not int or value < 0):
                 raise FitlineError(f"{name} must be a whole number from 0 up, not {value!r}.")
-        if not isinstance(self.scales, Mapping) or not isinstance(self.levels, Mapping):
+        if not isinstance(self.scales, Mapping | None) or not isinstance(self.levels, Mapping | None):
             raise FitlineError('scales and levels are dicts by column, such as scales={"dose": "ordinal"}.')
-        for column, scale in self.scales.items():
-            check_choice(f"The scale of {quoted(column)}", scale, SCALES)
-        for column, order in self.levels.items():
+        for column, scale in (self.scales or {}).items():
+            check_choice(f"The scale of {quoted(column)}", scale, get_args(Scale))
+        for column, order in (self.levels or {}).items():
             values = as_values(order)
             if len(values) < 2 or len(set(values)) < len(values):
                 raise FitlineError(f"The levels of {quoted(column)} must be two or more different values.")

@@ -17,10 +17,11 @@ from fitline.data.cells.judge import Context, Doubt, judge
 from fitline.data.cells.levels import level_key
 from fitline.data.options import ReadOptions, Value, as_values
 from fitline.data.store import Cells, Column, Part, Runner, Store, run_here
-from fitline.data.variable import LOGICAL_LABELS, Variable, declare, fold, match_name
+from fitline.data.variable import LOGICAL_LABELS, Variable, declare, folded, match_name
 from fitline.errors import DataChangedError, FitlineError, RowError, counted, listing, quoted
 from fitline.numerics.arrays import checksum
 from fitline.results import files
+from fitline.results.notes import Note, noted
 from fitline.results.numbers import exact
 
 
@@ -95,16 +96,23 @@ class Source:
         self._settled: dict[str, tuple[Variable, Reading]] = {}
         self._markers: dict[str, tuple[str, ...]] = {}
         self._exact_names = set(store.names)
-        self._scales = {self.resolve(name): scale for name, scale in options.scales.items()}
-        self._levels = {self.resolve(name): as_values(order) for name, order in options.levels.items()}
+        self._scales = {self.resolve(name): scale for name, scale in (options.scales or {}).items()}
+        self._levels = {
+            self.resolve(name): as_values(order) for name, order in (options.levels or {}).items()
+        }
         self._missing: Mapping[str, tuple[Value, ...]]
         if isinstance(given := options.missing_values, Mapping):
             self._missing = {self.resolve(name): as_values(codes) for name, codes in given.items()}
         else:
-            self._missing = dict.fromkeys(store.names, as_values(given)) if as_values(given) else {}
+            self._missing = dict.fromkeys(store.names, as_values(given)) if given is not None else {}
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_kept": {}}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        for path in self.store.paths:
+            files.protect(path)  # in this process too
 
     @property
     def columns(self) -> list[str]:
@@ -126,7 +134,7 @@ class Source:
     def _by_folded(self) -> dict[str, list[str]]:
         found = defaultdict(list)
         for name in self.store.names:
-            found[fold(name)].append(name)
+            found[folded(name)].append(name)
         return dict(found)
 
     def resolve(self, name: str) -> str:
@@ -158,7 +166,7 @@ class Source:
     def kept(self, part: int) -> Kept | None:
         return self._kept.setdefault(part, Kept()) if self.store.worth_caching else None
 
-    def notes(self, names: Sequence[str]) -> list[str]:
+    def notes(self, names: Sequence[str]) -> list[Note]:
         """What was skipped or assumed in reading these columns."""
         variables = [self.variable(name) for name in names]
         by_markers = defaultdict(list)
@@ -167,7 +175,7 @@ class Source:
                 by_markers[listing(map(quoted, markers))].append(name)
         asked = dict.fromkeys(listing(map(quoted, v.missing_values)) for v in variables if v.missing_values)
         is_kept_here = self.options.scheduler is not None and self.scheduler is None
-        return [
+        texts = [
             *self.store.notes,
             *(
                 [f"{self.store.title} had to be unpacked, so it was read here and not on the cluster."]
@@ -178,6 +186,7 @@ class Source:
             *(f"Read {markers} as missing in {listing(where)}." for markers, where in by_markers.items()),
             *(note for variable in variables for note in variable.notes),
         ]
+        return noted("reading", texts)
 
     def _context(self, column: str) -> Context:
         codes, order = (tuple(map(_spelt, given.get(column, ()))) for given in (self._missing, self._levels))

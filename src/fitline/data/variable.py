@@ -48,16 +48,18 @@ class Variable:
             return to_days(pl.Series([value]), None)[0]  # type: ignore[no-any-return]
         if isinstance(value, str) and ":" in value and not self.value_labels:
             return duration_days(pl.Series([value]))[0]  # type: ignore[no-any-return]
-        labelled = {fold(label): code for code, label in self.value_labels}
+        labelled = {folded(label): code for code, label in self.value_labels}
         try:
             return (
-                labelled[fold(value)] if isinstance(value, str) and fold(value) in labelled else float(value)
+                labelled[folded(value)]
+                if isinstance(value, str) and folded(value) in labelled
+                else float(value)
             )
         except ValueError:
             return None
 
 
-def fold(text: str) -> str:
+def folded(text: str) -> str:
     """Text without differences of case, padding or Unicode composition."""
     return " ".join(unicodedata.normalize("NFC", text).casefold().split())
 
@@ -93,7 +95,7 @@ def unique_names(header: Sequence[str]) -> list[str]:
 
 def match_name(name: str, by_folded: Mapping[str, list[str]], hint: str = "") -> str:
     """The column that `name` means, despite case and padding, where only one can be meant."""
-    key = fold(name)
+    key = folded(name)
     matches = by_folded.get(key) or [
         found for other, names in by_folded.items() if other.startswith(f"{key} (column ") for found in names
     ]

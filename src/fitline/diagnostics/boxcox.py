@@ -3,18 +3,20 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
 from fitline.errors import FitlineError, quoted
+from fitline.fitting.sampling import Sample
+from fitline.fitting.tally import RESPONSE
 from fitline.formula.nodes import label
 from fitline.numerics.arrays import Floats
 from fitline.numerics.distributions import chi_square_critical
 from fitline.numerics.projection import Projection
-from fitline.regression.sampling import Sample
-from fitline.regression.tally import RESPONSE
 from fitline.results import numbers
 from fitline.results.blocks import Block, Paragraph, paragraphs
+from fitline.results.notes import Note, noted
 from fitline.results.result import Result
 
 BOXCOX_ROWS = 500_000
@@ -33,7 +35,7 @@ class BoxCox(Result):
     conf_low: float
     conf_high: float
     level: float
-    notes: list[str]
+    notes: list[Note]
     profile: Callable[[float], float] = field(repr=False)
 
     def blocks(self) -> Sequence[Block]:
@@ -43,23 +45,25 @@ class BoxCox(Result):
 
 def profile_likelihood(sample: Sample) -> tuple[Callable[[float], float], float]:
     """The log likelihood by power, up to a constant, and the greatest |power| that is safe to try."""
-    fit = sample.fit
-    y: Floats = fit.design.evaluator(sample.selection).numbers(fit.design.link.base)
+    fit, y = sample.fit, sample.response
     # Logs of y over its geometric mean stay small, however large y is or however little it varies.
     middle = float(np.median(y))
     near = np.abs(y - middle) < middle / 2
     logs = np.where(near, np.log1p((y - middle) / middle * near), np.log(y) - math.log(middle))
     log_mean, logs = math.log(middle) + float(logs.mean()), logs - logs.mean()
-    projection = Projection(fit.basis.steady(sample.x), sample.weights)
+    projection = Projection(fit.basis.well_conditioned(sample.x), sample.weights)
     has_constant = np.abs(projection.residuals(np.ones(sample.n))).max() < 1e-8
 
-    def profile(power: float) -> float:
-        z = np.expm1(power * logs) / power if power else logs
-        if not has_constant:
-            z = z - (math.expm1(-power * log_mean) / power if power else -log_mean)
-        return -sample.n / 2 * math.log(max(float(sample.weights @ projection.residuals(z) ** 2), 1e-300))
-
+    profile = partial(_log_likelihood, projection, logs, None if has_constant else log_mean)
     return profile, 30 / max(float(np.abs(logs).max()), 0.0 if has_constant else abs(log_mean) / 5, 1e-300)
+
+
+def _log_likelihood(projection: Projection, logs: Floats, log_mean: float | None, power: float) -> float:
+    """`log_mean` is None where the model absorbs a constant."""
+    z = np.expm1(power * logs) / power if power else logs
+    if log_mean is not None:
+        z = z - (math.expm1(-power * log_mean) / power if power else -log_mean)
+    return -len(z) / 2 * math.log(max(float(projection.weights @ projection.residuals(z) ** 2), 1e-300))
 
 
 def best_power(profile: Callable[[float], float], limit: float, tolerance: float) -> float:
@@ -83,7 +87,7 @@ def boxcox(sample: Sample) -> BoxCox:
 
     fit = sample.fit
     fit.require_least_squares("Box-Cox")
-    name, (least, most) = label(fit.design.link.base), fit.tally.span(RESPONSE)
+    name, (least, most) = label(fit.design.transform.base), fit.tally.span(RESPONSE)
     if least <= 0:
         raise FitlineError(
             f"Box-Cox needs a positive response, but {quoted(name)} goes down to {least:.6g}. "
@@ -93,7 +97,7 @@ def boxcox(sample: Sample) -> BoxCox:
         raise FitlineError("Box-Cox needs a response that varies, spare rows, and a model without an offset.")
     profile, limit = profile_likelihood(sample)
     power = best_power(profile, limit, 1e-7)
-    floor = profile(power) - chi_square_critical(1 - fit.spec.level, 1) / 2
+    floor = profile(power) - chi_square_critical(1 - fit.level, 1) / 2
     low, high = (
         brentq(lambda p: profile(p) - floor, power, end) if profile(end) < floor else end * math.inf
         for end in (-limit, limit)
@@ -107,4 +111,4 @@ def boxcox(sample: Sample) -> BoxCox:
         notes.append("The likelihood is too flat to bound λ.")
     if not sample.complete:
         notes.append(f"From a seeded sample of {sample.n:,} of the {fit.n:,} rows.")
-    return BoxCox(power, low, high, fit.spec.level, notes, profile)
+    return BoxCox(power, low, high, fit.level, noted("method", notes), profile)

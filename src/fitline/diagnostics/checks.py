@@ -6,20 +6,21 @@ from functools import partial
 import numpy as np
 
 from fitline.diagnostics.collinearity import collinearity_finding
-from fitline.diagnostics.constant_variance import FanFinder, variance_finding
+from fitline.diagnostics.constant_variance import VariancePatternFinder, variance_finding
 from fitline.diagnostics.evidence import Evidence
-from fitline.diagnostics.finding import CHECKS, Checks, Finding
+from fitline.diagnostics.finding import CHECKS, SMALL_SAMPLE, Checks, Finding, weak_power
 from fitline.diagnostics.independence import Dependence, find_dependence, independence_finding
-from fitline.diagnostics.influence import dominant_rows, wild_findings
+from fitline.diagnostics.influence import dominant_rows, outlier_findings
 from fitline.diagnostics.labels import RowLabels, name_rows
 from fitline.diagnostics.linearity import CurveFinder, linearity_finding
 from fitline.diagnostics.normality import find_shape, normality_finding
-from fitline.diagnostics.outliers import RowNamer, set_wild_aside, wild_rows
+from fitline.diagnostics.outliers import RowNamer, outlying_rows, set_outliers_aside
+from fitline.fitting.fit import Fit
+from fitline.fitting.sampling import Sample
 from fitline.formula.nodes import label
-from fitline.regression.fit import Fit
-from fitline.regression.sampling import Sample
+from fitline.results.notes import Note
 
-FEWEST_DF, SMALL_SAMPLE, MOST_CHECKED_COLUMNS = 5, 30, 1000
+FEWEST_DF, MOST_CHECKED_COLUMNS = 5, 1000
 
 
 def reason_to_skip(fit: Fit) -> str | None:
@@ -41,8 +42,8 @@ def run_checks(fit: Fit, sample: Sample | None, labels: RowLabels = lambda rows:
     """`sample` may be None where reason_to_skip gives a reason."""
     if (reason := reason_to_skip(fit)) or sample is None:
         return _skipped(fit, reason or "")
-    base = fit.design.link.base
-    if len(np.unique(fit.design.evaluator(sample.selection).numbers(base))) == 2:
+    base = fit.design.transform.base
+    if len(np.unique(sample.response)) == 2:
         message = (
             f"{label(base)} takes only two values, "
             "and a line is the wrong model for a yes/no response: it can "
@@ -52,42 +53,34 @@ def run_checks(fit: Fit, sample: Sample | None, labels: RowLabels = lambda rows:
     with np.errstate(all="ignore"):
         checks = _examine(Evidence.of(sample), partial(name_rows, labels))
     if fit.n < SMALL_SAMPLE and any(finding.status == "ok" for finding in checks.findings[:-1]):
-        caveat = f"{fit.n} rows can reveal only a gross flaw"
-        findings = [
-            replace(f, message=f"{f.message[:-1]}, but {caveat}.") if f.message.startswith("No sign") else f
-            for f in checks.findings
-        ]
-        return replace(checks, findings=findings, notes=[f"A pass is not proof: {caveat}."])
+        return replace(checks, notes=[Note("caution", f"A pass is not proof: {weak_power(fit.n)}.")])
     if not sample.complete:
-        note = (
-            f"Checked on a seeded sample of {sample.drawn.sum():,} rows, "
-            f"plus the most extreme of all {fit.n:,}."
-        )
-        return replace(checks, notes=[note])
+        drawn = f"a seeded sample of {sample.drawn.sum():,} rows, plus the most extreme of all {fit.n:,}"
+        return replace(checks, notes=[Note("rows", f"Checked on {drawn}.")])
     return checks
 
 
 def _examine(evidence: Evidence, name: RowNamer) -> Checks:
-    find_curves, find_fans = CurveFinder(evidence), FanFinder(evidence)
-    # One wild row can look like any flaw, so such rows are set aside before anything else is judged.
-    straight = set_wild_aside(evidence.start())
+    find_curves, find_patterns = CurveFinder(evidence), VariancePatternFinder(evidence)
+    # One outlying row can look like any flaw, so such rows are set aside before anything else is judged.
+    straight = set_outliers_aside(evidence.start())
     first_look, dominant = straight, dominant_rows(straight)
     curves, refit = find_curves(straight, Dependence())
-    fans, variances = find_fans(refit, Dependence())
+    patterns, variances = find_patterns(refit, Dependence())
     dependence = (
-        find_dependence(replace(refit, precision=refit.precision / variances) if fans else refit)
+        find_dependence(replace(refit, precision=refit.precision / variances) if patterns else refit)
         if not refit.exhausted
         else Dependence()
     )
 
-    if curves or fans or dependence.found:
-        # Rows that only looked wild come back, and each flaw must now stand with the others allowed for.
-        if curves or fans:
-            kept = set_wild_aside(replace(refit, precision=refit.precision / variances)).kept & ~dominant
+    if curves or patterns or dependence.found:
+        # Rows that only looked outlying come back, and each flaw must now stand with the others allowed for.
+        if curves or patterns:
+            kept = set_outliers_aside(replace(refit, precision=refit.precision / variances)).kept & ~dominant
             straight, refit = straight.keeping(kept), refit.keeping(kept)
-        fans, variances = find_fans(refit, dependence)
+        patterns, variances = find_patterns(refit, dependence)
         curves, refit = find_curves(replace(straight, precision=straight.precision / variances), dependence)
-        refit = refit.keeping(set_wild_aside(refit).kept & ~dominant)
+        refit = refit.keeping(set_outliers_aside(refit).kept & ~dominant)
         dependence = find_dependence(refit) if not refit.exhausted else dependence
 
     shape = find_shape(refit, dependence)
@@ -96,22 +89,22 @@ def _examine(evidence: Evidence, name: RowNamer) -> Checks:
         shape is not None
         and evidence.sample.drawn.sum() - refit.n > 1
         and shape.p_value < 0.02
-        and not evidence.fit.is_robust
+        and not evidence.fit.method.resists_outliers
     ):
         # Several far rows, and the rest lean the same way: they are the tip of a long tail.
         shape = find_shape(
-            refit.keeping(evidence.sample.drawn & ~wild_rows(refit, long_tailed=True)), dependence
+            refit.keeping(evidence.sample.drawn & ~outlying_rows(refit, long_tailed=True)), dependence
         )
         not_normal = shape is not None and shape.found
-    wild = wild_rows(refit, not_normal, uneven=bool(fans))
+    outlying = outlying_rows(refit, not_normal, uneven=bool(patterns))
     # A curve can bend to meet a remote row, so such a row's distance is taken from the straight fit.
-    outliers, influence = wild_findings(first_look if dominant.any() else refit, wild | dominant, name)
-    allowed_for = curves or fans or (wild | dominant).any()
+    outliers, influence = outlier_findings(first_look if dominant.any() else refit, outlying | dominant, name)
+    allowed_for = curves or patterns or (outlying | dominant).any()
     subject = "With the other flaws allowed for, the residuals" if allowed_for else "The residuals"
 
     findings = [
-        linearity_finding(curves),
-        variance_finding(evidence, fans),
+        linearity_finding(curves, evidence.fit.n),
+        variance_finding(evidence, patterns),
         normality_finding(shape, not_normal, evidence, subject),
         independence_finding(evidence, dependence, subject),
     ]

@@ -8,12 +8,13 @@ import numpy as np
 
 from fitline.data.source import Source
 from fitline.diagnostics.evidence import standardised
+from fitline.fitting.fit import Fit
+from fitline.fitting.sampling import draw_sample
 from fitline.numerics.arrays import Floats
 from fitline.numerics.distributions import chi_square_upper, f_upper, normal_upper, ratio
 from fitline.numerics.projection import Projection
-from fitline.regression.fit import Fit
-from fitline.regression.sampling import draw_sample
 from fitline.results.blocks import Block, Record, field, paragraphs, tabulate, test_columns
+from fitline.results.notes import Note, noted
 from fitline.results.numbers import number
 from fitline.results.result import Result
 
@@ -32,7 +33,7 @@ class ClassicalTests(Result):
     breusch_pagan: Record
     reset: Record
     durbin_watson: Record
-    notes: list[str]
+    notes: list[Note]
 
     def records(self) -> list[Record]:
         values = self.to_dict()
@@ -54,14 +55,15 @@ def classical_tests(fit: Fit, source: Source) -> ClassicalTests:
     fit.require_least_squares("Each classical test")
     fit.require_residuals("Each test of the residuals")
     sample = draw_sample(fit, source, size=fit.n)
-    x, n, notes = fit.basis.steady(sample.x), sample.n, []
-    residuals = sample.residuals / math.sqrt(fit.errors.variance)
+    x, n, notes = fit.basis.well_conditioned(sample.x), sample.n, list[str]()
+    residuals = sample.residuals / math.sqrt(fit.covariance.variance)
     e = residuals * np.sqrt(sample.weights)
 
     some = e if n <= SHAPIRO_ROWS else np.random.default_rng(1965).choice(e, SHAPIRO_ROWS, replace=False)
-    notes += [
-        f"Shapiro-Wilk is defined up to {SHAPIRO_ROWS:,} rows, so it used a seeded sample of that many."
-    ] * (n > SHAPIRO_ROWS)
+    if n > SHAPIRO_ROWS:
+        notes.append(
+            f"Shapiro-Wilk is defined up to {SHAPIRO_ROWS:,} rows, so it used a seeded sample of that many."
+        )
     normality = shapiro(some)[:2] if n >= 3 and np.ptp(some) else (math.nan, math.nan)
 
     auxiliary, squares = Projection(x.with_columns(np.ones((n, 1))), np.ones(n)), e**2 - (e**2).mean()
@@ -72,8 +74,9 @@ def classical_tests(fit: Fit, source: Source) -> ClassicalTests:
         else math.nan
     )
 
-    line: Floats = sample.y - sample.residuals
-    line = standardised(line) if fit.design.formula.intercept else line / np.abs(line).max()
+    line = (
+        standardised(sample.line) if fit.design.formula.intercept else sample.line / np.abs(sample.line).max()
+    )
     richer = Projection(x.with_columns(np.column_stack([line**2, line**3])), sample.weights)
     rss, added = float(sample.weights @ richer.residuals(residuals) ** 2), richer.rank - fit.rank
     reset = ratio(ratio(e @ e - rss, added), ratio(rss, richer.df)) if fit.df_model else math.nan
@@ -100,7 +103,7 @@ def classical_tests(fit: Fit, source: Source) -> ClassicalTests:
             "df_residual": richer.df,
         },
         {"statistic": d, "p_value": _durbin_watson_p(d, q), "df": None},
-        notes,
+        noted("method", notes),
     )
 
 

@@ -6,14 +6,15 @@ import numpy as np
 
 from fitline.diagnostics.finding import Finding
 from fitline.errors import listing
+from fitline.fitting.fit import Fit
 from fitline.formula.design import Term
 from fitline.formula.nodes import columns_of
 from fitline.numerics.arrays import Floats
 from fitline.numerics.distributions import f_upper
 from fitline.numerics.solve import independent_factor, unit_diagonal
-from fitline.regression.fit import Fit
 from fitline.results import numbers
 from fitline.results.blocks import field, tabulate, whole
+from fitline.results.notes import noted
 from fitline.results.result import Listing
 
 ALPHA = 0.002
@@ -50,20 +51,19 @@ def vif(fit: Fit) -> Listing:
         "is how much wider the term's standard errors are than with no overlap."
     ]
     uses = [name for term in fit.design.terms for name in columns_of(*term.nodes)]
-    notes += ["A power or an interaction overlaps its own variables by design; that does no harm."] * (
-        len(set(uses)) < len(uses)
-    )
-    notes += ["An infinite VIF marks a term involved in aliasing."] * (not estimable[1:].all())
-    notes += ["Without an intercept the columns are not centred, which inflates the VIF."] * (
-        not fit.design.formula.intercept
-    )
+    if len(set(uses)) < len(uses):
+        notes.append("A power or an interaction overlaps its own variables by design; that does no harm.")
+    if not estimable[1:].all():
+        notes.append("An infinite VIF marks a term involved in aliasing.")
+    if not fit.design.formula.intercept:
+        notes.append("Without an intercept the columns are not centred, which inflates the VIF.")
     columns = {
         "": field("term", str),
         "VIF": field("vif", numbers.statistic),
         "df": field("df", whole),
         "Error factor": field("error_factor", numbers.statistic),
     }
-    return Listing(rows, notes, tabulate(rows, columns))
+    return Listing(rows, noted("method", notes), tabulate(rows, columns))
 
 
 def collinearity_finding(fit: Fit) -> Finding:
@@ -79,6 +79,7 @@ def collinearity_finding(fit: Fit) -> Finding:
             "warn",
             f"{listing(lost)} cannot be told apart from the terms before, "
             "so those absorb the effect. Drop one of them.",
+            blames=lost,
         )
     terms = [term for term in main.values() if kept[term.span].all()]
     if len(terms) < 2 or not design.formula.intercept:
@@ -106,11 +107,8 @@ def collinearity_finding(fit: Fit) -> Finding:
             high[term] = value
     if not high:
         return Finding("collinearity", "ok", "The predictors do not overlap enough to blur their effects.")
-    worst = max(high.values())
-    overlap = (
-        f"{listing((term.label for term in high), 4)} "
-        f"{'overlap' if len(high) > 1 else 'overlaps'} with other predictors"
-    )
+    worst, blamed = max(high.values()), [term.label for term in high]
+    overlap = f"{listing(blamed, 4)} {'overlap' if len(high) > 1 else 'overlaps'} with other predictors"
     seen = (
         f"{overlap} (VIF up to {numbers.number(worst, 2)}), "
         f"which makes standard errors up to {numbers.number(math.sqrt(worst), 2)} times as wide."
@@ -118,15 +116,21 @@ def collinearity_finding(fit: Fit) -> Finding:
     blurred = [
         term.label
         for term in high
-        if not any(row["p_value"] < 1 - fit.spec.level for row in fit.coefficients[term.span])
+        if not any(row["p_value"] < 1 - fit.level for row in fit.coefficients[term.span])
     ]
     if not blurred and (worst <= EXTREME_VIF or fit.n > 100 * worst):
-        return Finding("collinearity", "ok", f"{seen} Each is significant even so.")
+        return Finding(
+            "collinearity", "ok", f"{seen} Each is significant even so.", size=worst, blames=blamed
+        )
     effect = (
         f"{listing(blurred, 4)} may matter despite a large p-value"
         if blurred
         else "Their separate effects are unstable"
     )
     return Finding(
-        "collinearity", "warn", f"{seen} {effect}; predictions are not harmed. Drop or combine some."
+        "collinearity",
+        "warn",
+        f"{seen} {effect}; predictions are not harmed. Drop or combine some.",
+        size=worst,
+        blames=blamed,
     )

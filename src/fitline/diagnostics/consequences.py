@@ -1,15 +1,18 @@
 """What a flaw does to the conclusions, in numbers."""
 
 import math
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fitline.diagnostics.evidence import Evidence
+from fitline.fitting.estimates import Covariance
+from fitline.fitting.fit import Fit
+from fitline.fitting.sandwich import Sandwich
 from fitline.numerics.arrays import Floats, Ints
+from fitline.numerics.basis import Basis
 from fitline.numerics.distributions import t_two_sided
-from fitline.numerics.serial import LongRun, default_lags
-from fitline.regression.fit import Fit
-from fitline.regression.residual_pass import cluster_keys
+from fitline.numerics.rows import Rows
 from fitline.results.numbers import beside_error, percent
 
 _MOST_WATCHED = 40
@@ -33,7 +36,7 @@ def _called(fit: Fit, j: int) -> str:
 
 
 def _significant(fit: Fit, t: Floats, df: float) -> np.ndarray:
-    return np.asarray(t_two_sided(t, df) < 1 - fit.spec.level)
+    return np.asarray(t_two_sided(t, df) < 1 - fit.level)
 
 
 def _standing(before: bool, after: bool) -> str:
@@ -42,39 +45,36 @@ def _standing(before: bool, after: bool) -> str:
     return "becomes significant" if after else "is no longer significant"
 
 
-def with_other_errors(evidence: Evidence, kind: str) -> str:
-    """A sentence on what hc3, hac or cluster errors would change, measured on the rows at hand."""
+def with_other_errors(evidence: Evidence, sandwich: Sandwich) -> str:
+    """A sentence on what these standard errors would change, measured on the rows at hand."""
     fit, sample = evidence.fit, evidence.sample.without_extremes()
-    if fit.is_robust:
+    if fit.method.resists_outliers:
         return ""
-    watched, weights, df = _watched(fit), sample.weights, fit.df_residual
+    watched, weights = _watched(fit), sample.weights
+    # Each row's pull on the watched coefficients stands in for its columns.
     pull = sample.x.dot(fit.solution.root @ fit.uncentred[watched, :-1].T)
-    scores = pull * (weights * sample.residuals)[:, None]
-    inflation = sample.n / max(sample.n - fit.rank, 1)
-    if kind == "hac":
-        variances = LongRun.of(scores, default_lags(sample.n)).total.diagonal() * inflation
-    elif kind == "cluster" and (name := fit.spec.cluster) is not None:
-        codes = np.unique(cluster_keys(sample.selection.columns[name], name), return_inverse=True)[1]
-        df = int(codes.max())
-        variances = (
-            np.array([(np.bincount(codes, column) ** 2).sum() for column in scores.T]) * (df + 1) / max(df, 1)
-        )
-    else:
-        variances = ((scores / np.maximum(1 - sample.leverage, 1e-3)[:, None]) ** 2).sum(axis=0)
-    classical = weights @ pull**2 * float(weights @ sample.residuals**2) * inflation / sample.n
-    ratios = np.sqrt(np.maximum(variances, 1e-300) / classical)
+    basis, df = Basis(np.eye(len(watched)), np.ones(len(watched))), max(sample.n - fit.rank, 1)
+    classical = Covariance(float(weights @ sample.residuals**2) / df, df)
+    meat: Any = sandwich.meat(sample, Rows.of(pull), basis)
+    other = sandwich.covariance(meat, basis, sample.n, classical)
+    assert other.meat is not None
+    ratios = np.sqrt(np.maximum(other.meat.diagonal(), 1e-300) / (weights @ pull**2 * classical.variance))
     t = np.array([fit.coefficients[j]["statistic"] for j in watched])
-    before, after = _significant(fit, t, fit.errors.df), _significant(fit, t / ratios, df)
+    before, after = _significant(fit, t, fit.covariance.df), _significant(fit, t / ratios, other.df)
     k = int(np.argmax(10 * (before != after) + np.abs(np.log(ratios)).clip(max=9)))
     change = f"{percent(abs(ratios[k] - 1))} {'larger' if ratios[k] > 1 else 'smaller'}"
-    name = {"hac": "Newey-West", "cluster": "clustered", "hc3": "robust (HC3)"}[kind]
-    return (
-        f" For {_called(fit, watched[k])}, the {name} error is {change}; it {_standing(before[k], after[k])}."
-    )
+    standing = _standing(before[k], after[k])
+    return f" For {_called(fit, watched[k])}, the {sandwich.name} error is {change}; it {standing}."
 
 
-def without_rows(evidence: Evidence, index: Ints) -> tuple[float, float, str]:
-    """Without these sample rows: the greatest shift in SEs, the fall in residual SD, and words."""
+class Deletion(NamedTuple):
+    shift: float  # the greatest of any coefficient, in standard errors; infinite if a conclusion is lost
+    fall: float  # in the residual SD, as a share
+    words: str
+
+
+def without_rows(evidence: Evidence, index: Ints) -> Deletion:
+    """For these positions in the sample."""
     fit, sample, watched = evidence.fit, evidence.sample, _watched(evidence.fit)
     # A sampled row stands for others like it; one that was added for being extreme stands for itself.
     copies = np.where(sample.drawn[index], fit.n / sample.drawn.sum(), 1.0)
@@ -88,17 +88,17 @@ def without_rows(evidence: Evidence, index: Ints) -> tuple[float, float, str]:
     move = push + right.T @ (gain * (right @ push))
     rss = max(fit.solution.rss - e @ e - push @ move, 0.0)
     df = max(fit.df_residual - copies.sum(), 1.0)
-    fall = 1 - math.sqrt(rss / df / fit.errors.variance)
+    fall = 1 - math.sqrt(rss / df / fit.covariance.variance)
 
     directions, before = fit.uncentred[watched, :-1], fit.uncentred[watched, -1]
     after, errors = before - directions @ move, np.nan_to_num(fit.standard_errors(directions), nan=np.inf)
     lengths = (directions**2).sum(axis=1)
     widening = np.sqrt(1 + (directions @ right.T) ** 2 @ gain / lengths) * (1 - fall)
-    shifts = np.abs(after - before) / np.sqrt(lengths * fit.errors.variance)
+    shifts = np.abs(after - before) / np.sqrt(lengths * fit.covariance.variance)
     with np.errstate(divide="ignore", invalid="ignore"):
         was, now = (
-            _significant(fit, before / errors, fit.errors.df),
-            _significant(fit, after / (errors * widening), min(df, fit.errors.df)),
+            _significant(fit, before / errors, fit.covariance.df),
+            _significant(fit, after / (errors * widening), min(df, fit.covariance.df)),
         )
     k = int(np.argmax(shifts + 1000 * (was != now)))
     unit = fit.y_unit / fit.design.unit[watched[k]]
@@ -106,5 +106,5 @@ def without_rows(evidence: Evidence, index: Ints) -> tuple[float, float, str]:
     verb = "rises" if after[k] > before[k] else "falls"
     words = f"{_called(fit, watched[k])} {verb} from {old} to {new} and {_standing(was[k], now[k])}"
     if ((directions @ right[left_over <= 1e-8].T) ** 2).sum(axis=1).max() > 1e-6 * lengths.max():
-        return math.inf, fall, "a coefficient cannot be estimated at all"
-    return float(shifts.max() + 1000 * (was & ~now).any()), fall, words
+        return Deletion(math.inf, fall, "a coefficient cannot be estimated at all")
+    return Deletion(math.inf if (was & ~now).any() else float(shifts.max()), fall, words)

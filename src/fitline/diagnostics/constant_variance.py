@@ -2,34 +2,46 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fitline.diagnostics.consequences import with_other_errors
 from fitline.diagnostics.evidence import Evidence, Refit
-from fitline.diagnostics.finding import Finding
+from fitline.diagnostics.finding import Finding, no_sign
 from fitline.diagnostics.independence import Dependence
+from fitline.fitting.sandwich import Heteroscedastic
+from fitline.fitting.variance_model import log_variance_fit
 from fitline.formula.nodes import label
 from fitline.numerics.arrays import Floats, Ints
 from fitline.numerics.distributions import f_upper
 from fitline.numerics.ranks import Coded
 from fitline.numerics.rows import Rows
-from fitline.regression.spread import log_variance_fit
 
 ALPHA = 0.009
 LEAST_RATIO = 1.5  # of the SD in the widest quarter or group to that in the narrowest
 _FEWEST_ROWS, _FEWEST_IN_GROUP, _MOST_SOURCES = 10, 5, 4
+# The wide place and the narrow one, by whether the pattern bends and whether it falls.
+_PLACES = {
+    (False, False): ("where {} is high", "where it is low"),
+    (False, True): ("where {} is low", "where it is high"),
+    (True, False): ("at the extremes of {}", "in the middle"),
+    (True, True): ("in the middle of {}", "at its extremes"),
+}
 
 
 @dataclass(frozen=True)
-class Fan:
-    words: str
+class VariancePattern:
+    along: str
+    ratio: float  # of the spread at the wide place to that at the narrow one
+    wide: str
+    narrow: str
     strength: float
+    p_value: float
     columns: Floats  # from which the log variance can be modelled
 
 
-class FanFinder:
+class VariancePatternFinder:
     def __init__(self, evidence: Evidence) -> None:
         self.evidence = evidence
         axes = [(covariate.label, covariate.values) for covariate in evidence.covariates]
@@ -40,21 +52,23 @@ class FanFinder:
         # Ranks, from -1 to 1, keep a few far values from deciding the matter.
         self.axes = [(name, Coded.of(values).centred_ranks() / len(values)) for name, values in axes]
 
-    def __call__(self, refit: Refit, dependence: Dependence) -> tuple[list[Fan], Floats]:
+    def __call__(self, refit: Refit, dependence: Dependence) -> tuple[list[VariancePattern], Floats]:
         """The patterns found, strongest first, and each row's variance under them, relative to the rest."""
         used = refit.informative
-        fans = (
-            sorted(self._fans(refit, dependence), key=lambda fan: -fan.strength)
+        patterns = (
+            sorted(self._patterns(refit, dependence), key=lambda pattern: -pattern.strength)
             if used.sum() >= _FEWEST_ROWS and not refit.exhausted
             else []
         )
-        if not fans:
+        if not patterns:
             return [], np.ones(len(used))
-        rows = Rows.of(np.column_stack([np.ones(len(used)), *(fan.columns for fan in fans[:_MOST_SOURCES])]))
+        rows = Rows.of(
+            np.column_stack([np.ones(len(used)), *(pattern.columns for pattern in patterns[:_MOST_SOURCES])])
+        )
         b, _ = log_variance_fit(rows.take(used), refit.scaled[used] ** 2)
-        return fans, np.exp(np.clip(rows.dot(b), -9, 9))
+        return patterns, np.exp(np.clip(rows.dot(b), -9, 9))
 
-    def _fans(self, refit: Refit, dependence: Dependence) -> Iterator[Fan]:
+    def _patterns(self, refit: Refit, dependence: Dependence) -> Iterator[VariancePattern]:
         """After Brown and Forsythe: distances from the median keep a test's level under skewed errors."""
         used, factors = refit.informative, self.evidence.factors
         size = np.abs(refit.scaled[used] - np.median(refit.scaled[used]))
@@ -68,7 +82,7 @@ class FanFinder:
                     continue
                 gain = float(along[used] @ centred) ** 2 / length
                 f = gain / max(total - gain, 1e-300) * (min(n - 2, refit.df)) / dependence.inflation(along, 2)
-                if f_upper(f, 1, min(n - 2, refit.df)) >= budget * share:
+                if (p := f_upper(f, 1, min(n - 2, refit.df))) >= budget * share:
                     continue
                 low, high = np.quantile(along[used], [0.25, 0.75])
                 ends = (
@@ -77,32 +91,17 @@ class FanFinder:
                     else (along[used] < 0, along[used] > 0)
                 )
                 ratio = size[ends[1]].mean() / max(size[ends[0]].mean(), 1e-12)
-                if max(ratio, 1 / max(ratio, 1e-12)) >= LEAST_RATIO:
-                    places = (
-                        [f"at the extremes of {name}", "in the middle"]
-                        if bent
-                        else [f"where {name} is high", "where it is low"]
-                    )
-                    if ratio < 1:
-                        places = (
-                            [f"in the middle of {name}", "at its extremes"]
-                            if bent
-                            else [f"where {name} is low", "where it is high"]
-                        )
-                    flexible = [rank, rank**2] + [np.log1p(rank), np.log1p(-rank)] * (n >= 150 and not bent)
-                    yield Fan(
-                        _words(max(ratio, 1 / max(ratio, 1e-12)), *places), f, np.column_stack(flexible)
-                    )
+                places = _PLACES[bent, bool(ratio < 1)]
+                if (ratio := max(ratio, 1 / max(ratio, 1e-12))) >= LEAST_RATIO:
+                    ends_too = [np.log1p(rank), np.log1p(-rank)] if n >= 150 and not bent else []
+                    columns = np.column_stack([rank, rank**2, *ends_too])
+                    yield VariancePattern(name, ratio, places[0].format(name), places[1], f, p, columns)
         for node, codes in factors:
             labels = self.evidence.fit.design.levels[node].labels
-            if fan := _between_groups(
+            if pattern := _between_groups(
                 refit.scaled[used], codes, used, budget, dependence, label(node), labels
             ):
-                yield fan
-
-
-def _words(ratio: float, wide: str, narrow: str) -> str:
-    return f"The spread is {f'{ratio:.1f}' if ratio < 100 else 'over 100'} times as wide {wide} as {narrow}."
+                yield pattern
 
 
 def _between_groups(
@@ -113,7 +112,7 @@ def _between_groups(
     dependence: Dependence,
     name: str,
     labels: tuple[str, ...],
-) -> Fan | None:
+) -> VariancePattern | None:
     counts = np.bincount(codes[used], minlength=len(labels))
     large = counts >= _FEWEST_IN_GROUP
     inside = large[codes[used]]
@@ -135,26 +134,29 @@ def _between_groups(
     true_spread = math.sqrt(max(between - (groups - 1) * within / (n - groups), 0.0) / n) / size.mean()
     wide, narrow = int(np.argmax(np.where(large, means, 0))), int(np.argmin(np.where(large, means, np.inf)))
     ratio = means[wide] / max(means[narrow], 1e-12)
-    if f_upper(f, groups - 1, n - groups) >= alpha or ratio < LEAST_RATIO or true_spread < 0.12:
+    if (p := f_upper(f, groups - 1, n - groups)) >= alpha or ratio < LEAST_RATIO or true_spread < 0.12:
         return None
-    words = _words(ratio, f"where {name} is {labels[wide]}", f"where it is {labels[narrow]}")
-    return Fan(words, f * (groups - 1), np.log(means + 0.01 * size.mean())[codes, None])
+    places = f"where {name} is {labels[wide]}", f"where it is {labels[narrow]}"
+    return VariancePattern(
+        name, ratio, *places, f * (groups - 1), p, np.log(means + 0.01 * size.mean())[codes, None]
+    )
 
 
-def variance_finding(evidence: Evidence, fans: list[Fan]) -> Finding:
+def variance_finding(evidence: Evidence, patterns: list[VariancePattern]) -> Finding:
     if evidence.sample.n < _FEWEST_ROWS:
         return Finding("constant_variance", "skipped", "Too few rows to judge.")
-    if not fans:
-        return Finding("constant_variance", "ok", "No sign that the spread of the residuals changes.")
-    if evidence.fit.spec.se != "classical":
-        return Finding(
-            "constant_variance",
-            "ok",
-            f"{fans[0].words} The standard errors and prediction intervals allow for this.",
-        )
-    effect = with_other_errors(evidence, "hc3") or " The standard errors assume an even spread."
-    return Finding(
-        "constant_variance",
-        "warn",
-        f"{fans[0].words}{effect} Prediction intervals are too narrow where it is wide.",
+    if not patterns:
+        return no_sign("constant_variance", "that the spread of the residuals changes", evidence.fit.n)
+    first = patterns[0]
+    seen = f"The spread is {f'{first.ratio:.1f}' if first.ratio < 100 else 'over 100'} times as wide"
+    seen += f" {first.wide} as {first.narrow}."
+    blamed = list(dict.fromkeys(pattern.along for pattern in patterns))
+    found = Finding("constant_variance", "ok", seen, [], first.p_value, first.ratio, blamed)
+    if found.check in evidence.fit.covariance.allows_for:
+        return replace(found, message=f"{seen} The standard errors and prediction intervals allow for this.")
+    effect = (
+        with_other_errors(evidence, Heteroscedastic("hc3")) or " The standard errors assume an even spread."
+    )
+    return replace(
+        found, status="warn", message=f"{seen}{effect} Prediction intervals are too narrow where it is wide."
     )

@@ -7,13 +7,13 @@ from functools import cached_property
 
 import numpy as np
 
+from fitline.fitting.fit import Fit
+from fitline.fitting.sampling import Sample
 from fitline.formula.design import Member
 from fitline.formula.nodes import Node, columns_of, label
 from fitline.numerics.arrays import Floats, Ints, Mask, centre_and_unit
 from fitline.numerics.projection import Projection
 from fitline.numerics.rows import Rows
-from fitline.regression.fit import Fit
-from fitline.regression.sampling import Sample
 
 # A row that is set aside keeps a trace of weight, so that a level made only of such rows is still fitted.
 _TRACE = 1e-7
@@ -57,15 +57,17 @@ class Evidence:
     @classmethod
     def of(cls, sample: Sample) -> "Evidence":
         fit = sample.fit
-        design, values = fit.design, fit.design.evaluator(sample.selection)
+        design, values = fit.design, sample.values
         numeric: dict[tuple[str, ...], Covariate] = {}
         for node in design.formula.appearance:
             if node not in design.levels and (key := tuple(columns_of(node))) not in numeric:
                 numeric[key] = Covariate(node, np.asarray(values.numeric_columns(node, precise=False)[0]))
         factors = [(node, design.codes(node, values)) for node in design.levels]
-        response = sample.residuals / math.sqrt(fit.errors.variance)
-        fitted = standardised(sample.y - sample.residuals + design.offset(values) / fit.y_unit)
-        return cls(sample, response, fit.basis.steady(sample.x), fitted, list(numeric.values()), factors)
+        response = sample.residuals / math.sqrt(fit.covariance.variance)
+        fitted = standardised(sample.line + sample.offset / fit.y_unit)
+        return cls(
+            sample, response, fit.basis.well_conditioned(sample.x), fitted, list(numeric.values()), factors
+        )
 
     @property
     def fit(self) -> Fit:

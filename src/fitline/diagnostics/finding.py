@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Literal
 
 from fitline.results.blocks import Block, Heading, Items, Record, paragraphs
+from fitline.results.notes import Note
 from fitline.results.result import Result
 
 CHECKS = (
@@ -15,15 +17,20 @@ CHECKS = (
     "influence",
     "collinearity",
 )
+SMALL_SAMPLE = 30
 _MARKS = {"ok": "✓", "warn": "!", "skipped": "-"}
 
 
 @dataclass(frozen=True)
 class Finding:
     check: str
-    status: str  # ok, warn or skipped
+    status: Literal["ok", "warn", "skipped"]
     message: str
     rows: list[int] = field(default_factory=list)
+    # Of the flaw that was seen, even where it does no harm; docs/checks.md says how each is measured.
+    p_value: float | None = None
+    size: float | None = None
+    blames: list[str] = field(default_factory=list)  # terms and columns
 
     @property
     def title(self) -> str:
@@ -34,10 +41,20 @@ class Finding:
         return f"{_MARKS[self.status]} {self.title}"
 
 
+def weak_power(n: int) -> str:
+    return f"{n} rows can reveal only a gross flaw"
+
+
+def no_sign(check: str, of: str, n: int) -> Finding:
+    return Finding(
+        check, "ok", f"No sign {of}, but {weak_power(n)}." if n < SMALL_SAMPLE else f"No sign {of}."
+    )
+
+
 @dataclass(frozen=True, repr=False, eq=False)
 class Checks(Result):
     findings: list[Finding]
-    notes: list[str]
+    notes: list[Note]
     missing_terms: Sequence[str] = field(repr=False, default=())  # interactions that the residuals ask for
 
     @property

@@ -1,16 +1,17 @@
 """Do neighbouring rows, or rows of one cluster, err alike?"""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from fitline.diagnostics.consequences import with_other_errors
 from fitline.diagnostics.evidence import Evidence, Refit
-from fitline.diagnostics.finding import Finding
+from fitline.diagnostics.finding import Finding, no_sign
+from fitline.fitting.sandwich import Clustered, NeweyWest, cluster_keys
 from fitline.numerics.arrays import Floats, Ints, Mask
 from fitline.numerics.distributions import f_upper, normal_upper
-from fitline.regression.residual_pass import cluster_keys
+from fitline.numerics.serial import default_lags
 from fitline.results.numbers import proportion
 
 ALPHA = 0.007
@@ -21,10 +22,15 @@ _FEWEST_PAIRS = 8
 @dataclass(frozen=True)
 class Dependence:
     correlation: float = 0.0
-    found: bool = False
+    p_value: float = 1.0
+    matters: bool = False
     skipped: str | None = None
     neighbours: Mask = field(default_factory=lambda: np.empty(0, bool))  # row i + 1 follows row i
     clusters: Ints | None = None
+
+    @property
+    def found(self) -> bool:
+        return self.p_value < ALPHA and self.matters
 
     def inflation(self, direction: Floats, power: int = 1) -> float:
         """How much this dependence widens a test of the residuals' `power` along `direction`."""
@@ -51,9 +57,7 @@ def _sorted_by_response(evidence: Evidence) -> bool:
         return sorted((int((steps > 0).sum()), int((steps < 0).sum())))
 
     sample = evidence.sample
-    back, forth = turns(
-        sample.y + sample.fit.design.offset(sample.fit.design.evaluator(sample.selection)) / sample.fit.y_unit
-    )
+    back, forth = turns(sample.y + sample.offset / sample.fit.y_unit)
     runs_in_time = any(
         (found := turns(c.values))[0] <= back and found[1] > 0.6 * sample.drawn.sum()
         for c in evidence.covariates
@@ -83,7 +87,7 @@ def find_dependence(refit: Refit) -> Dependence:
     z = (observed - expected) / math.sqrt(pairs / refit.n / (refit.df + 2))
     correlation = max(-0.99, min(0.99, (observed - expected) * refit.n / pairs))
     return Dependence(
-        correlation, 2 * normal_upper(abs(z)) < ALPHA and abs(correlation) >= LEAST_SERIAL, None, neighbours
+        correlation, 2 * normal_upper(abs(z)), abs(correlation) >= LEAST_SERIAL, None, neighbours
     )
 
 
@@ -100,25 +104,26 @@ def _within_clusters(refit: Refit, keys: np.ndarray) -> Dependence:
     typical = (n - float(sizes @ sizes) / n) / (groups - 1)
     correlation = max(0.0, (f - 1) / (f - 1 + typical))
     matters = correlation >= LEAST_WITHIN_CLUSTER or correlation * (typical - 1) >= 0.5
-    return Dependence(correlation, f_upper(f, groups - 1, n - groups) < ALPHA and matters, clusters=codes)
+    return Dependence(correlation, f_upper(f, groups - 1, n - groups), matters, clusters=codes)
 
 
 def independence_finding(evidence: Evidence, dependence: Dependence, subject: str) -> Finding:
-    spec = evidence.fit.spec
+    fit, spec = evidence.fit, evidence.fit.spec
     if dependence.skipped:
         return Finding("independence", "skipped", dependence.skipped)
-    kind = "hac" if spec.cluster is None else "cluster"
-    where = (
-        f"within clusters of {spec.cluster}"
-        if kind == "cluster"
-        else f"with their neighbours in {f'the order of {spec.order}' if spec.order else 'file order'}"
-    )
+    where = f"with their neighbours in {f'the order of {spec.order}' if spec.order else 'file order'}"
+    where = where if spec.cluster is None else f"within clusters of {spec.cluster}"
     if not dependence.found:
-        return Finding("independence", "ok", f"No sign that residuals correlate {where}.")
+        return no_sign("independence", f"that residuals correlate {where}", fit.n)
     seen = f"{subject} correlate {where} (r = {proportion(dependence.correlation, 2)})."
-    if spec.se == kind:
-        return Finding("independence", "ok", f"{seen} The standard errors allow for this.")
-    other_cause = " If the order is not time, the rows may be grouped by something that the model lacks." * (
-        kind == "hac" and not spec.order
+    blamed = [name for name in [spec.cluster or spec.order] if name]
+    found = Finding("independence", "ok", seen, [], dependence.p_value, dependence.correlation, blamed)
+    if found.check in fit.covariance.allows_for:
+        return replace(found, message=f"{seen} The standard errors allow for this.")
+    lags = default_lags(int(evidence.sample.drawn.sum()))
+    seen += with_other_errors(
+        evidence, NeweyWest(lags, spec.order) if spec.cluster is None else Clustered(spec.cluster)
     )
-    return Finding("independence", "warn", seen + with_other_errors(evidence, kind) + other_cause)
+    if not blamed:
+        seen += " If the order is not time, the rows may be grouped by something that the model lacks."
+    return replace(found, status="warn", message=seen)

@@ -1,4 +1,4 @@
-"""Do single rows decide the conclusions? Also words the findings on wild rows, of either kind."""
+"""Do single rows decide the conclusions? Also words the findings on outlying rows, of either kind."""
 
 import numpy as np
 
@@ -21,17 +21,15 @@ def _numbers(evidence: Evidence, index: Ints) -> list[int]:
 def dominant_rows(refit: Refit) -> Mask:
     """Rows set aside whose Cook's distance is so large that no other flaw may explain them away."""
     sample = refit.evidence.sample
-    free = np.maximum(1 - sample.leverage, 1e-9)
-    cook = sample.weights * refit.evidence.response**2 * sample.leverage / free**2 / sample.fit.rank
-    return np.asarray(sample.drawn & ~refit.kept & (cook > DOMINANT_COOK))
+    return np.asarray(sample.drawn & ~refit.kept & (sample.cooks_distance > DOMINANT_COOK))
 
 
-def wild_findings(refit: Refit, wild: Mask, name_rows: RowNamer) -> tuple[Finding, Finding]:
+def outlier_findings(refit: Refit, outlying: Mask, name_rows: RowNamer) -> tuple[Finding, Finding]:
     """Wild rows count as influence where they are also remote and move the line, and else as outliers."""
     evidence, fit = refit.evidence, refit.evidence.fit
     outliers = Finding("outliers", "ok", "No row lies further from the line than chance allows.")
     influence = _lone_row(evidence, name_rows) or _most_influential(evidence, name_rows)
-    index = np.flatnonzero(wild)
+    index = np.flatnonzero(outlying)
     index = index[np.argsort(-np.abs(refit.scaled[index]), kind="stable")]
     if not index.size:
         return outliers, influence
@@ -42,35 +40,40 @@ def wild_findings(refit: Refit, wild: Mask, name_rows: RowNamer) -> tuple[Findin
         f"{names[0].upper()}{names[1:]} {'lies' if one else 'lie'} {how_far} from the line through the others"
     )
     rows, them = _numbers(evidence, index), "it" if one else "them"
-    if fit.is_robust:
+    if fit.method.resists_outliers:
         return Finding(
-            "outliers", "ok", f"{seen}; the robust fit gives {them} little weight.", rows
+            "outliers", "ok", f"{seen}; the robust fit gives {them} little weight.", rows, size=distance
         ), influence
     shift, fall, effect = without_rows(evidence, index)
     if shift < LEAST_SHIFT and fall < LEAST_FALL:
-        return Finding("outliers", "ok", f"{seen}, but that changes nothing of note.", rows), influence
+        return Finding(
+            "outliers", "ok", f"{seen}, but that changes nothing of note.", rows, size=distance
+        ), influence
     typical = refit.leverage[refit.kept].mean()
     if shift >= 1 and np.median(refit.leverage[index] / (1 + refit.leverage[index])) > min(3 * typical, 0.5):
         return outliers, Finding(
-            "influence", "warn", f"{seen}, at unusual predictor values. Without {them} {effect}.", rows
+            "influence",
+            "warn",
+            f"{seen}, at unusual predictor values. Without {them} {effect}.",
+            rows,
+            size=distance,
         )
     return Finding(
         "outliers",
         "warn",
         f"{seen}. Without {them} {effect}; the residual SD is {percent(max(fall, 0.0))} smaller.",
         rows,
+        size=distance,
     ), influence
 
 
 def _most_influential(evidence: Evidence, name_rows: RowNamer) -> Finding:
     """Some row always has the greatest Cook's distance. That is no flaw, but its effect is worth knowing."""
     sample, message = evidence.sample, "No remote row pulls the line further than chance allows."
-    if sample.complete and not evidence.fit.is_robust:
-        free = np.where(sample.leverage < 0.999, 1 - sample.leverage, np.inf)
-        k = np.argmax(sample.weights * sample.residuals**2 * sample.leverage / free**2, keepdims=True)
-        message += (
-            f" The most influential is {name_rows(sample.row[k])}: without it {without_rows(evidence, k)[2]}."
-        )
+    if sample.complete and not evidence.fit.method.resists_outliers:
+        k = np.argmax(np.where(sample.leverage < 0.999, sample.cooks_distance, 0.0), keepdims=True)
+        effect = without_rows(evidence, k).words
+        message += f" The most influential is {name_rows(sample.row[k])}: without it {effect}."
     return Finding("influence", "ok", message)
 
 
@@ -84,11 +87,11 @@ def _lone_row(evidence: Evidence, name_rows: RowNamer) -> Finding | None:
         k = int(squares.argmax())
         if squares[k] > LONE_SHARE * (1 - 1 / sample.n) * squares.sum() and sample.leverage[k] >= LONE_SHARE:
             shift, _, effect = without_rows(evidence, np.array([k]))
-            if (shift >= 1000 and not fit.is_robust) or sample.leverage[k] > 1 - 1e-8:
+            if (shift >= 1000 and not fit.method.resists_outliers) or sample.leverage[k] > 1 - 1e-8:
                 name = name_rows(sample.row[[k]])
                 message = (
                     f"The slope of {covariate.label} rests on one point, {name}, "
                     f"far from all others. Without it {effect}."
                 )
-                return Finding("influence", "warn", message, [int(sample.row[k])])
+                return Finding("influence", "warn", message, [int(sample.row[k])], blames=[covariate.label])
     return None

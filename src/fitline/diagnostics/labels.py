@@ -9,7 +9,7 @@ import polars as pl
 from fitline.data.source import Chunk, Source
 from fitline.engine.fold import load
 from fitline.errors import FitlineError, listing
-from fitline.regression.fit import Fit
+from fitline.fitting.fit import Fit
 
 NAMED, _JUDGED = 5, 10_000
 RowLabels = Callable[[Sequence[int]], Mapping[int, str]]

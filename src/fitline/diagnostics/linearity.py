@@ -8,7 +8,7 @@ from itertools import combinations, islice
 import numpy as np
 
 from fitline.diagnostics.evidence import Covariate, Evidence, Refit
-from fitline.diagnostics.finding import Finding
+from fitline.diagnostics.finding import Finding, no_sign
 from fitline.diagnostics.independence import Dependence
 from fitline.errors import listing
 from fitline.formula.nodes import Name, columns_of, label, spell
@@ -36,6 +36,7 @@ class Curve:
     shape: _Shape
     upwards: bool
     explained: float  # share of the residual variance
+    p_value: float
 
 
 def _spline(covariate: Covariate, knots: int) -> Floats:
@@ -121,7 +122,8 @@ def _strongest(refit: Refit, shapes: list[_Shape], dependence: Dependence) -> Cu
     left = np.asfortranarray(
         refit.projection.residuals(columns) * weights[:, None] / np.where(sizes > 0, sizes, 1)
     )
-    budget, stop, best = ALPHA / sum(shape.share for shape in shapes), 0, (0.0, None)
+    budget, stop, best = ALPHA / sum(shape.share for shape in shapes), 0, -math.inf
+    strongest = None
     for shape in shapes:
         own, stop = left[:, stop : stop + shape.columns.shape[1]], stop + shape.columns.shape[1]
         values, vectors = np.linalg.eigh(own.T @ own)
@@ -139,13 +141,9 @@ def _strongest(refit: Refit, shapes: list[_Shape], dependence: Dependence) -> Cu
         score = (
             -refit.df * math.log(max(1 - gain / refit.rss, 1e-300)) - 3 * df - 4 * (shape.covariate is None)
         )
-        if (
-            matters
-            and f_upper(f, df, refit.df - df) < budget * shape.share
-            and (best[1] is None or score > best[0])
-        ):
-            best = score, Curve(shape, bool(e @ own[:, 0] > 0), gain / refit.rss)  # type: ignore[assignment]
-    return best[1]
+        if matters and (p := f_upper(f, df, refit.df - df)) < budget * shape.share and score > best:
+            best, strongest = score, Curve(shape, bool(e @ own[:, 0] > 0), gain / refit.rss, p)
+    return strongest
 
 
 class CurveFinder:
@@ -163,9 +161,9 @@ class CurveFinder:
         return curves, refit
 
 
-def linearity_finding(curves: list[Curve]) -> Finding:
+def linearity_finding(curves: list[Curve], n: int) -> Finding:
     if not curves:
-        return Finding("linearity", "ok", "No sign of a curve in the residuals.")
+        return no_sign("linearity", "of a curve in the residuals", n)
     first, name = curves[0], curves[0].shape.name
     bend = (
         f"The residuals curve in {name}: the line is too {'low' if first.upwards else 'high'} at both ends."
@@ -180,4 +178,5 @@ def linearity_finding(curves: list[Curve]) -> Finding:
         f"This is {percent(first.explained)} of the residual variance; "
         "the coefficients are only averages, and predictions are biased."
     )
-    return Finding("linearity", "warn", f"{seen}{also} {size}")
+    blamed = [curve.shape.term or curve.shape.name for curve in curves]
+    return Finding("linearity", "warn", f"{seen}{also} {size}", [], first.p_value, first.explained, blamed)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fitline.diagnostics.evidence import Evidence, Refit
-from fitline.diagnostics.finding import Finding
+from fitline.diagnostics.finding import Finding, no_sign
 from fitline.diagnostics.independence import Dependence
 from fitline.numerics.arrays import Floats
 from fitline.numerics.distributions import normal_quantile, normal_upper
@@ -44,10 +44,10 @@ def find_shape(refit: Refit, dependence: Dependence) -> Shape | None:
     if n < _FEWEST_ROWS or refit.exhausted or values[0] == values[-1]:
         return None
     z, scores = (values - values.mean()) / values.std(), normal_scores(n)
-    misfit = max(1 - float(z @ scores) ** 2 / (n * float(scores @ scores)), 1e-300)
+    discrepancy = max(1 - float(z @ scores) ** 2 / (n * float(scores @ scores)), 1e-300)
     u = math.log(min(max(n / dependence.inflation(refit.informative * 1.0, 3), 5), 5000))
     v = math.log(u)
-    p = normal_upper((math.log(misfit) + 1.2725 - 1.0521 * (v - u)) / (1.0308 - 0.26758 * (v + 2 / u)))
+    p = normal_upper((math.log(discrepancy) + 1.2725 - 1.0521 * (v - u)) / (1.0308 - 0.26758 * (v + 2 / u)))
     squares = z * z
     return Shape(n, p, float(squares @ z) / n, float(squares @ squares) / n - 3)
 
@@ -56,8 +56,8 @@ def normality_finding(shape: Shape | None, found: bool, evidence: Evidence, subj
     if shape is None:
         return Finding("normality", "skipped", "Too few rows to judge.")
     if not found:
-        return Finding("normality", "ok", "No sign that the residuals are far from normal.")
-    if abs(shape.skewness) >= LEAST_SKEW and shape.kurtosis < 8 * shape.skewness**2:
+        return no_sign("normality", "that the residuals are far from normal", evidence.fit.n)
+    if is_skewed := abs(shape.skewness) >= LEAST_SKEW and shape.kurtosis < 8 * shape.skewness**2:
         seen = (
             f"are skewed to the {'right' if shape.skewness > 0 else 'left'} (skewness {shape.skewness:.1f})"
         )
@@ -75,6 +75,7 @@ def normality_finding(shape: Shape | None, found: bool, evidence: Evidence, subj
     )
     below, above = (percent(float((side * z > 1.96).mean())) for side in (-1, 1))
     outside = f"{below} of rows lie over 2 SDs below the line and {above} above, for 2.5% each if normal"
+    message = f"{subject} {seen}. {effect} prediction intervals mislead: {outside}."
     return Finding(
-        "normality", "warn", f"{subject} {seen}. {effect} prediction intervals mislead: {outside}."
+        "normality", "warn", message, [], shape.p_value, shape.skewness if is_skewed else shape.kurtosis
     )

@@ -42,17 +42,17 @@ def _core(base: Refit) -> Refit:
 
     if size >= base.n:
         return base
-    if evidence.fit.is_robust:
+    if evidence.fit.method.resists_outliers:
         return concentrated(np.abs(evidence.response) * base.root_precision, size)
     cores = [concentrated(base.leverage, size)]
     if 6 * base.projection.rank <= base.n <= _FEW_ROWS:
-        # In a small sample, a run of wild rows can draw the central ones to itself.
+        # In a small sample, a run of outlying rows can draw the central ones to itself.
         cores += [concentrated(side * evidence.fitted, base.n // 2) for side in (1, -1)]
     return min(cores, key=lambda core: core.rss)
 
 
-def set_wild_aside(refit: Refit) -> Refit:
-    """The same refit, keeping every sampled row but the wild ones."""
+def set_outliers_aside(refit: Refit) -> Refit:
+    """The same refit, keeping every sampled row but the outlying ones."""
     base = refit.keeping(refit.evidence.sample.drawn)
     if base.exhausted:
         return base
@@ -73,7 +73,7 @@ def set_wild_aside(refit: Refit) -> Refit:
         return current.keeping(current.kept & (np.abs(current.scaled) < limits))
     if count:
         return current
-    # The core may have held the one wild row.
+    # The core may have held the one outlying row.
     share = np.minimum(base.scaled**2 / base.df, 1 - 1e-12) * base.informative
     excess = np.sqrt(share * (base.df - 1) / (1 - share)) - _limits(base, base.df - 1)
     return base.keeping(base.kept & (np.arange(len(excess)) != excess.argmax())) if excess.max() > 0 else base
@@ -90,8 +90,8 @@ def _is_real(base: Refit, trimmed: Refit) -> bool:
     return p == 0 or math.log(p) + log_sets < math.log(ALPHA / 4)
 
 
-def wild_rows(refit: Refit, long_tailed: bool, uneven: bool = False) -> Mask:
-    """Of the rows set aside, the wild ones; under a long tail, only those far beyond it."""
+def outlying_rows(refit: Refit, long_tailed: bool, uneven: bool = False) -> Mask:
+    """Of the rows set aside, the outlying ones; under a long tail, only those far beyond it."""
     n, size = refit.evidence.fit.n, np.abs(refit.scaled)
     limit = np.where(refit.evidence.sample.drawn, 0.0, -special().stdtrit(max(refit.df, 1), ALPHA / (2 * n)))
     if uneven:

@@ -1,10 +1,10 @@
 """Work spread over this machine's cores."""
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import cache
 from itertools import chain, islice
 from typing import Any, TypeVar
 
@@ -15,11 +15,30 @@ def core_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-@cache
-def _libraries() -> Any:
-    from threadpoolctl import ThreadpoolController
+class _BlasLimit:
+    """The limit belongs to the whole process, so the first pass to start sets it and the last lifts it."""
 
-    return ThreadpoolController()
+    def __init__(self) -> None:
+        self.lock, self.passes = threading.Lock(), 0
+        self.libraries: Any = None
+
+    def __enter__(self) -> None:
+        from threadpoolctl import ThreadpoolController
+
+        with self.lock:
+            self.libraries = self.libraries or ThreadpoolController()
+            if not self.passes:
+                self.limit = self.libraries.limit(limits=1, user_api="blas")
+            self.passes += 1
+
+    def __exit__(self, *error: object) -> None:
+        with self.lock:
+            self.passes -= 1
+            if not self.passes:
+                self.limit.restore_original_limits()
+
+
+_ONE_BLAS_THREAD = _BlasLimit()
 
 
 def in_order(tasks: Iterable[Callable[[], T]]) -> Generator[T]:
@@ -32,7 +51,7 @@ def in_order(tasks: Iterable[Callable[[], T]]) -> Generator[T]:
     cores = core_count()
     running: deque[Future[T]] = deque()
     # One stream of blocks per core beats BLAS's own threads, and the two would compete.
-    with _libraries().limit(limits=1, user_api="blas"), ThreadPoolExecutor(cores) as pool:
+    with _ONE_BLAS_THREAD, ThreadPoolExecutor(cores) as pool:
         try:
             for task in chain(first, tasks):
                 running.append(pool.submit(task))

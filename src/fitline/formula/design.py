@@ -14,13 +14,13 @@ from fitline.data.cells.levels import Levels
 from fitline.data.variable import DOUBLE_ROUNDING, Variable
 from fitline.errors import RowError, quoted, suggestion
 from fitline.formula.evaluate import Constants, Evaluator, degree
-from fitline.formula.link import Link, link_of
 from fitline.formula.nodes import Call, Name, Node, columns_of, label
 from fitline.formula.selection import RowRule, Selection
 from fitline.formula.terms import Formula
+from fitline.formula.transform import Transform, transform_of
 from fitline.numerics.arrays import Floats, Ints, Mask, centre_and_unit
 from fitline.numerics.double_double import DD
-from fitline.numerics.rows import Rows, Strand
+from fitline.numerics.rows import Dummies, Rows
 from fitline.results.numbers import exact
 
 INTERCEPT = "(Intercept)"
@@ -116,11 +116,13 @@ class Design:
 
     @cached_property
     def names(self) -> list[str]:
-        return [INTERCEPT] * self.formula.intercept + [name for term in self.terms for name in term.names()]
+        return ([INTERCEPT] if self.formula.intercept else []) + [
+            name for term in self.terms for name in term.names()
+        ]
 
     @cached_property
-    def link(self) -> Link:
-        return link_of(self.formula.response, self.constants)
+    def transform(self) -> Transform:
+        return transform_of(self.formula.response, self.constants)
 
     @cached_property
     def indicators(self) -> Mask:
@@ -150,22 +152,22 @@ class Design:
         if self.rule.fills:
             return {}
         alone = [(term.members[0].node, term.start) for term in self.terms if len(term.members) == 1]
-        alone += [(formula.response, self.width)] * (not formula.offsets)
+        if not formula.offsets:
+            alone.append((formula.response, self.width))
         places = {node.name: at for node, at in alone if isinstance(node, Name) and node not in self.levels}
         derived = [node for node in (*formula.appearance, formula.response) if not isinstance(node, Name)]
         elsewhere = {*columns_of(*derived, *formula.offsets), self.rule.weights}
         return {name: at for name, at in places.items() if name not in elsewhere}
+
+    def reference_levels(self) -> dict[str, str]:
+        members = (member for term in self.terms for member in term.factors if member.contrasts)
+        return {label(member.node): member.levels.labels[0] for member in members if member.levels}
 
     def evaluator(self, selection: Selection, strict: bool = True) -> Evaluator:
         return Evaluator(selection.columns, self.variables, self.constants, strict, selection.row_of)
 
     def offset(self, values: Evaluator) -> Any:
         return sum((values.numbers(node) for node in self.formula.offsets), 0.0)
-
-    def response(self, values: Evaluator) -> Floats:
-        """Less any offset, in working units."""
-        y = values.numbers(self.formula.response) - self.offset(values)
-        return np.asarray(y / self.unit[-1] - self.centre[-1])
 
     def codes(self, node: Node, values: Evaluator) -> Ints:
         levels, column = self.levels[node], values.categories(node)
@@ -203,7 +205,7 @@ class Design:
 
     @cached_property
     def _layout(self) -> list[tuple[list[tuple[int, int]], list[tuple[int, Member]], Ints]]:
-        """For each dense column or strand: its (predictor, column) numbers, factors and places in X."""
+        """For each dense column or set of dummies: its (predictor, column) numbers, factors and places."""
         number = {node: k for k, node in enumerate(self.formula.appearance)}
         layout = []
         for term in self.terms:
@@ -223,7 +225,7 @@ class Design:
     def dense_at(self) -> Ints:
         """The places in [X y] of the columns that involve no factor."""
         places = [int(at[0]) for _, factors, at in self._layout if not factors]
-        return np.array([0] * self.formula.intercept + places + [self.width])
+        return np.array(([0] if self.formula.intercept else []) + places + [self.width])
 
     @cached_property
     def _rescales(self) -> bool:
@@ -233,8 +235,8 @@ class Design:
         self, n: int, predictors: Sequence[Any], y: Floats | DD | None = None, precise: bool = False
     ) -> Rows:
         """From each predictor's codes or numeric columns, in their order of appearance."""
-        dense: list[tuple[Any, Any]] = [(np.broadcast_to(1.0, n), None)] * self.formula.intercept
-        strands = []
+        dense: list[tuple[Any, Any]] = [(np.broadcast_to(1.0, n), None)] if self.formula.intercept else []
+        dummies = []
         for numbers, factors, at in self._layout:
             values = (
                 reduce(_precise_product if precise else operator.mul, [predictors[k][j] for k, j in numbers])
@@ -242,8 +244,8 @@ class Design:
                 else None
             )
             if factors:
-                strands.append(
-                    Strand(at, _cells(factors, predictors, len(at)), *self._in_units(values, at[0]))
+                dummies.append(
+                    Dummies(at, _cells(factors, predictors, len(at)), *self._in_units(values, at[0]))
                 )
             else:
                 dense.append(self._in_units(values, at[0]))
@@ -256,7 +258,7 @@ class Design:
             [hi for hi, _ in dense],
             at,
             self.centre[at],
-            strands,
+            dummies,
             [lo for _, lo in dense],
         )
 
@@ -272,9 +274,9 @@ class Design:
         centre, unit = np.zeros(self.width + 1), np.ones(self.width + 1)
         for at, column in list(zip(rows.dense_at, rows.dense, strict=True))[self.formula.intercept :]:
             centre[at], unit[at] = centre_and_unit(column)
-        for strand in rows.strands:
-            if strand.values is not None:
-                unit[strand.at] = centre_and_unit(strand.values)[1]
+        for dummies in rows.factors:
+            if dummies.values is not None:
+                unit[dummies.at] = centre_and_unit(dummies.values)[1]
         return centre * self.formula.intercept, unit
 
     def centred(self, centre: Floats, unit: Floats) -> "Design":
@@ -295,7 +297,7 @@ def _precise_product(a: Floats | DD, b: Floats | DD) -> DD:
 
 
 def _cells(factors: Sequence[tuple[int, Member]], predictors: Sequence[Any], count: int) -> Ints:
-    """Each row's column among a strand's, or `count` for a row at a reference level."""
+    """Each row's column among some dummies, or `count` for a row at a reference level."""
     cells = np.zeros(1, np.intp)
     for k, member in factors:
         # A reference level adds so much that the row ends beyond the last column.

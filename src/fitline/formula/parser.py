@@ -226,7 +226,9 @@ class _Parser:
                 value = Number(1.0, "TRUE") if columns_of(value)[0][0] == "T" else Number(0.0, "FALSE")
             if columns_of(value):
                 self.fail(
-                    f"{name} in {function}() must be a number{', or text in quotes' * (name == 'ref')}", at
+                    f"{name} in {function}() must be a "
+                    f"number{', or text in quotes' if name == 'ref' else ''}",
+                    at,
                 )
             settings[name] = value
         self.expect(")")

@@ -50,8 +50,8 @@ class RowRule:
             ):
                 continue
             absent = missing(column)
-            if is_array and (wild := np.isinf(column)).any():
-                infinite[name] = wild
+            if is_array and (is_infinite := np.isinf(column)).any():
+                infinite[name] = is_infinite
             if not (count := int(absent.sum())):
                 continue
             if self.refuse_gaps:
@@ -72,10 +72,12 @@ class RowRule:
             check_weights(weights, self.weights)
             if (zero := weights == 0).any():
                 zero_weights, dropped = int(zero.sum()), zero if dropped is None else dropped | zero
-        for name, wild in infinite.items():
-            if (wild := wild if dropped is None else wild & ~dropped).any():
+        for name, is_infinite in infinite.items():
+            if (is_infinite := is_infinite if dropped is None else is_infinite & ~dropped).any():
                 before = f"Column {quoted(name)} has an infinite value at "
-                raise RowError(before, int(wild.argmax()) + 1, ". Correct it, or pass --missing-values inf.")
+                raise RowError(
+                    before, int(is_infinite.argmax()) + 1, ". Correct it, or pass --missing-values inf."
+                )
         kept = None if dropped is None else np.flatnonzero(~dropped)
         if kept is not None:
             if trusted:

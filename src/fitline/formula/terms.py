@@ -43,10 +43,13 @@ class Formula:
         return columns_of(*self.appearance)
 
     @cached_property
+    def needed_columns(self) -> list[str]:
+        """For a prediction."""
+        return columns_of(*self.appearance, *self.offsets)
+
+    @cached_property
     def columns(self) -> list[str]:
-        return list(
-            dict.fromkeys([*columns_of(self.response), *self.predictor_columns, *columns_of(*self.offsets)])
-        )
+        return columns_of(self.response, *self.appearance, *self.offsets)
 
     def rewritten(
         self,
@@ -57,7 +60,7 @@ class Formula:
         """Formula text for the same terms, with predictors exchanged and `more` terms added."""
         terms = [":".join(spell(change(node)) for node in term) for term in self.terms]
         right = [
-            *["0"] * (not self.intercept),
+            *(["0"] if not self.intercept else []),
             *terms,
             *more,
             *(f"offset({spell(node)})" for node in self.offsets),

@@ -22,12 +22,12 @@ class Basis:
         return np.asarray(np.dot(self.root, self.root.T))
 
     @cached_property
-    def delicate(self) -> bool:
+    def is_ill_conditioned(self) -> bool:
         return bool((np.linalg.norm(self.root, axis=1) * self.norms).max(initial=0.0) > 300)
 
     def leverage(self, rows: Rows) -> Floats:
         """x' (X'WX)^-1 x for each row."""
-        if rows.strands and not self.delicate and rows.width > 32:
+        if rows.factors and not self.is_ill_conditioned and rows.width > 32:
             return rows.quadratic(self.inverse)
         blocks = rows.blocks()
         parts = [rows] if len(blocks) <= 1 else map(rows.take, blocks)
@@ -35,7 +35,7 @@ class Basis:
 
     def weighted_products(self, rows: Rows, weights: Floats) -> Floats:
         """R' X' diag(weights) X R, (r, r)."""
-        if not self.delicate:
+        if not self.is_ill_conditioned:
             return self.root.T @ fast_moments(rows, weights).gram @ self.root
         total = np.zeros((self.root.shape[1],) * 2)
         for block in rows.blocks():
@@ -43,6 +43,6 @@ class Basis:
             total += np.dot(q.T, q)
         return total
 
-    def steady(self, rows: Rows) -> Rows:
+    def well_conditioned(self, rows: Rows) -> Rows:
         """Rows that span the same space and are safe to refit in plain doubles."""
-        return Rows.of(rows.dot(self.root)) if self.delicate else rows
+        return Rows.of(rows.dot(self.root)) if self.is_ill_conditioned else rows

@@ -8,7 +8,7 @@ import numpy as np
 
 from fitline.numerics.arrays import Floats
 from fitline.numerics.double_double import DD, EXACT_BLOCK, exact_group_sums, exact_products
-from fitline.numerics.rows import Rows, Strand
+from fitline.numerics.rows import Dummies, Rows
 
 
 @dataclass(frozen=True)
@@ -62,17 +62,17 @@ def fast_moments(rows: Rows, weights: Floats | None = None) -> Moments:
         if root is not None:
             block *= root
         square += _lower_products(block)
-        for s in rows.strands:
+        for s in rows.factors:
             values, codes = _product(s, span, root), s.codes[span]
             sums = [np.bincount(codes, z if values is None else z * values, len(s.at) + 1) for z in block]
             gram[np.ix_(rows.dense_at, s.at)] += np.reshape(sums, (k, len(s.at) + 1))[:, :-1]
     square = np.where(np.tri(k, dtype=bool), square, square.T)
-    if not rows.strands:
+    if not rows.factors:
         gram[np.ix_(rows.dense_at, rows.dense_at)] = square
         return Moments(gram, None, lowest, highest)
     gram += gram.T
     gram[np.ix_(rows.dense_at, rows.dense_at)] = square
-    for s, t in combinations_with_replacement(rows.strands, 2):
+    for s, t in combinations_with_replacement(rows.factors, 2):
         values = _product(s, slice(None), _product(t, slice(None), weights))
         if s is t:
             gram[s.at, s.at] = _group_sums(s.codes, values, len(s.at) + 1)[:-1]
@@ -98,10 +98,10 @@ def _lower_products(block: Floats) -> Floats:
     return products
 
 
-def _product(strand: Strand, span: slice, other: Floats | None) -> Floats | None:
-    if strand.values is None:
+def _product(dummies: Dummies, span: slice, other: Floats | None) -> Floats | None:
+    if dummies.values is None:
         return other
-    return strand.values[span] if other is None else strand.values[span] * other
+    return dummies.values[span] if other is None else dummies.values[span] * other
 
 
 def _group_sums(codes: np.ndarray, values: Floats | None, groups: int) -> Floats:
@@ -122,7 +122,7 @@ def exact_moments(rows: Rows, weights: Floats | None = None) -> Moments:
     lowest, highest = np.full(k, np.inf), np.full(k, -np.inf)
     dense_square = np.ix_(rows.dense_at, rows.dense_at)
     # Grouped sums are exact over far longer runs than products, and long runs spare wide tables.
-    step = 8 * EXACT_BLOCK if rows.strands else EXACT_BLOCK
+    step = 8 * EXACT_BLOCK if rows.factors else EXACT_BLOCK
     for start in range(0, rows.n, step):
         span = slice(start, start + step)
         part = rows.take(span) if rows.n > step else rows
@@ -136,11 +136,11 @@ def exact_moments(rows: Rows, weights: Floats | None = None) -> Moments:
         z = z if root is None else z * root
         square = exact_products(z, z)
         gram[dense_square] = gram[dense_square] + square if start else square
-        _add_exact_strands(gram, part, z, root)
+        _add_exact_dummies(gram, part, z, root)
     return Moments(gram.hi, gram.lo, lowest, highest)
 
 
-def _add_exact_strands(gram: DD, rows: Rows, z: DD, root: DD | None) -> None:
+def _add_exact_dummies(gram: DD, rows: Rows, z: DD, root: DD | None) -> None:
     def times(a: DD | None, b: DD | None) -> DD | None:
         return b if a is None else a if b is None else a * b
 
@@ -153,8 +153,8 @@ def _add_exact_strands(gram: DD, rows: Rows, z: DD, root: DD | None) -> None:
         gram[np.ix_(first, second)] = total = gram[np.ix_(first, second)] + cells
         gram[np.ix_(second, first)] = total.T
 
-    own = [None if s.values is None else DD(s.values, 0.0 if s.low is None else s.low) for s in rows.strands]
-    weighted = [(s, times(values, root)) for s, values in zip(rows.strands, own, strict=True)]
+    own = [None if s.values is None else DD(s.values, 0.0 if s.low is None else s.low) for s in rows.factors]
+    weighted = [(s, times(values, root)) for s, values in zip(rows.factors, own, strict=True)]
     for s, v in weighted:
         add(rows.dense_at, s.at, exact_group_sums(s.codes, z if v is None else z * v, len(s.at) + 1)[:, :-1])
     for (s, u), (t, v) in combinations_with_replacement(weighted, 2):

@@ -27,7 +27,7 @@ class Projection:
 
     def residuals(self, v: Floats) -> Floats:
         """What the rows leave of v (n,) or (n, k); the second step mends the first one's rounding."""
-        for _ in range(2 if v.ndim == 1 or self.basis.delicate else 1):
+        for _ in range(2 if v.ndim == 1 or self.basis.is_ill_conditioned else 1):
             v = v - self.rows.dot(self.coefficients(v))
         return v
 

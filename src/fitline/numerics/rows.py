@@ -12,7 +12,7 @@ from fitline.numerics.arrays import Floats, Ints, Mask
 
 
 @dataclass(frozen=True)
-class Strand:
+class Dummies:
     """Columns of which each row fills at most one: a factor, or a factor times a number."""
 
     at: Ints  # where its columns stand in the matrix
@@ -40,7 +40,7 @@ class Rows:
     dense: Sequence[Floats]
     dense_at: Ints
     centre: Floats
-    strands: Sequence[Strand] = ()
+    factors: Sequence[Dummies] = ()
     low: Sequence[Floats | None] = ()  # what rounding took from `dense`, where that was kept
 
     @classmethod
@@ -61,39 +61,39 @@ class Rows:
             return None if values is None else values[index]
 
         dense = [column[index] for column in self.dense]
-        strands = [Strand(s.at, s.codes[index], part(s.values), part(s.low)) for s in self.strands]
-        n = len(dense[0] if dense else strands[0].codes)
-        return replace(self, n=n, dense=dense, strands=strands, low=[part(low) for low in self.low])
+        factors = [Dummies(s.at, s.codes[index], part(s.values), part(s.low)) for s in self.factors]
+        n = len(dense[0] if dense else factors[0].codes)
+        return replace(self, n=n, dense=dense, factors=factors, low=[part(low) for low in self.low])
 
     def with_columns(self, extra: Floats) -> "Rows":
         """[Z extra] for extra (n, k)."""
         k = extra.shape[1]
         at = np.concatenate([self.dense_at, self.width + np.arange(k)])
         centre = np.concatenate([self.centre, np.zeros(k)])
-        return Rows(self.n, self.width + k, [*self.dense, *extra.T], at, centre, self.strands)
+        return Rows(self.n, self.width + k, [*self.dense, *extra.T], at, centre, self.factors)
 
     def dot(self, b: Floats) -> Floats:
         """Z b, for b (width,) or (width, k)."""
         out: Floats = np.dot(self.centred.T, b[self.dense_at])
-        for strand in self.strands:
-            out += strand.spread(b)
+        for dummies in self.factors:
+            out += dummies.spread(b)
         return out
 
     def t_dot(self, v: Floats) -> Floats:
         """Z' v, for v (n,) or (n, k)."""
         out = np.zeros((self.width, *v.shape[1:]))
         out[self.dense_at] = np.dot(self.centred, v)
-        for strand in self.strands:
-            out[strand.at] = strand.sums(v) if v.ndim == 1 else np.array([*map(strand.sums, v.T)]).T
+        for dummies in self.factors:
+            out[dummies.at] = dummies.sums(v) if v.ndim == 1 else np.array([*map(dummies.sums, v.T)]).T
         return out
 
     def quadratic(self, a: Floats) -> Floats:
         """z' A z for each row z, for symmetric A (width, width), without expanding factors."""
         z, at = self.centred, self.dense_at
         out: Floats = np.einsum("jn,jn->n", np.dot(a[np.ix_(at, at)], z), z)
-        for strand in self.strands:
-            out += 2 * np.einsum("nj,jn->n", strand.spread(a[:, at]), z)
-        for s, t in product(self.strands, repeat=2):
+        for dummies in self.factors:
+            out += 2 * np.einsum("nj,jn->n", dummies.spread(a[:, at]), z)
+        for s, t in product(self.factors, repeat=2):
             entries = np.pad(a[np.ix_(s.at, t.at)], (0, 1))[s.codes, t.codes]
             for values in (s.values, t.values):
                 entries = entries if values is None else entries * values
@@ -109,7 +109,7 @@ class Rows:
             (np.bincount(codes, column * v, groups), every, np.full(groups, j))
             for j, column in zip(self.dense_at, self.centred, strict=True)
         ]
-        for s in self.strands:
+        for s in self.factors:
             filled = s.codes < len(s.at)
             values = v if s.values is None else v * s.values
             entries.append((values[filled], codes[filled], s.at[s.codes[filled]]))
@@ -120,7 +120,7 @@ class Rows:
         """Z itself: for a few rows only."""
         out = np.zeros((self.n, self.width))
         out[:, self.dense_at] = self.centred.T
-        for s in self.strands:
+        for s in self.factors:
             filled = np.flatnonzero(s.codes < len(s.at))
             out[filled, s.at[s.codes[filled]]] = 1.0 if s.values is None else s.values[filled]
         return out

@@ -9,7 +9,7 @@ from jinja2 import Environment, StrictUndefined
 from markupsafe import Markup
 from matplotlib.figure import Figure
 
-from fitline.render.style import rendered
+from fitline.render.plots.style import rendered
 from fitline.results.blocks import Block, Paragraph, Verbatim, printable
 from fitline.results.markup import to_html
 from fitline.version import __version__

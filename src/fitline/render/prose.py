@@ -7,11 +7,11 @@ import numpy as np
 
 from fitline.diagnostics.finding import Checks
 from fitline.errors import listing
+from fitline.fitting.fit import Fit
+from fitline.fitting.notes import dropped_rows
 from fitline.formula.design import Term
-from fitline.formula.link import Link, Step, link_of
 from fitline.formula.nodes import Name, Node, columns_of, label, unwrapped
-from fitline.regression.fit import Fit
-from fitline.regression.notes import dropped_note, reference_levels
+from fitline.formula.transform import Step, Transform, transform_of
 from fitline.results import numbers
 from fitline.results.blocks import Record
 from fitline.version import __version__
@@ -19,10 +19,12 @@ from fitline.version import __version__
 _MOST_SENTENCES, _MOST_LEVELS = 8, 4
 
 
-def _log_factor(link: Link) -> float | None:
+def _log_factor(transform: Transform) -> float | None:
     """k where the variable is k times the natural log of its base, else None."""
-    if link.steps[:1] == (Step("boxcox", 0.0),) and all(step.kind == "affine" for step in link.steps[1:]):
-        return math.prod(step.a for step in link.steps[1:])
+    if transform.steps[:1] == (Step("boxcox", 0.0),) and all(
+        step.kind == "affine" for step in transform.steps[1:]
+    ):
+        return math.prod(step.a for step in transform.steps[1:])
     return None
 
 
@@ -33,20 +35,20 @@ def _title(fit: Fit, node: Node) -> str:
 
 def _change(fit: Fit, row: Record, step: float = 1.0) -> str:
     """What `step` units of a column go with, such as 'a 12% higher Volume (95% CI ...)'."""
-    link = fit.design.link
+    transform = fit.design.transform
     estimate, *ends = (step * row[key] for key in ("estimate", "conf_low", "conf_high"))
-    factor = _log_factor(link)
+    factor = _log_factor(transform)
     if factor is not None and max(map(abs, [estimate, *ends])) < 50 * abs(factor):
         estimate, *ends = (100 * math.expm1(value / factor) for value in (estimate, *ends))
-        subject, unit = f"typical {_title(fit, link.base)}", "%"
+        subject, unit = f"typical {_title(fit, transform.base)}", "%"
     else:
         subject, unit = _title(fit, fit.design.formula.response), ""
     size, low, high = (numbers.number(value, 3) + unit for value in (abs(estimate), *sorted(ends)))
     text = f"{subject} being {size} {'higher' if estimate >= 0 else 'lower'}"
     if math.isnan(row["p_value"]):
         return text
-    doubt = ", so it could be chance" * (row["p_value"] >= 1 - fit.spec.level)
-    return f"{text} ({numbers.level_name(fit.spec.level)} CI {low} to {high}{doubt})"
+    doubt = ", so it could be chance" if row["p_value"] >= 1 - fit.level else ""
+    return f"{text} ({numbers.level_name(fit.level)} CI {low} to {high}{doubt})"
 
 
 def _term_sentences(fit: Fit, term: Term) -> Iterator[str]:
@@ -63,9 +65,9 @@ def _term_sentences(fit: Fit, term: Term) -> Iterator[str]:
             return
         for level, row in zip(member.levels.labels[1:], rows, strict=True):
             yield f"Compared with {member.levels.labels[0]}, {name} = {level} goes with {_change(fit, row)}."
-    elif (factor := _log_factor(link := link_of(member.node, fit.design.constants))) is not None:
+    elif (factor := _log_factor(transform := transform_of(member.node, fit.design.constants))) is not None:
         yield (
-            f"A 10% higher {_title(fit, link.base)} goes with "
+            f"A 10% higher {_title(fit, transform.base)} goes with "
             f"{_change(fit, rows[0], factor * math.log(1.1))}."
         )
     else:
@@ -110,19 +112,19 @@ def effects(fit: Fit) -> list[str]:
 
 
 def quality(fit: Fit) -> str:
-    response, factor = _title(fit, fit.design.formula.response), _log_factor(fit.design.link)
+    response, factor = _title(fit, fit.design.formula.response), _log_factor(fit.design.transform)
     if math.isnan(fit.sigma):
         return "With as many coefficients as rows, the quality of the fit cannot be judged."
-    miss = f"{numbers.number(fit.sigma, 3)}{' at a weight of 1' * bool(fit.spec.weights)}"
+    miss = f"{numbers.number(fit.sigma, 3)}{' at a weight of 1' if fit.spec.weights else ''}"
     if factor is not None and not fit.spec.weights and fit.sigma < 50 * abs(factor):
         miss = (
             f"a factor of {numbers.number(math.exp(fit.sigma / abs(factor)), 3)} "
-            f"in {_title(fit, fit.design.link.base)}"
+            f"in {_title(fit, fit.design.transform.base)}"
         )
-    if math.isnan(fit.r_squared) or not fit.design.formula.intercept:
+    if math.isnan(r_squared := fit.statistics["r_squared"]) or not fit.design.formula.intercept:
         return f"On {fit.n:,} rows, the model typically misses {response} by {miss}."
     return (
-        f"The model accounts for {numbers.percent(fit.r_squared)} of the variance of "
+        f"The model accounts for {numbers.percent(r_squared)} of the variance of "
         f"{response} in {fit.n:,} rows, and typically misses by {miss}."
     )
 
@@ -136,37 +138,29 @@ def trust(checks: Checks) -> str:
     skipped = [finding for finding in checks.findings if finding.status == "skipped"]
     if len(skipped) > 3:
         return f"Whether to trust it could not be checked. {skipped[0].message}"
-    rest = f" {listing(f.title for f in skipped)} could not be checked." * bool(skipped)
+    rest = f" {listing(f.title for f in skipped)} could not be checked." if skipped else ""
     return " ".join([f"The checks found no reason to distrust it.{rest}", *checks.notes])
 
 
 def methods(fit: Fit, checks: Checks) -> str:
     spec, formula = fit.spec, fit.design.formula
-    how = (
-        "robust MM-estimation with Tukey's bisquare"
-        if fit.is_robust
-        else "weighted least squares"
-        if spec.weights
-        else "ordinary least squares"
-    )
+    how = fit.method.words(bool(spec.weights))
     terms = listing((term.label for term in fit.design.terms), 20) or "an intercept alone"
     parts = [
         f"We regressed {label(formula.response)} on {terms} by {how}"
-        f"{', without an intercept' * (not formula.intercept)} (n = {fit.n:,})."
+        f"{'' if formula.intercept else ', without an intercept'} (n = {fit.n:,})."
     ]
-    parts += [f"Rows were weighted by {spec.weights}."] * bool(spec.weights)
-    parts += (
-        [dropped.replace("Dropped", "We excluded", 1).replace(" is ", " was ")]
-        if (dropped := dropped_note(fit))
-        else []
-    )
-    parts += [f"Missing predictor values were replaced by the {spec.missing} (the mode for factors)."] * bool(
-        fit.tally.filled
-    )
-    references = listing(f"{level} for {name}" for name, level in reference_levels(fit).items())
-    parts += [f"Factors were dummy coded, the reference being {references}."] * bool(references)
+    if spec.weights:
+        parts.append(f"Rows were weighted by {spec.weights}.")
+    if dropped := dropped_rows(fit, "was"):
+        parts.append(f"We excluded {dropped}.")
+    if fit.tally.filled:
+        parts.append(f"Missing predictor values were replaced by the {spec.missing} (the mode for factors).")
+    references = listing(f"{level} for {name}" for name, level in fit.design.reference_levels().items())
+    if references:
+        parts.append(f"Factors were dummy coded, the reference being {references}.")
     parts.append(
-        f"Standard errors were {fit.describe_errors()}; tests were two-sided, "
+        f"Standard errors were {fit.covariance.description}; tests were two-sided, "
         f"with {numbers.level_name(spec.level)} confidence intervals."
     )
     if judged := [finding.title.lower() for finding in checks.findings if finding.status != "skipped"]:

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from itertools import product
 
 from fitline.errors import FitlineError, check_choice, listing, quoted, suggestion
+from fitline.fitting.fit import Fit
 from fitline.formula.design import INTERCEPT, Member
 from fitline.formula.evaluate import factor_operand
 from fitline.formula.nodes import Name, Node, columns_of, label, spell, with_names
-from fitline.regression.fit import Fit
 from fitline.results import markup, numbers
 from fitline.results.blocks import Block, Paragraph, Record, Table
 from fitline.results.result import Result
@@ -51,7 +51,7 @@ def _term_titles(fit: Fit, labels: Mapping[str, str]) -> list[str]:
             return [f"{name}: {level}" for level in member.levels.labels[member.contrasts :]]
         return [name] if member.width == 1 else [f"{name} [{k + 1}]" for k in range(member.width)]
 
-    found = ["Intercept"] * fit.design.formula.intercept
+    found = ["Intercept"] if fit.design.formula.intercept else []
     for term in fit.design.terms:
         found += [" × ".join(parts[::-1]) for parts in product(*map(titles, term.members[::-1]))]
     return [labels.get(name, title) for name, title in zip(fit.design.names, found, strict=True)]
@@ -110,7 +110,7 @@ def publication_table(
     cells: list[list[str]] = []
     single = style == "apa" and len(fits) == 1
     header = (
-        ["Predictor", "B", "SE", f"{numbers.level_name(fits[0].spec.level)} CI", "t", "p"]
+        ["Predictor", "B", "SE", f"{numbers.level_name(fits[0].level)} CI", "t", "p"]
         if single
         else ["", *names]
     )
@@ -120,21 +120,29 @@ def publication_table(
             ends = ", ".join(_rounded(row[end], row["std_error"]) for end in ("conf_low", "conf_high"))
             tests = [numbers.statistic(row["statistic"]), numbers.p_value(row["p_value"])]
             cells.append(
-                [titles[term], starred(row).rstrip("*"), error(row), f"[{ends}]" * bool(error(row)), *tests]
+                [
+                    titles[term],
+                    starred(row).rstrip("*"),
+                    error(row),
+                    (f"[{ends}]" if error(row) else ""),
+                    *tests,
+                ]
             )
         elif style == "apa":
             cells.append(
-                [titles[term], *(starred(row) + f" ({error(row)})" * bool(error(row)) for row in rows)]
+                [titles[term], *(starred(row) + (f" ({error(row)})" if error(row) else "") for row in rows)]
             )
         else:
             cells += [
                 ["Constant" if titles[term] == "Intercept" else titles[term], *map(starred, rows)],
-                ["", *(f"({error(row)})" * bool(error(row)) for row in rows)],
+                ["", *((f"({error(row)})" if error(row) else "") for row in rows)],
             ]
     responses = [_titled(fit, fit.design.formula.response, labels) for fit in fits]
-    cells += [["Response", *responses]] * (len(set(responses)) > 1)
+    if len(set(responses)) > 1:
+        cells.append(["Response", *responses])
     for title, values in _footer(fits, style).items():
-        cells += [[title, *values, *[""] * (len(header) - 1 - len(values))]] * any(values)
+        if any(values):
+            cells.append([title, *values, *[""] * (len(header) - 1 - len(values))])
     records = [
         {"model": name, "label": titles[row["term"]], **row}
         for name, fit in zip(names, fits, strict=True)
@@ -151,7 +159,7 @@ def _footer(fits: Sequence[Fit], style: str) -> dict[str, list[str]]:
 
     return {
         "N" if style == "apa" else "Observations": [f"{fit.n:,}" for fit in fits],
-        "R²": [share(fit.r_squared) for fit in fits],
+        "R²": [share(fit.statistics["r_squared"]) for fit in fits],
         "Adjusted R²": [share(fit.statistics["adj_r_squared"]) for fit in fits],
         "F": [numbers.statistic(fit.statistics["f_statistic"]) for fit in fits],
         "Residual SD": [numbers.number(fit.sigma, 3) for fit in fits],
@@ -174,10 +182,10 @@ def _note(
             if text
         )
 
-    parts = ["Note.", *[f"Response: {responses[0]}."] * (len(set(responses)) == 1)]
+    parts = ["Note.", *([f"Response: {responses[0]}."] if (len(set(responses)) == 1) else [])]
     parts.append(
-        f"Standard errors{' (in parentheses)' * bool(stars)}: "
-        f"{per_model([fit.describe_errors() for fit in fits])}."
+        f"Standard errors{' (in parentheses)' if stars else ''}: "
+        f"{per_model([fit.covariance.description for fit in fits])}."
     )
     members = [
         (fit, member)
@@ -189,7 +197,8 @@ def _note(
     references = {
         f"{_titled(fit, m.node, labels)} = {m.levels.labels[0]}": None for fit, m in members if m.levels
     }
-    parts += [f"Reference levels: {'; '.join(references)}."] * bool(references)
+    if references:
+        parts.append(f"Reference levels: {'; '.join(references)}.")
     remarks = (
         [f"Weighted by {fit.spec.weights}" if fit.spec.weights else "" for fit in fits],
         [f"Missing predictors filled by the {fit.spec.missing}" if fit.tally.filled else "" for fit in fits],

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from fitline.advice.advise import Recommendation
+from fitline.correlation.inference import CorrelationOptions
 from fitline.correlation.matrix import CorrelationTable
 from fitline.correlation.wording import METHODS, in_words
 from fitline.data.source import Chunk, Source
@@ -14,20 +15,21 @@ from fitline.diagnostics.collinearity import vif
 from fitline.diagnostics.finding import Checks
 from fitline.engine.fold import fold
 from fitline.errors import listing
+from fitline.fitting.command import fit_command, python_call, shell_command
+from fitline.fitting.fit import Fit
+from fitline.fitting.notes import dropped_notes
 from fitline.formula.nodes import spell
 from fitline.formula.parser import parse_formula
-from fitline.regression.anova import anova
-from fitline.regression.command import fit_command, shell_command
-from fitline.regression.fit import Fit
-from fitline.regression.notes import dropped_note
+from fitline.inference.anova import anova
 from fitline.render import prose, summary
-from fitline.render.correlation_plots import heat_map, scatter_matrix
-from fitline.render.fit_plot import fit_plot
 from fitline.render.page import Image, Part, Section, page, reproduction
-from fitline.render.residual_plots import residual_plots
-from fitline.render.scene import Scene
-from fitline.render.term_plots import added_variable_plots, coefficient_plot
+from fitline.render.plots.correlations import heat_map, scatter_matrix
+from fitline.render.plots.fit import fit_plot
+from fitline.render.plots.residuals import residual_plots
+from fitline.render.plots.scene import Scene
+from fitline.render.plots.terms import added_variable_plots, coefficient_plot
 from fitline.results.blocks import Block, Heading, Paragraph, paragraphs
+from fitline.results.notes import of_kind
 from fitline.results.numbers import level_name
 from fitline.version import __version__
 
@@ -63,7 +65,7 @@ def model_report(source: Source, now: Examined, advice: Recommendation, advised:
     pictures = [Image.of(fit_plot(scene, None), "The data with the fitted line")]
     tables = [Part(summary.summary_blocks(fit))]
     if len(fit.design.terms) > 1 and fit.df_model:
-        tables += [] if fit.is_robust else [Part(anova(fit, 2).blocks())]
+        tables += [Part(anova(fit, 2).blocks())] if fit.method.has_sums_of_squares else []
         tables.append(Part(images=[Image.of(coefficient_plot(fit), "The coefficients with their intervals")]))
         if fit.df_model <= _MOST_PANELS and scene.sample.complete:
             pictures.append(Image.of(added_variable_plots(scene), "Each predictor, given the others"))
@@ -95,7 +97,11 @@ def _check_parts(examined: Examined) -> list[Part]:
     }
     for finding in examined.checks.findings:
         blocks: list[Block] = [Heading(finding.marked), Paragraph(finding.message)]
-        if finding.check == "collinearity" and 1 < len(fit.design.terms) <= 50 and not fit.is_robust:
+        if (
+            finding.check == "collinearity"
+            and 1 < len(fit.design.terms) <= 50
+            and fit.method.has_sums_of_squares
+        ):
             blocks += vif(fit).blocks()
         shown = [images[kind]] if (kind := _PICTURES.get(finding.check)) in images and kind else []
         parts.append(Part(blocks, shown, beside=bool(shown), warns=finding.status == "warn"))
@@ -133,7 +139,7 @@ def _advice_parts(now: Examined, advice: Recommendation, advised: Examined | Non
 
 
 def _left_out(fit: Fit, source: Source) -> Sequence[str]:
-    if (note := dropped_note(fit)) is None:
+    if not (notes := dropped_notes(fit)):
         return ["None: every row was used."]
 
     def dropped(chunk: Chunk) -> list[int]:
@@ -142,10 +148,8 @@ def _left_out(fit: Fit, source: Source) -> Sequence[str]:
 
     rows = fold(source, list(fit.design.variables), dropped, lambda a, b: (a + b)[:_LISTED_ROWS]) or []
     more = fit.tally.rows - fit.n - len(rows)
-    return [
-        note,
-        f"Their row numbers: {listing([*rows, *[f'{more:,} more'] * bool(more)], _LISTED_ROWS + 1)}.",
-    ]
+    listed = [*rows, f"{more:,} more"] if more else rows
+    return [*notes, f"Their row numbers: {listing(listed, _LISTED_ROWS + 1)}."]
 
 
 def correlation_report(table: CorrelationTable) -> str:
@@ -156,27 +160,18 @@ def correlation_report(table: CorrelationTable) -> str:
     used = listing(dict.fromkeys(METHODS[row["method"]][1] for row in rows))
     methods = (
         f"We measured the association of {listing(table.columns, 20)} by {used}"
-        f"{f', given {listing(table.given)}' * bool(table.given)}, "
-        f"with {table.settings['missing']} deletion of missing values, "
+        f"{f', given {listing(table.given)}' if table.given else ''}, "
+        f"with {table.options.missing} deletion of missing values, "
         f"{'two' if table.alternative == 'two-sided' else 'one'}-sided tests "
         f"and {level_name(table.level)} confidence intervals"
         f"{f', adjusting p-values by {adjust}' if (adjust := table.adjustment) else ''}. "
         f"Analyses used fitline {__version__}."
     )
-    usual: dict[str, object] = {
-        "method": "auto",
-        "given": [],
-        "missing": "pairwise",
-        "adjust": None,
-        "alternative": "two-sided",
-        "level": 0.95,
-    }
-    settings = {name: value for name, value in table.settings.items() if value != usual[name]}
-    command = (
-        shell_command("cor", source, table.columns, settings)
-        if source.path
-        else f"fitline.cor(data, {table.columns!r}{''.join(f', {k}={v!r}' for k, v in settings.items())})"
-    )
+    settings = table.options.changed(CorrelationOptions)
+    if source.path:
+        command = shell_command("cor", source, table.columns, settings)
+    else:
+        command = python_call("cor", ["data", repr(table.columns)], settings)
     sections = [
         Section("Pictures", [Part(images=pictures)]),
         Section(
@@ -187,7 +182,7 @@ def correlation_report(table: CorrelationTable) -> str:
         reproduction(command),
     ]
     lead = [in_words(row) for row in (table.strongest(5) or rows[:1])]
-    caution = next((note for note in table.notes if note.startswith("This ")), "")
+    caution = " ".join(of_kind("caution", table.notes))
     return page(
         f"Correlations of {listing(table.columns, 5)}",
         _data_name(source),

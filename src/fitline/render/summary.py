@@ -2,9 +2,10 @@
 
 import math
 
+from fitline.fitting.estimates import Estimates
+from fitline.fitting.fit import Fit
 from fitline.formula.nodes import label, spell, unwrapped
 from fitline.numerics.distributions import ratio
-from fitline.regression.fit import Fit
 from fitline.results import numbers
 from fitline.results.blocks import (
     Block,
@@ -20,21 +21,26 @@ from fitline.results.blocks import (
 _EQUATION_TERMS = 8
 
 
-def equation(fit: Fit) -> str:
+def equation(fit: Estimates) -> str:
     design = fit.design
     known = [row for row in fit.coefficients if not math.isnan(row["estimate"])]
     text = ""
     for k, row in enumerate(known[:_EQUATION_TERMS]):
         size = numbers.beside_error(abs(row["estimate"]), row["std_error"])
         part = size if k == 0 and design.formula.intercept else f"{size} × {row['term']}"
-        text += f" {'-' if row['estimate'] < 0 else '+'} {part}" if k else "-" * (row["estimate"] < 0) + part
-    text += f" + ... ({len(known) - _EQUATION_TERMS:,} more)" * (len(known) > _EQUATION_TERMS)
+        text += (
+            f" {'-' if row['estimate'] < 0 else '+'} {part}"
+            if k
+            else ("-" if row["estimate"] < 0 else "") + part
+        )
+    if len(known) > _EQUATION_TERMS:
+        text += f" + ... ({len(known) - _EQUATION_TERMS:,} more)"
     text += "".join(f" + offset({spell(node)})" for node in design.formula.offsets)
     return f"{label(unwrapped(design.formula.response))} = {text}"
 
 
-def coefficient_table(fit: Fit) -> Table:
-    columns = {"": field("term", str), **estimate_columns(fit.spec.level), **test_columns("t")}
+def coefficient_table(fit: Estimates) -> Table:
+    columns = {"": field("term", str), **estimate_columns(fit.level), **test_columns("t")}
     estimate = columns["Estimate"]
     columns["Estimate"] = lambda row: estimate(row) or "aliased"
     return tabulate(fit.coefficients, columns)
@@ -56,33 +62,35 @@ def sums_table(fit: Fit) -> Table:
         [*line("Error", "ss_residual", fit.df_residual), "", ""],
         [*line("Total", "ss_total", fit.df_model + fit.df_residual, with_mean=False), "", ""],
     ]
-    return Table(["", "Sum sq.", "df", "Mean sq.", "F" if fit.errors.meat is None else "Wald F", "p"], rows)
+    return Table(
+        ["", "Sum sq.", "df", "Mean sq.", "Wald F" if fit.covariance.is_sandwich else "F", "p"], rows
+    )
 
 
 def correlation(fit: Fit) -> float:
     """Signed for a single slope; otherwise the multiple correlation."""
     if not fit.design.formula.intercept or not fit.df_model:
         return math.nan
-    return math.copysign(math.sqrt(fit.r_squared), fit.solution.effects[-1] if fit.df_model == 1 else 1.0)
+    return math.copysign(
+        math.sqrt(fit.statistics["r_squared"]), fit.solution.effects[-1] if fit.df_model == 1 else 1.0
+    )
 
 
 def goodness(fit: Fit) -> str:
-    if fit.is_robust:
-        return f"robust residual SD = {numbers.number(fit.sigma, 3)}"
-    parts, r = [], correlation(fit)
+    parts, r, r_squared = [], correlation(fit), fit.statistics["r_squared"]
     if not math.isnan(r):
         direction = f", {'positive' if r > 0 else 'negative'}" if fit.df_model == 1 and r else ""
         parts.append(
             f"{'r' if fit.df_model == 1 else 'R'} = {numbers.proportion(r)} "
             f"({numbers.strength(r)}{direction})"
         )
-    if not math.isnan(fit.r_squared):
+    if not math.isnan(r_squared):
         adjusted = numbers.proportion(fit.statistics["adj_r_squared"])
         name = "R²" if fit.design.formula.intercept else "uncentred R²"
         parts.append(
-            f"{name} = {numbers.proportion(fit.r_squared)}" + f" (adjusted {adjusted})" * bool(adjusted)
+            f"{name} = {numbers.proportion(r_squared)}" + (f" (adjusted {adjusted})" if adjusted else "")
         )
-    return "; ".join([*parts, f"residual SD = {numbers.number(fit.sigma, 3) or 'undefined'}"])
+    return "; ".join([*parts, f"{fit.method.scale_name} = {numbers.number(fit.sigma, 3) or 'undefined'}"])
 
 
 def rows_used(fit: Fit) -> str:
@@ -90,6 +98,6 @@ def rows_used(fit: Fit) -> str:
 
 
 def summary_blocks(fit: Fit) -> list[Block]:
-    sums = [] if fit.is_robust else [sums_table(fit)]
+    sums = [sums_table(fit)] if fit.method.has_sums_of_squares else []
     head = [Paragraph(equation(fit)), Paragraph(f"Fitted to {rows_used(fit)}.")]
     return [*head, coefficient_table(fit), *sums, Paragraph(goodness(fit)), *paragraphs(fit.notes)]

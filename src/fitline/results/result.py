@@ -14,6 +14,7 @@ import polars as pl
 from fitline.errors import FitlineError, quoted
 from fitline.results import files, markup
 from fitline.results.blocks import Block, Record, Table, paragraphs
+from fitline.results.notes import Note
 from fitline.results.text import to_text
 
 
@@ -21,7 +22,9 @@ def plain(value: Any) -> Any:
     """The same value in JSON's types, with None for a number that is not finite."""
     if isinstance(value, float):
         return float(value) if math.isfinite(value) else None
-    if value is None or isinstance(value, str | int):
+    if isinstance(value, str):
+        return str(value)
+    if value is None or isinstance(value, int):
         return value
     if isinstance(value, dict):
         return {key: plain(item) for key, item in value.items()}
@@ -118,7 +121,7 @@ class Listing(Result):
     """One table of records, with notes."""
 
     rows: list[Record]
-    notes: Sequence[str]
+    notes: Sequence[Note]
     table: Table = dataclasses.field(repr=False)
     lead: Sequence[Block] = dataclasses.field(repr=False, default=())
 

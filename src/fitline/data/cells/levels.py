@@ -13,7 +13,7 @@ import polars as pl
 from fitline.data.cells.dates import date_text
 from fitline.data.options import Value, option
 from fitline.data.store import Column
-from fitline.data.variable import Variable, fold
+from fitline.data.variable import Variable, folded
 from fitline.errors import FitlineError, listing, quoted
 from fitline.numerics.arrays import Ints, Mask
 from fitline.results.numbers import exact
@@ -86,13 +86,13 @@ class Levels:
 
 def level_key(text: str) -> str:
     """Equal for two spellings of one level. Case counts only in genotypes: AA, Aa, aa."""
-    folded = re.sub(r"(?<=[^\W\d])\.$", "", fold(unicodedata.normalize("NFKC", text)))
-    return text.strip() if _GENOTYPE.fullmatch(folded) else folded
+    key = re.sub(r"(?<=[^\W\d])\.$", "", folded(unicodedata.normalize("NFKC", text)))
+    return text.strip() if _GENOTYPE.fullmatch(key) else key
 
 
 def _sort_key(label: str) -> tuple[str, str]:
     """As R sorts in an English locale: accents and case only break ties, lower case first."""
-    return unicodedata.normalize("NFKD", fold(label)).encode("ascii", "ignore").decode() or fold(
+    return unicodedata.normalize("NFKD", folded(label)).encode("ascii", "ignore").decode() or folded(
         label
     ), label.swapcase()
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from fitline.data.options import ReadOptions, option
 from fitline.data.store import Cells, Part, Spelling, Store
-from fitline.data.variable import Variable, fold
+from fitline.data.variable import Variable, folded
 from fitline.errors import FitlineError, listing, quoted
 
 _MOST_NOTES = 30
@@ -54,7 +54,9 @@ class JoinedStore(Store):
 
     def _own(self, store: Store, name: str) -> str:
         matches = (
-            [name] if name in store.names else [other for other in store.names if fold(other) == fold(name)]
+            [name]
+            if name in store.names
+            else [other for other in store.names if folded(other) == folded(name)]
         )
         if len(matches) != 1:
             raise FitlineError(

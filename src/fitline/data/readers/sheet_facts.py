@@ -36,7 +36,7 @@ def xlsx_facts(archive: zipfile.ZipFile, name: str, most_cells: int) -> SheetFac
     sheet = next(sheet for sheet in book.iterfind("{*}sheets/{*}sheet") if sheet.get("name") == name)
     key = next(value for attribute, value in sheet.items() if attribute.endswith("}id"))
     links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
-    target = next(link.attrib["Target"] for link in links if link.get("Id") == key)
+    target = next(transform.attrib["Target"] for transform in links if transform.get("Id") == key)
     xml = archive.read(str(PurePosixPath("/xl", target)).lstrip("/"))
 
     facts = SheetFacts()

@@ -10,7 +10,7 @@ from fitline.data.table.blocks import Line
 from fitline.data.table.grid import Grid, TextPart
 from fitline.data.table.header import YEAR, are_years, is_comment, is_word, starts_as_number, trimmed
 from fitline.data.table.totals import find_totals
-from fitline.data.variable import fold
+from fitline.data.variable import folded
 from fitline.errors import FitlineError, counted
 
 _NOTE = re.compile(r"(?i)(?:data )?(?:sources?|notes?|footnotes?|legend|quelle|fuente|fonte)\b|[*†©]")
@@ -75,7 +75,7 @@ def _repeats_header(grid: Grid, i: int) -> bool:
     return (
         is_clear
         and len(cells) == len(header)
-        and all(fold(a) == fold(b) for a, b in zip(cells, header, strict=True))
+        and all(folded(a) == folded(b) for a, b in zip(cells, header, strict=True))
     )
 
 

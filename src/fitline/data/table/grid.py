@@ -50,13 +50,13 @@ class Span:
     ends_in_quote: bool = False  # so it was cut short before that row
 
 
-def _survey(text: Text, layout: Layout, span: tuple[int, int]) -> Span:
+def _scan(text: Text, layout: Layout, span: tuple[int, int]) -> Span:
     data, encoding = text.utf8(*span)
     try:
         block = text.split(data)
     except OpenQuoteError as error:
         stop = text.after_lines(*span, error.args[0] - 1)
-        return replace(_survey(text, layout, (span[0], stop)), ends_in_quote=True)
+        return replace(_scan(text, layout, (span[0], stop)), ends_in_quote=True)
     unusual = (block.fields < layout.needed) | (block.fields > len(layout.names))
     after_gap = block.lines[0] - np.append(0, block.lines[1])[:-1] > layout.spacing
     unusual |= after_gap | np.roll(after_gap, 1)  # a title, and the header under it
@@ -102,7 +102,7 @@ class Grid(Sequence[Line]):
     def __init__(self, text: Text, layout: Layout, place: Place, run: Runner, scheduler: str | None) -> None:
         self.text, self.layout, self.place = text, layout, place
         self.spans: list[Span] = []
-        guesses, survey = text.spans(layout.start), partial(_survey, text, layout)
+        guesses, survey = text.spans(layout.start), partial(_scan, text, layout)
         start = layout.start
         for (guess, stop), span in zip(guesses, run(survey, guesses, scheduler), strict=True):
             # A block that began within a quoted cell is done again, from where that row starts.

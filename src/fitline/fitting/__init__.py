@@ -1,0 +1,1 @@
+"""From rows to a frozen Fit: least squares, the robust fit, and their covariances."""

@@ -1,0 +1,54 @@
+"""The shell command, or the line of Python, that fits a model again."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from fitline.data.options import ReadOptions, as_values
+from fitline.data.source import Source
+from fitline.fitting.options import FitOptions, Spec
+from fitline.results.numbers import exact
+from fitline.results.shell import shell_line
+
+
+def _words(value: Any) -> list[str]:
+    return [item if isinstance(item, str) else exact(item) for item in as_values(value)]
+
+
+def _flags(settings: Mapping[str, Any]) -> Iterator[str]:
+    for name, value in settings.items():
+        if isinstance(value, Mapping):
+            joined = {
+                key: ",".join(f'"{w}"' if "," in w else w for w in _words(item))
+                for key, item in value.items()
+            }
+            texts = [f"{key}={words}" for key, words in joined.items()]
+        else:
+            texts = [value.replace("\t", "tab")] if isinstance(value, str) else _words(value)
+        for text in texts:
+            flag = "--" + name.replace("_", "-")
+            yield from [f"{flag}={text}"] if text.startswith("-") else [flag, text]
+
+
+def shell_command(verb: str, source: Source, arguments: list[str], settings: Mapping[str, Any]) -> str:
+    path = source.path or "DATA"
+    # Reports are sent on, so the command omits the name of the user's home folder.
+    if Path(path).is_relative_to(Path.home()) and Path.home().name:
+        path = str("~" / Path(path).relative_to(Path.home()))
+    path = f"./{path}" if path.startswith("-") and path != "-" else path
+    flags = _flags({**settings, **source.options.changed(ReadOptions)})
+    return shell_line(["fitline", verb, path, *arguments, *flags])
+
+
+def python_call(function: str, arguments: Sequence[str], settings: Mapping[str, Any]) -> str:
+    keywords = (f"{name}={value!r}" for name, value in settings.items())
+    return f"fitline.{function}({', '.join([*arguments, *keywords])})"
+
+
+def fit_command(spec: Spec, source: Source) -> str:
+    settings = spec.changed(FitOptions)
+    if spec.se == spec.implied_se:
+        del settings["se"]
+    if source.path is None:
+        return python_call("lm", [repr(spec.formula), "data"], settings)
+    return shell_command("fit", source, [spec.formula], settings)

@@ -1,0 +1,104 @@
+"""A fitted model: frozen, and holding nothing as long as the data."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from fitline.data.source import Chunk
+from fitline.data.variable import DOUBLE_ROUNDING
+from fitline.errors import FitlineError
+from fitline.fitting.batch import FittedBatch
+from fitline.fitting.estimates import Estimates
+from fitline.fitting.methods import Method
+from fitline.fitting.options import Spec
+from fitline.fitting.tally import Tally
+from fitline.fitting.variance_model import VarianceModel
+from fitline.formula.selection import Selection
+from fitline.numerics.arrays import ROUNDOFF, Floats
+from fitline.numerics.quadrature import Quadrature
+from fitline.numerics.rows import Rows
+from fitline.results.blocks import Record
+from fitline.results.notes import Note
+
+
+@dataclass(frozen=True)
+class Fit(Estimates):
+    """Estimates, with the rows and the method that they came from."""
+
+    spec: Spec
+    tally: Tally
+    method: Method
+    branches: tuple[bool, ...] | None  # of the response's transformation; None if it cannot be undone
+    most_leverage: float = math.inf  # at weight 1; beyond it a new row is outside the cloud
+    residual_shape: Quadrature | None = None  # of the standardised residuals, for smearing
+    variance_model: VarianceModel | None = None
+    notes: tuple[Note, ...] = ()
+
+    @property
+    def n(self) -> int:
+        return self.tally.n
+
+    @property
+    def df_residual(self) -> int:
+        return self.n - self.rank
+
+    @property
+    def df_model(self) -> int:
+        return self.rank - self.design.formula.intercept
+
+    @property
+    def sigma(self) -> float:
+        return math.sqrt(self.covariance.variance) * self.y_unit
+
+    @cached_property
+    def mss(self) -> float:
+        """The model's sum of squares, in working units."""
+        explained = self.solution.effects[self.design.formula.intercept :]
+        return float(explained @ explained)
+
+    @cached_property
+    def rounding_floor(self) -> float:
+        """A sum of squares this small is explained by the rounding of the response's last digit."""
+        squares = self.gram[-1, -1] + self.design.centre[-1] ** 2 * self.gram[0, 0]
+        return float(squares * (4 * ROUNDOFF * self.design.rounding[-1] / DOUBLE_ROUNDING) ** 2)
+
+    @property
+    def constant_response(self) -> bool:
+        return self.mss + self.solution.rss <= self.rounding_floor
+
+    @property
+    def perfect(self) -> bool:
+        return self.solution.rss <= self.rounding_floor or not self.covariance.variance > 0
+
+    @cached_property
+    def statistics(self) -> Record:
+        found = {"sigma": self.sigma, **self.method.statistics(self)}
+        deviance, parameters = -2 * found["log_likelihood"], self.rank + 1
+        return found | {"aic": deviance + 2 * parameters, "bic": deviance + math.log(self.n) * parameters}
+
+    def at(self, selection: Selection, first_row: int = 0, strict: bool = True) -> FittedBatch:
+        return FittedBatch(self.design, selection, selection.positions() + first_row + 1, strict, self)
+
+    def in_chunk(self, chunk: Chunk) -> FittedBatch:
+        """The chunk's rows that the fit uses."""
+        return self.at(self.design.rule.select(chunk), chunk.first_row)
+
+    def variances(self, x: Rows) -> Floats:
+        """Of these rows' errors at weight 1, in working units."""
+        return (
+            self.variance_model.variance(x) if self.variance_model else np.full(x.n, self.covariance.variance)
+        )
+
+    def require_least_squares(self, what: str) -> None:
+        if not self.method.has_sums_of_squares:
+            raise FitlineError(
+                f"{what} belongs to least squares, and does not apply to a robust fit. "
+                'Refit with method="ols".'
+            )
+
+    def require_residuals(self, what: str) -> None:
+        if self.perfect:
+            cause = "there are as many coefficients as rows" if not self.df_residual else "the fit is perfect"
+            raise FitlineError(f"{what} is undefined, because {cause}.")

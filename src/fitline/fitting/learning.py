@@ -1,0 +1,292 @@
+"""The passes that come before the fit: substitutes for gaps, constants of scale() and poly(), levels."""
+
+import math
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from fitline.data.cells.levels import Levels, count_values, settle_levels
+from fitline.data.options import Value, option
+from fitline.data.source import Chunk, Source
+from fitline.data.variable import Variable
+from fitline.engine.fold import first, fold, load
+from fitline.errors import FitlineError, listing, quoted, suggestion
+from fitline.fitting.options import Spec
+from fitline.formula.design import Design
+from fitline.formula.evaluate import Evaluator, as_factor, constant, degree, factor_operand, learns, setting
+from fitline.formula.nodes import Call, Name, Node, Number, Text, columns_of, label, spell, unwrapped, walk
+from fitline.formula.selection import RowRule, Selection
+from fitline.formula.terms import MOST_COLUMNS, Formula, read_formula, too_many_columns
+from fitline.numerics.quadrature import Quadrature
+from fitline.results.notes import Note, noted
+from fitline.results.numbers import exact
+
+_MOST_SINGLE_ROW_LEVELS = 20
+_Learnt = dict[Any, Any]  # by node: a Counter of values, a Quadrature, or a maximum
+
+
+@dataclass(frozen=True)
+class Prepared:
+    design: Design
+    notes: list[Note]
+    first_size: int  # rows in the first chunk
+
+
+def prepare(spec: Spec, source: Source, *, scale_on_used_rows: bool = False) -> Prepared:
+    """As in R, scale() and poly() learn from every row that has their column, used or not."""
+    formula = read_formula(spec.formula, source.columns, source.resolve)
+    variables = source.variables([*formula.columns, *spec.extra_columns])
+    if spec.weights is not None and variables[spec.weights].kind in ("text", "date"):
+        raise FitlineError(f"The weights in {quoted(spec.weights)} must be numbers.")
+    if spec.order is not None and variables[spec.order].kind == "text" and not variables[spec.order].order:
+        raise FitlineError(
+            f"order={quoted(spec.order)} holds text. It needs numbers, dates, or declared levels."
+        )
+    factors = {node: found for node in formula.appearance if (found := as_factor(node, variables))}
+    fills = _fills(spec, formula, factors, source) if spec.missing in ("mean", "median") else {}
+    rule = RowRule(spec.weights, fills, spec.missing == "error")
+    design = Design(formula, variables, rule, {}, {}, np.empty(0), np.empty(0))
+    notes = list(formula.notes)
+
+    roots = (formula.response, *formula.appearance, *formula.offsets)
+    pending = list(dict.fromkeys(part for root in roots for part in walk(root) if learns(part)))
+    while pending or len(design.levels) < len(factors):
+        # A call nested in another is learnt a pass earlier.
+        calls = [
+            c for c in pending if isinstance(c, Call) and not any(part in pending for part in walk(c.operand))
+        ]
+        ready = [
+            f for f in factors if f not in design.levels and not any(part in pending for part in walk(f))
+        ]
+        summarise = partial(_learn_chunk, design, calls, ready, scale_on_used_rows)
+        learnt = fold(source, list(variables), summarise, _merge_learnt) or {}
+        if any(not learnt.get(node) for node in [*calls, *ready]):
+            raise no_rows_error(source, design)
+        constants = {spell(call): _constants(call, learnt[call]) for call in calls}
+        for call in (call for call in calls if call.function == "reverse"):
+            most = constants[spell(call)][0]
+            notes.append(
+                f"{spell(call)} is {exact(most + 1)} - {spell(call.operand)}, "
+                "as the greatest value in the data "
+                f"is {exact(most)}. If the scale goes higher, give its top with max=."
+            )
+        levels = {node: _levels(node, learnt[node], factors[node], notes) for node in ready}
+        for node in ready:
+            if len(levels[node].labels) < 2:
+                raise _one_level_error(node, levels[node].labels[0], source, design)
+        design = replace(
+            design, constants={**design.constants, **constants}, levels={**design.levels, **levels}
+        )
+        pending = [call for call in pending if call not in calls]
+
+    if design.width > MOST_COLUMNS:
+        widest = max(design.terms, key=lambda term: term.width)
+        raise too_many_columns(f"{widest.label} alone has {widest.width:,}. Use fewer levels or interactions")
+    design = design.centred(np.zeros(design.width + 1), np.ones(design.width + 1))
+    peeked = first(source, list(variables), partial(_peek, design))
+    if peeked is None:
+        raise no_rows_error(source, design)
+    first_size, centre, unit = peeked
+    return Prepared(design.centred(centre, unit), noted("coding", notes), first_size)
+
+
+def _peek(design: Design, chunk: Chunk) -> tuple[int, Any, Any] | None:
+    for size in dict.fromkeys((min(chunk.size, 2048), chunk.size)):
+        head = Chunk({name: column[:size] for name, column in chunk.columns.items()}, size)
+        if (selection := design.rule.select(head)).n:
+            _check_powers(design, selection)
+            return chunk.size, *design.centres_from(selection)
+    return None
+
+
+def _check_powers(design: Design, selection: Selection) -> None:
+    """x^λ - 1 keeps few of the digits of a tiny x^λ, or none."""
+    formula = design.formula
+    for call in (part for root in (formula.response, *formula.appearance) for part in walk(root)):
+        if isinstance(call, Call) and call.function == "boxcox" and (power := setting(call, "lambda", 1.0)):
+            x = design.evaluator(selection).numbers(call.operand)
+            if np.min(x) > 0 and np.ptp(x) and np.max(x**power) < 1e-3 and np.ptp(x**power) < 1e-8:
+                inner, size = spell(call.operand), f"{np.median(x):.1g}"
+                raise FitlineError(
+                    f"{spell(call)} rounds to nearly a constant, since these values to that power are tiny. "
+                    f"Rescale them, which gives the same tests: boxcox({inner} / {float(size):g}, {power:g})."
+                )
+
+
+def _causes_of_dropping(source: Source, design: Design) -> str | None:
+    """None where there are no rows at all."""
+
+    def count(chunk: Chunk) -> Counter[str]:
+        selection = design.rule.select(chunk)
+        return selection.gaps + Counter({"": selection.zero_weights})
+
+    gaps = fold(source, list(design.variables), count, lambda a, b: a + b)
+    if gaps is None:
+        return None
+    return listing(
+        f"{quoted(name)} is missing in {n:,}" if name else f"the weight is 0 in {n:,}"
+        for name, n in gaps.most_common()
+    )
+
+
+def no_rows_error(source: Source, design: Design) -> FitlineError:
+    if (causes := _causes_of_dropping(source, design)) is None:
+        return FitlineError(f"{source.store.title} has no rows: the table is empty.")
+    rows = sum(source.sizes or [])
+    return FitlineError(
+        f"No rows are left to use: of {rows:,} rows, {causes or 'no value suits its function'}."
+    )
+
+
+def _one_level_error(node: Node, level: str, source: Source, design: Design) -> FitlineError:
+    problem = f"{quoted(label(node))} has only the level {quoted(level)} in the rows used."
+    if causes := _causes_of_dropping(source, design):
+        return FitlineError(
+            f"{problem} The other rows are dropped: {causes}. Leave out one of these columns."
+        )
+    return FitlineError(f"{problem} Leave it out.")
+
+
+def _learn_chunk(
+    design: Design, calls: Sequence[Call], factors: Sequence[Node], on_used_rows: bool, chunk: Chunk
+) -> _Learnt:
+    selection = design.rule.select(chunk)
+    used = design.evaluator(selection)
+    learnt: _Learnt = {node: count_values(used.categories(node)) for node in factors}
+    for call in calls:
+        own = Chunk({name: chunk.columns[name] for name in columns_of(call)}, chunk.size)
+        rows = selection if on_used_rows else RowRule(fills=design.rule.fills).select(_finite_or_missing(own))
+        values = np.atleast_1d(
+            Evaluator(rows.columns, design.variables, design.constants, strict=False).numbers(call.operand)
+        )
+        used.numbers(call.operand)  # a value that the fit would need but cannot have is reported by row
+        if (values := values[np.isfinite(values)]).size:
+            learnt[call] = (
+                [values.max()]
+                if call.function == "reverse"
+                else Quadrature.of(values, degree(call) + 1, rows.weights)
+            )
+    return _within_limit(learnt)
+
+
+def _finite_or_missing(chunk: Chunk) -> Chunk:
+    columns = {
+        name: np.where(np.isinf(c), np.nan, c) if isinstance(c, np.ndarray) else c
+        for name, c in chunk.columns.items()
+    }
+    return Chunk(columns, chunk.size)
+
+
+def _merge_learnt(left: _Learnt, right: _Learnt) -> _Learnt:
+    merged = {**left, **right}
+    for key in left.keys() & right.keys():
+        a, b = left[key], right[key]
+        merged[key] = (
+            a.merge(b) if isinstance(a, Quadrature) else a + b if isinstance(a, Counter) else max(a, b)
+        )
+    return _within_limit(merged)
+
+
+def _within_limit(learnt: _Learnt) -> _Learnt:
+    for node, found in learnt.items():
+        if isinstance(found, Counter) and len(found) > MOST_COLUMNS:
+            raise too_many_columns(
+                f"{quoted(label(node))} has more levels than that. If it identifies rows, leave it out"
+            )
+    return learnt
+
+
+def _constants(call: Call, learnt: Any) -> tuple[float, ...]:
+    if call.function == "reverse":
+        return (float(learnt[0]),)
+    steps = learnt.recurrence()
+    if call.function == "poly":
+        if len(steps.b) < degree(call):
+            raise FitlineError(
+                f"{spell(call)} needs more than {degree(call)} different values. Lower the degree."
+            )
+        return (learnt.origin, steps.total, *steps.a[:-1].tolist(), *steps.b.tolist())
+    mean, spread = float(learnt.origin + steps.a[0]), float(steps.b[0]) if len(steps.b) else 0.0
+    if call.function == "center":
+        return mean, 1.0
+    origin = _switch_or_number(call, "center", mean, 0.0)
+    about_origin = math.hypot(spread, mean - origin) * math.sqrt(learnt.count / max(learnt.count - 1, 1))
+    divisor = _switch_or_number(call, "scale", about_origin, 1.0)
+    if not divisor:
+        raise FitlineError(
+            f"{spell(call)} is undefined, because {quoted(label(call.operand))} does not vary."
+        )
+    return origin, divisor
+
+
+def _switch_or_number(call: Call, name: str, if_true: float, if_false: float) -> float:
+    given = call.setting(name)
+    if given is None or (isinstance(given, Number) and given.text in ("TRUE", "FALSE")):
+        return if_true if setting(call, name, 1.0) else if_false
+    return constant(given)
+
+
+def _levels(node: Node, counts: Counter[Value], variable: Variable, notes: list[str]) -> Levels:
+    levels, said = settle_levels(
+        {0.0: 0, 1.0: 0, **counts} if variable.kind == "logical" else counts, variable
+    )
+    notes.extend(note for note in said if note not in notes)
+    name = quoted(label(node))
+    if len(levels.labels) > _MOST_SINGLE_ROW_LEVELS and len(levels.labels) > 0.95 * sum(levels.counts):
+        raise FitlineError(
+            f"{name} has {len(levels.labels):,} levels in {sum(levels.counts):,} rows, "
+            "so it identifies rows and "
+            f"cannot be a factor. Leave it out (as in y ~ . - {spell(node)}), "
+            "or, if it is a measurement, pass "
+            f"{option('scales', variable.name + '=interval')}."
+        )
+    calls = [part for part in walk(unwrapped(node)) if isinstance(part, Call) and part.function == "relevel"]
+    for call in reversed(calls):
+        given = call.setting("ref") or Text("")
+        wanted = given.value if isinstance(given, Text) else constant(given)
+        if (code := levels.find(wanted)) is None:
+            advice = suggestion(str(wanted), levels.labels, "levels")
+            raise FitlineError(f"{spell(call)}: the rows used have no level {spell(given)}. {advice}")
+        levels = levels.starting_with(code)
+    return levels
+
+
+def _fills(
+    spec: Spec, formula: Formula, factors: Mapping[Node, Variable], source: Source
+) -> dict[str, Value]:
+    """From all observed values of each predictor. The response, weights and the like are never filled."""
+    fixed = {
+        source.resolve(name)
+        for name in [*columns_of(formula.response, *formula.offsets), *spec.extra_columns]
+    }
+    names = [name for name in formula.predictor_columns if source.resolve(name) not in fixed]
+    coded = {inner.name for node in factors if isinstance(inner := factor_operand(node), Name)}
+    coded |= {name for name in names if source.variable(name).categorical}
+    by_pass = [name for name in names if name in coded or spec.missing == "mean"]
+
+    def summarise(chunk: Chunk) -> _Learnt:
+        learnt: _Learnt = {}
+        for name, column in chunk.columns.items():
+            if name in coded or not isinstance(column, np.ndarray):
+                learnt[Name(name)] = count_values(column)
+            elif (values := column[np.isfinite(column)]).size:
+                learnt[Name(name)] = Quadrature.of(values, 1)
+        return _within_limit(learnt)
+
+    fills: dict[str, Value] = {}
+    learnt = fold(source, by_pass, summarise, _merge_learnt) if by_pass else None
+    for node, found in (learnt or {}).items():
+        if isinstance(found, Quadrature):
+            fills[node.name] = float(found.origin + found.recurrence().a[0])
+        elif found:
+            levels = settle_levels(found, source.variable(node.name))[0]
+            fills[node.name] = levels.value_of(int(np.argmax(levels.counts)))
+    for name in (name for name in names if name not in by_pass):
+        values = np.asarray(load(source, [name]).columns[name])
+        if (values := values[np.isfinite(values)]).size:
+            fills[name] = float(np.median(values))
+    return fills

@@ -1,0 +1,156 @@
+"""From a Spec and a Source to a Fit: learn the design, fold the moments, solve."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from fitline.data.source import Source
+from fitline.engine.fold import fold
+from fitline.errors import FitlineError, quoted
+from fitline.fitting.estimates import Covariance
+from fitline.fitting.fit import Fit
+from fitline.fitting.learning import prepare
+from fitline.fitting.methods import LeastSquares
+from fitline.fitting.notes import fit_notes
+from fitline.fitting.options import Spec
+from fitline.fitting.residual_pass import with_residual_pass
+from fitline.fitting.robust import made_robust
+from fitline.fitting.sampling import draw_sample
+from fitline.fitting.sandwich import sandwich_of
+from fitline.fitting.tally import RESPONSE, Summary, Tally, summarise
+from fitline.fitting.variance_model import VarianceModel, fit_variance_model
+from fitline.formula.design import Design
+from fitline.numerics.distributions import chi_square_critical, ratio
+from fitline.numerics.double_double import DD
+from fitline.numerics.moments import Moments
+from fitline.numerics.solve import FAST_TOLERANCE, Solution, solve_exact, solve_fast
+
+# Up to these sizes the exact tier, and a pass for the greatest leverage, cost little.
+EXACT_CELLS, EXACT_COLUMNS = 500_000, 100
+LEVERAGE_CELLS = 2_000_000
+_ONE_CHUNK_ROWS = 4096
+
+
+def fit_model(spec: Spec, source: Source, *, scale_on_used_rows: bool = False) -> Fit:
+    is_robust = spec.method == "robust"
+    if source.store.is_borrowed and (spec.extra_columns or is_robust):
+        source.is_watched = True  # confirm_unchanged could not tell from the moments
+    fit = least_squares(spec, source, scale_on_used_rows=scale_on_used_rows)
+    design, sandwich = fit.design, sandwich_of(spec, fit.n)
+    if is_robust:
+        fit = made_robust(fit, source)
+    elif sandwich or design.transform.curved or fit.n * design.width <= LEVERAGE_CELLS:
+        if sandwich and not fit.perfect:
+            fit = replace(fit, variance_model=_variance_model(fit, source))
+        fit = with_residual_pass(fit, sandwich, source)
+    return replace(
+        fit, notes=(*fit_notes(fit, sandwich is not None), *fit.notes, *source.notes(list(design.variables)))
+    )
+
+
+def least_squares(
+    spec: Spec, source: Source, *, scale_on_used_rows: bool = False, approximate: bool = False
+) -> Fit:
+    """The fit with classical errors. `approximate` settles for a few digits, enough to rank candidates."""
+    prepared = prepare(spec, source, scale_on_used_rows=scale_on_used_rows)
+    design = prepared.design
+    if (apart := np.abs(np.log10(design.unit[:-1]) - np.log10(design.unit[-1])) > 290).any():
+        raise FitlineError(
+            f"The coefficient of {quoted(design.names[apart.argmax()])} would be too large or too small for "
+            "a float. Rescale it or the response."
+        )
+
+    def is_small(rows: int) -> bool:
+        return not approximate and design.width <= EXACT_COLUMNS and rows * (design.width + 1) <= EXACT_CELLS
+
+    solution: Solution | None = None
+    if prepared.first_size > _ONE_CHUNK_ROWS or not is_small(prepared.first_size):
+        tally, moments = _fold_moments(design, source, exact=False)
+        if not is_small(tally.n):
+            counted = design.indicators & (spec.weights is None)
+            solution = solve_fast(moments.gram, design.centre, design.rounding, counted)
+    if solution is None or solution.error > (1e-7 if approximate else FAST_TOLERANCE):
+        tally, moments = _fold_moments(design, source, exact=True)
+        solution = solve_exact(DD(moments.gram, moments.tail), design.centre, design.rounding)
+    if not solution.kept.any():
+        raise FitlineError(
+            "Every predictor is 0 in the rows used, and there is no intercept: nothing can be estimated."
+        )
+    df = tally.n - len(solution.effects)
+    estimates = design, moments.gram, solution, Covariance(ratio(solution.rss, df), df), spec.level
+    branches, bound = (
+        design.transform.branches(tally.span(RESPONSE)),
+        _leverage_bound(design, moments, tally.n),
+    )
+    return Fit(*estimates, spec, tally, LeastSquares(), branches, bound, notes=tuple(prepared.notes))
+
+
+def confirm_unchanged(fit: Fit, source: Source) -> None:
+    """Before a return to memory that the user can change. Checksums would slow a plain fit by a third, so
+    its own cross-products serve as one, and the passes from here on take checksums."""
+    if not source.store.is_borrowed or fit.method.resists_outliers:
+        return
+    source.is_watched = True
+    try:
+        tally, moments = _fold_moments(fit.design, source, exact=False)
+    except FitlineError:
+        raise source.changed() from None
+    norms = np.sqrt(fit.gram.diagonal())
+    if tally.n != fit.n or (np.abs(moments.gram - fit.gram) > 1e-11 * np.outer(norms, norms)).any():
+        raise source.changed()
+
+
+def _fold_moments(design: Design, source: Source, exact: bool) -> tuple[Tally, Moments]:
+    summary = fold(source, list(design.variables), partial(summarise, design, exact), Summary.merge)
+    assert summary is not None and summary.moments is not None
+    moments = summary.moments
+    squares = moments.gram.diagonal()[design.dense_at]
+    varies = (moments.lowest != 0) | (moments.highest != 0)
+    if (lost := varies & ~((squares > 1e-250) & (squares < 1e280))).any():
+        name = [*design.names, "the response"][design.dense_at[lost.argmax()]]
+        raise FitlineError(
+            f"The values of {quoted(name)}, or the weights, span too many orders of magnitude. Rescale them."
+        )
+    return summary.tally, moments
+
+
+def _leverage_bound(design: Design, moments: Moments, n: int) -> float:
+    """From the moments alone: the most extreme value, in a row otherwise as odd as normal data gets."""
+    if n * design.width <= LEVERAGE_CELLS:
+        return np.inf  # a pass will find the true one
+    gram, at = moments.gram, design.dense_at[:-1]
+    low, high, squares = moments.lowest[:-1], moments.highest[:-1], gram.diagonal()[at]
+    total = gram[0, 0] if design.formula.intercept else n
+    means = gram[0, at] / total * design.formula.intercept
+    about_mean = squares - total * means**2
+    extreme = np.divide(
+        np.maximum(high - means, means - low) ** 2,
+        about_mean,
+        out=np.zeros(len(at)),
+        where=about_mean > 1e-12 * squares,
+    )
+    bound = float(extreme.max(initial=0.0)) + chi_square_critical(0.01 / n, max(len(at), 1)) / total
+    for term in design.terms:
+        rarest = [min(filter(None, member.levels.counts)) / n for member in term.factors if member.levels]
+        if rarest:
+            own = 1.0 if len(rarest) == len(term.members) else chi_square_critical(0.01 / n, 1)
+            cells = gram.diagonal()[term.span] if own == 1 else np.empty(0)
+            bound += 2 * own / min(total * float(np.prod(rarest)), cells[cells > 0].min(initial=np.inf))
+    return bound
+
+
+def _variance_model(fit: Fit, source: Source) -> VarianceModel | None:
+    """Fitted on a seeded sample; the candidates are the fitted value and each term."""
+    sample = draw_sample(fit, source, extremes=False)
+    usable = np.flatnonzero(sample.leverage < 0.99)
+    if len(usable) < 10 or fit.df_model == 0:
+        return None
+    sample, identity = sample.take(usable), np.eye(fit.design.width)
+    squares = sample.standardised**2 * fit.covariance.variance
+    terms = [identity[:, term.span] for term in fit.design.terms if term.width <= min(30, sample.n / 10)]
+    return (
+        fit_variance_model(sample.x, squares, [fit.solution.beta[:, None], *terms[:200]])
+        if squares.any()
+        else None
+    )

@@ -1,0 +1,112 @@
+"""What a reader of a fit must be told: rows left out, reference levels, aliasing and the like."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from fitline.errors import counted, listing, quoted
+from fitline.fitting.fit import Fit
+from fitline.formula.nodes import Name, label
+from fitline.results.notes import Note, noted
+
+_NAMED_ALIASES = 8
+
+
+def dropped_rows(fit: Fit, verb: str = "is") -> str | None:
+    """'3 rows: x is missing in 2 and ...'"""
+    tally = fit.tally
+    by_count = sorted(tally.gaps.items(), key=lambda gap: -gap[1])
+    causes = [f"{name} {verb} missing in {count:,}" for name, count in by_count]
+    if tally.zero_weights:
+        causes.append(f"the weight {verb} 0 in {tally.zero_weights:,}")
+    return f"{counted(tally.rows - fit.n, 'row')}: {listing(causes, 20)}" if causes else None
+
+
+def dropped_notes(fit: Fit) -> list[Note]:
+    return [Note("rows", f"Dropped {rows}.")] if (rows := dropped_rows(fit)) else []
+
+
+def fit_notes(fit: Fit, has_sandwich: bool) -> Iterator[Note]:
+    design, spec, tally = fit.design, fit.spec, fit.tally
+    yield from dropped_notes(fit)
+    if tally.filled:
+        cells = listing(
+            f"{count:,} in {name} with {_fill(fit, name)}" for name, count in tally.filled.items()
+        )
+        filled = (
+            f"Filled {counted(sum(tally.filled.values()), 'missing cell')} by {spec.missing} substitution"
+        )
+        yield Note("rows", f"{filled}: {cells}. The standard errors do not allow for this.")
+    if design.levels and (references := design.reference_levels()):
+        pairs = "; ".join(f"{name} = {level}" for name, level in references.items())
+        yield Note("coding", f"Reference {'levels' if len(references) > 1 else 'level'}: {pairs}.")
+    if fit.rank < design.width:
+        yield from noted("aliasing", _alias_notes(fit))
+    if spec.weights is not None:
+        yield Note(
+            "method",
+            f"Weighted by {spec.weights}, taken as precisions (not as frequencies or survey weights).",
+        )
+    if has_sandwich:
+        yield from fit.covariance.notes("Standard errors and tests: {}.")
+    elif spec.cluster is not None:
+        only = f"{spec.cluster} is used only to check independence"
+        yield Note("errors", f"The standard errors are classical, as asked; {only}.")
+    if not design.formula.intercept and fit.method.has_sums_of_squares:
+        yield Note("method", "Without an intercept R² is uncentred, and not comparable with the usual R².")
+    response = design.formula.response
+    if isinstance(response, Name) and design.variables[response.name].scale == "ordinal":
+        yield Note(
+            "coding", f"{response.name} is ordinal; as the response, its codes are taken as equally spaced."
+        )
+    yield from noted("scale", scale_notes(fit))
+    yield from noted("undefined", _undefined(fit))
+
+
+def _undefined(fit: Fit) -> Iterator[str]:
+    if not fit.df_residual:
+        yield "There are as many coefficients as rows, so errors and tests are undefined."
+    elif fit.constant_response:
+        yield "The response is constant, so R² and F are undefined."
+    elif fit.perfect:
+        yield "The fit is perfect, to within rounding, so standard errors and tests mean nothing."
+    elif (
+        fit.covariance.is_sandwich
+        and np.isnan([row["std_error"] for row in fit.coefficients])[fit.solution.kept].any()
+    ):
+        yield "Some standard errors are undefined: the residuals hold no information on those terms."
+
+
+def scale_notes(fit: Fit) -> Iterator[str]:
+    if fit.branches is None:
+        response = label(fit.design.formula.response)
+        yield f"{response} cannot be undone for these values, so predictions stay on its scale."
+    elif fit.design.transform.curved:
+        base = label(fit.design.transform.base)
+        yield f"Predictions of {base} are medians; a smearing estimate of the mean is beside them."
+
+
+def _fill(fit: Fit, name: str) -> str:
+    value, variable = fit.design.rule.fills[name], fit.design.variables[name]
+    return quoted(value) if isinstance(value, str) else variable.spelt(value)
+
+
+def _alias_notes(fit: Fit) -> Iterator[str]:
+    design, gram = fit.design, fit.gram[:-1, :-1]
+    centre = design.centre[:-1]
+    sizes = np.sqrt(gram.diagonal() + centre**2 * gram[0, 0])
+    aliased = np.flatnonzero(~fit.solution.kept)
+    for j, null in list(zip(aliased, fit.solution.null.T, strict=True))[:_NAMED_ALIASES]:
+        weights = null * fit.basis.norms
+        weights[0] = (null[0] - null @ centre) * sizes[0]
+        floor = max(1e-7, 100 * design.rounding.max()) * np.abs(weights).max()
+        others = [design.names[k] for k in np.flatnonzero(np.abs(weights) > floor) if k != j]
+        if not sizes[j]:
+            cause = "no rows have this combination" if design.indicators[j] else "it is 0 in every row used"
+        elif others == design.names[:1] and design.formula.intercept:
+            cause = "it is constant, like the intercept"
+        else:
+            cause = f"it is a linear combination of {listing(others)}"
+        yield f"{design.names[j]} is aliased and has no estimate: {cause}."
+    if len(aliased) > _NAMED_ALIASES:
+        yield f"Also aliased: {listing(design.names[j] for j in aliased[_NAMED_ALIASES:])}."

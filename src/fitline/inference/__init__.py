@@ -1,0 +1,1 @@
+"""From a fit of any kind to answers: predictions, tests, ANOVA and means."""

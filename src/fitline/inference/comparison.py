@@ -1,0 +1,257 @@
+"""Comparing fits of the same rows, without going back to the data."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from fitline.data.source import Source
+from fitline.data.store import Column
+from fitline.errors import FitlineError, listing, quoted
+from fitline.fitting.fit import Fit
+from fitline.fitting.least_squares import fit_model
+from fitline.fitting.notes import dropped_notes
+from fitline.fitting.options import Spec
+from fitline.formula.evaluate import factor_operand
+from fitline.formula.nodes import Name, label, spell_name
+from fitline.formula.selection import Selection
+from fitline.formula.terms import read_formula
+from fitline.inference.anova import testable, wald_along
+from fitline.numerics.distributions import f_upper, ratio
+from fitline.results import numbers
+from fitline.results.blocks import Items, Record, field, tabulate, test_columns, whole
+from fitline.results.notes import Note, noted
+from fitline.results.result import Listing
+
+_MOST_PROBED_COLUMNS = 400
+_WALD = "F is a Wald test with errors that are {}."
+
+
+def comparable_aic(fit: Fit) -> tuple[float, float]:
+    """AIC and BIC for the response on its own scale, by adding the transformation's Jacobian."""
+    jacobian = fit.tally.log_jacobian if fit.branches is not None else math.nan
+    return fit.statistics["aic"] - 2 * jacobian, fit.statistics["bic"] - 2 * jacobian
+
+
+def _check_same_rows(a: Fit, b: Fit) -> None:
+    s, t = a.tally, b.tally
+    names = f"{quoted(a.spec.formula)} and {quoted(b.spec.formula)}"
+    bases = label(a.design.transform.base), label(b.design.transform.base)
+    if s.n == t.n and not math.isclose(s.log_weights, t.log_weights, rel_tol=1e-10, abs_tol=1e-9):
+        raise FitlineError(f"{names} have different weights, so they cannot be compared.")
+    if s.n == t.n and s.fingerprint != t.fingerprint and bases[0].lower() != bases[1].lower():
+        raise FitlineError(f"{names} explain different responses, so they cannot be compared.")
+    predictors = set(a.design.formula.needed_columns) & set(b.design.formula.needed_columns) - {
+        *s.filled,
+        *t.filled,
+    }
+    shared = [name for name in s.columns if name in predictors]
+    same_values = all(
+        abs(s.mean(name) - t.mean(name)) <= 1e-10 * max(map(abs, s.span(name))) for name in shared
+    )
+    # With a coarse response, two sets of rows can hold the same values; their places then tell them apart.
+    other_places = s.rows == t.rows and s.gaps != t.gaps and s.dropped_rows != t.dropped_rows
+    if s.n != t.n or s.fingerprint != t.fingerprint or not same_values or other_places:
+        raise FitlineError(
+            f"{names} were fitted to different rows ({s.n:,} and {t.n:,} of them)"
+            f"{' or weights' if a.spec.weights else ''}, "
+            "so they cannot be compared. "
+            "Drop the incomplete rows first, or use blocks(), which keeps every step on the same rows."
+        )
+
+
+def _column_keys(fit: Fit) -> list[tuple[str, ...]]:
+    """The same for a:b as for b:a."""
+    return [tuple(sorted(name.split(":"))) for name in fit.design.names]
+
+
+def _is_nested(small: Fit, large: Fit) -> bool:
+    a, b = small.design, large.design
+    if (
+        a.transform.steps != b.transform.steps
+        or small.rank > large.rank
+        or a.rule.fills.items() - b.rule.fills.items()
+    ):
+        return False
+    if large.solution.rss > small.solution.rss + 1e-9 * (small.solution.rss + small.mss):
+        return False
+    if set(a.names) <= set(b.names) and a.formula.offsets == b.formula.offsets:
+        return True
+    return b.width <= _MOST_PROBED_COLUMNS and _spans(small, large)
+
+
+def _spans(small: Fit, large: Fit) -> bool:
+    """Try both designs on made-up rows: this sees that x lies within poly(x, 2), or a + b within a and b."""
+    rng, n = np.random.default_rng(0), 500 + 20 * large.design.width
+    columns: dict[str, Column] = {}
+    for fit in (large, small):
+        for name in fit.design.formula.needed_columns:
+            is_text = fit.design.variables[name].kind == "text"
+            columns.setdefault(
+                name,
+                pl.Series([None] * n, dtype=pl.String) if is_text else rng.uniform(*fit.tally.span(name), n),
+            )
+    for fit in (small, large):
+        for node, levels in fit.design.levels.items():
+            if isinstance(inner := factor_operand(node), Name):
+                drawn = rng.choice(np.array(levels.values), n)
+                columns[inner.name] = pl.Series(drawn) if drawn.dtype.kind == "U" else drawn
+    rows = Selection(columns, n)
+    try:
+        with np.errstate(all="ignore"):
+            batches = [fit.at(rows, strict=False) for fit in (small, large)]
+            (inner_x, outer_x), offsets = [b.x.expanded() for b in batches], [b.offset for b in batches]
+    except FitlineError:
+        return False
+    both = np.column_stack([outer_x, inner_x, np.zeros(n) + offsets[0] - offsets[1]])
+    both = both[np.isfinite(both).all(axis=1)]
+    if len(both) < 5 * both.shape[1]:
+        return False
+    both /= np.maximum(np.abs(both).max(axis=0), 1e-300)
+    width = large.design.width
+    outer, inner_rank, together = (
+        np.linalg.matrix_rank(m, rtol=1e-10) for m in (both[:, :width], both[:, width:-1], both)
+    )
+    return bool(together == outer and inner_rank >= small.rank)
+
+
+def _step(before: Fit, after: Fit, largest: Fit | None, notes: list[str], number: int) -> Record:
+    """The F test between neighbours; as in R, the error term is that of the largest model that holds both."""
+    small, large = sorted((before, after), key=lambda fit: fit.rank)
+    df, pair = large.rank - small.rank, f"Models {number - 1} and {number}"
+    same_scale = small.design.transform.steps == large.design.transform.steps
+    same_total = (
+        same_scale
+        and small.design.formula.intercept == large.design.formula.intercept
+        and small.design.formula.offsets == large.design.formula.offsets
+    )
+    step: Record = (
+        {"r_squared_change": after.statistics["r_squared"] - before.statistics["r_squared"]}
+        if same_total
+        else {}
+    )
+    if not _is_nested(small, large):
+        notes.append(
+            f"{pair} {'are not nested as written' if same_scale else 'transform the response differently'}, "
+            "so they get no F test. Compare their AIC"
+            + (", or, if the data nests them, add the smaller's terms to the larger" if same_scale else "")
+            + "."
+        )
+    elif not df:
+        notes.append(f"{pair} are the same model in different forms.")
+    elif not large.covariance.is_sandwich:
+        scale = largest if largest is not None and _is_nested(large, largest) else large
+        f = ratio(max(small.solution.rss - large.solution.rss, 0.0) / df, scale.covariance.variance)
+        step |= {"df": df, "statistic": f, "p_value": f_upper(f, df, scale.df_residual)}
+    else:
+        known = set(_column_keys(small))
+        added = [j for j, key in enumerate(_column_keys(large)) if key not in known]
+        found, _, chi_square = wald_along(large, testable(large, added))
+        if found == df and known <= set(_column_keys(large)) and same_total:
+            step |= {"df": df, **large.f_test(chi_square, df)}
+        else:
+            notes.append(
+                f"{pair} get no robust F: for that, "
+                "the larger must hold the smaller's terms as they are written."
+            )
+    return step
+
+
+_NO_STEP = dict.fromkeys(("r_squared_change", "df", "statistic", "p_value"))
+_STEP_COLUMNS = {
+    "R²": field("r_squared", numbers.proportion),
+    "ΔR²": field("r_squared_change", numbers.proportion),
+    "df": field("df", whole),
+    **test_columns("F"),
+}
+
+
+def compare(fits: Sequence[Fit]) -> Listing:
+    if len(fits) < 2:
+        raise FitlineError("compare() needs at least two models.")
+    for fit in fits:
+        fit.require_least_squares("A comparison by F and AIC")
+    for k, fit in enumerate(fits):
+        for earlier in fits[:k]:
+            _check_same_rows(earlier, fit)
+    if len(kinds := {fit.covariance.description for fit in fits}) > 1:
+        raise FitlineError(
+            f"The models have different standard errors: {listing(sorted(kinds))}. Fit them alike."
+        )
+    notes: list[str] = []
+    largest, rows = max(fits, key=lambda fit: fit.rank), []
+    for k, fit in enumerate(fits):
+        aic, bic = comparable_aic(fit)
+        own = {key: fit.statistics[key] for key in ("df_residual", "ss_residual", "r_squared")}
+        step = _step(fits[k - 1], fit, largest, notes, k + 1) if k else {}
+        rows.append(
+            {"model": k + 1, "formula": fit.spec.formula, **own, **_NO_STEP, **step, "aic": aic, "bic": bic}
+        )
+    if any(fit.design.transform.steps for fit in fits):
+        notes.append(
+            f"AIC and BIC are on the scale of {label(fits[0].design.transform.base)}; "
+            "R² and the sums of squares are on each model's own."
+        )
+    if any(math.isnan(row["aic"]) for row in rows):
+        notes.append(
+            "AIC is undefined for a perfect fit, "
+            "and where a transformation has no finite slope at some value, as sqrt at 0."
+        )
+    columns = {
+        "": field("model", str),
+        "Res. df": field("df_residual", whole),
+        "Res. SS": field("ss_residual"),
+        **_STEP_COLUMNS,
+    }
+    columns |= {
+        name: field(name.lower(), lambda value: f"{value:.1f}" if math.isfinite(value) else "")
+        for name in ("AIC", "BIC")
+    }
+    return Listing(
+        rows,
+        [*fits[0].covariance.notes(_WALD), *noted("method", notes)],
+        tabulate(rows, columns),
+        [Items([(str(row["model"]), row["formula"]) for row in rows])],
+    )
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class Blocks(Listing):
+    n: int
+
+
+def hierarchical(response: str, blocks: Sequence[str | Sequence[str]], source: Source, spec: Spec) -> Blocks:
+    if not isinstance(response, str) or not isinstance(blocks, list | tuple) or not blocks:
+        raise FitlineError(
+            'blocks() needs a response and a list of blocks, such as "y", ["age + sex", "income"].'
+        )
+
+    def as_term(text: object) -> str:
+        return spell_name(text) if isinstance(text, str) and text in source.columns else str(text)
+
+    texts = [
+        " + ".join(map(as_term, block if isinstance(block, list | tuple) else [block])) for block in blocks
+    ]
+    formulas = [f"{as_term(response)} ~ {' + '.join(texts[:k]) or '1'}" for k in range(len(texts) + 1)]
+    needed = tuple(
+        {
+            name: None
+            for text in formulas
+            for name in read_formula(text, source.columns, source.resolve).columns
+        }
+    )
+    fits = [fit_model(replace(spec, formula=text, complete_in=needed), source) for text in formulas]
+    fits[0].require_least_squares("Hierarchical regression")
+    notes: list[str] = []
+    rows = []
+    for k, (text, fit) in enumerate(zip(texts, fits[1:], strict=True), 1):
+        own = {key: fit.statistics[key] for key in ("r_squared", "adj_r_squared", "df_residual")}
+        rows.append({"block": text, **own, **_NO_STEP, **_step(fits[k - 1], fit, None, notes, k)})
+    table = tabulate(
+        rows, {"Block": field("block", str), **_STEP_COLUMNS, "Res. df": field("df_residual", whole)}
+    )
+    first = [Note("rows", f"Every step uses the same {fits[0].n:,} rows."), *dropped_notes(fits[-1])]
+    said = [*first, *fits[-1].covariance.notes(_WALD), *noted("method", notes), *source.notes(needed)]
+    return Blocks(rows, said, table, n=fits[0].n)

@@ -1,0 +1,73 @@
+"""Standardised coefficients, by refitting, so that products are products of standardised variables."""
+
+import math
+from dataclasses import replace
+
+from fitline.data.source import Source
+from fitline.errors import FitlineError
+from fitline.fitting.fit import Fit
+from fitline.fitting.least_squares import fit_model
+from fitline.formula.nodes import Call, Chain, Name, Node, Number, unwrapped, with_names
+from fitline.results.blocks import Heading, estimate_columns, field, tabulate, test_columns
+from fitline.results.notes import noted
+from fitline.results.result import Listing
+
+
+def _scaled(node: Node) -> Node:
+    return Call("scale", node, ())
+
+
+def _is_product_of_columns(node: Node) -> bool:
+    match unwrapped(node):
+        case Chain((Name(), Number(power)), ("^",)):
+            return power > 1 and power % 1 == 0
+        case Chain(operands, signs):
+            return set(signs) == {"*"} and all(isinstance(operand, Name) for operand in operands)
+    return False
+
+
+def standardised(fit: Fit, source: Source) -> Listing:
+    formula = fit.design.formula
+    if formula.offsets or not formula.intercept:
+        raise FitlineError("Standardised coefficients need a model with an intercept and no offset.")
+
+    def change(node: Node) -> Node:
+        if node in fit.design.levels:
+            return node
+        if isinstance(node, Call) and node.function == "poly":
+            return replace(
+                node,
+                operand=_scaled(node.operand),
+                settings=(("degree", node.setting("degree") or node), ("raw", Number(1, "TRUE"))),
+                positional=1,
+            )
+        # A square is that of the standardised column only where the column is in the model too.
+        if (
+            _is_product_of_columns(node)
+            and with_names(node, lambda name: name if name in formula.appearance else Name("")) == node
+        ):
+            return with_names(node, _scaled)
+        return _scaled(node)
+
+    text = formula.rewritten(_scaled(formula.response), change)
+    refit = fit_model(replace(fit.spec, formula=text), source, scale_on_used_rows=True)
+    unexplained = [f.solution.rss / (f.mss + f.solution.rss or 1.0) for f in (fit, refit)]
+    if refit.rank != fit.rank or not math.isclose(*unexplained, rel_tol=1e-5, abs_tol=1e-12):
+        raise FitlineError(
+            "Centring would make this a different model, because a product or a power lacks one of its "
+            "lower terms. Add those, as x * z does for x:z."
+        )
+    rows = [{**row, "term": name} for name, row in zip(fit.design.names, refit.coefficients, strict=True)]
+    notes = [
+        "Refitted with the response and each numeric predictor in standard deviations; "
+        "factors keep their 0/1 coding."
+    ]
+    if any(isinstance(node, Call) and node.function == "poly" for node in formula.appearance):
+        notes.append("The columns of poly() are here plain powers of the standardised variable.")
+    table = tabulate(rows, {"": field("term", str), **estimate_columns(fit.level), **test_columns("t")})
+    return Listing(
+        rows,
+        [*noted("method", notes), *refit.covariance.notes()],
+        table,
+        [Heading("Standardised coefficients")],
+    )

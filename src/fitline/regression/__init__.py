@@ -1,1 +1,0 @@
-"""Fitting, and everything that follows from a fit without judging it."""

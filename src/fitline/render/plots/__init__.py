@@ -1,0 +1,1 @@
+"""Figures. Each module but `terminal` imports Matplotlib, which is slow to load."""

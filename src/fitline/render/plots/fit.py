@@ -1,0 +1,234 @@
+"""The data with the fitted line and its bands, on the response's own scale."""
+
+import textwrap
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import polars as pl
+from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+from matplotlib.patheffects import withStroke
+
+from fitline.data.cells.levels import Levels
+from fitline.data.options import Value
+from fitline.data.store import Column
+from fitline.errors import FitlineError, listing, quoted
+from fitline.fitting.tally import RESPONSE
+from fitline.formula.evaluate import factor_operand
+from fitline.formula.nodes import Name, Node
+from fitline.formula.selection import Selection
+from fitline.inference.prediction import Request, predict_rows, undoes_transform
+from fitline.numerics.arrays import Floats, Mask
+from fitline.render.plots.scene import Scene
+from fitline.render.plots.style import (
+    BLUE,
+    COLOURS,
+    GREY,
+    MARKERS,
+    footnote,
+    grouped_points,
+    label_points,
+    literal,
+    styled,
+)
+from fitline.results.numbers import level_name
+
+_MOST_CATEGORIES = 30
+
+
+def fit_plot(scene: Scene, x: str | None) -> Figure:
+    """Along `x` or the first numeric predictor, with a line for each level of the first small factor."""
+    fit, columns = scene.fit, scene.sample.selection.columns
+    design = fit.design
+    factors = {inner.name: node for node in design.levels if isinstance(inner := factor_operand(node), Name)}
+    names = sorted(
+        design.formula.predictor_columns,
+        key=lambda name: name in factors or design.variables[name].kind == "text",
+    )
+    if x is not None and x not in names:
+        raise FitlineError(
+            f"x must be one of the predictors, {listing(map(quoted, names))}, not {quoted(x)}."
+        )
+    across = x or next(iter(names), None)
+    if across is not None and across not in factors and design.variables[across].kind == "text":
+        across = None
+    split = next(
+        (
+            name
+            for name, node in factors.items()
+            if name != across and len(design.levels[node].labels) <= len(COLOURS)
+        ),
+        None,
+    )
+    others = [name for name in fit.design.formula.needed_columns if name not in (across, split)]
+    shown = design.transform.base if undoes_transform(fit, Request()) else design.formula.response
+    values = scene.sample.values
+    y = values.numbers(shown)
+    groups = np.zeros(len(y), int) if split is None else design.codes(factors[split], values)
+    levels = None if split is None else design.levels[factors[split]]
+
+    with styled(6.8, 4.8) as figure:
+        axes, count = figure.subplots(), 1 if levels is None else len(levels.labels)
+        categories = design.levels[factors[across]] if across in factors else None
+        if across is None or categories is not None:
+            positions = np.zeros(len(y)) if across is None else design.codes(factors[across], values) * 1.0
+            along = (
+                positions
+                + _dodge(groups, count)
+                + np.random.default_rng(0).uniform(-0.16, 0.16, len(y)) / count
+            )
+            _category_axis(axes, categories)
+        else:
+            along = np.asarray(columns[across])
+        grouped_points(axes, along, y, groups, ~scene.sample.drawn)
+        for k in np.unique(groups).tolist():
+            held = {name: _typical(scene, name, factors.get(name), groups == k) for name in others}
+            fixed = held | ({} if split is None or levels is None else {split: levels.value_of(k)})
+            if across is None or categories is not None:
+                _draw_means(scene, axes, across, categories, fixed, k, count)
+            else:
+                span = (
+                    fit.tally.span(across)
+                    if split is None
+                    else (along[groups == k].min(), along[groups == k].max())
+                )
+                _draw_line(scene, axes, across, np.linspace(span[0], span[1], 200), fixed, k, count)
+        axes.set_ylim(*np.clip(axes.get_ylim(), *_view(scene, 1.0)))
+        axes.set(xlabel=scene.title(Name(across)) if across else "", ylabel=scene.title(shown))
+        if across is not None and categories is None and design.variables[across].kind == "date":
+            axes.xaxis.set_major_locator(locator := AutoDateLocator())  # type: ignore[no-untyped-call]
+            axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+        _legend(scene, figure, split, levels, bands=across is not None and categories is None)
+        footnote(figure, _caption(scene, held, factors, split))
+        label_points(axes, along, y, scene.labels)
+    return figure
+
+
+def _typical(scene: Scene, name: str, factor: Node | None, group: Mask) -> Value:
+    """The commonest level, or the mean within the group, so that each line runs through its own points."""
+    if factor is not None:
+        levels = scene.fit.design.levels[factor]
+        return levels.value_of(int(np.argmax(levels.counts)))
+    column = scene.sample.selection.columns[name]
+    if not isinstance(column, np.ndarray):
+        return str(column.mode().sort()[0])
+    drawn = group & scene.sample.drawn
+    return scene.fit.tally.mean(name) if group.all() or not drawn.any() else float(column[drawn].mean())
+
+
+def _dodge(group: Any, count: int) -> Any:
+    return (group - (count - 1) / 2) * 0.7 / count
+
+
+def _predicted(
+    scene: Scene, varying: Mapping[str, Column], fixed: Mapping[str, Value], n: int
+) -> list[dict[str, Floats]]:
+    """With the prediction band, then with the confidence band."""
+    fit = scene.fit
+    columns = {name: pl.Series([v] * n) if isinstance(v, str) else np.full(n, v) for name, v in fixed.items()}
+    weights = np.full(n, np.median(scene.sample.weights))
+    requests = (Request(kind, level=fit.level) for kind in ("prediction", "confidence"))
+    rows, limits = Selection({**columns, **varying}, n), _view(scene, 2.0)
+    found = (predict_rows(fit, rows, weights, request, strict=False) for request in requests)
+    return [{key: np.clip(values, *limits) for key, values in band.items()} for band in found]
+
+
+def _view(scene: Scene, margin: float) -> tuple[float, float]:
+    """A band that is transformed back can run to infinity, and must then leave the picture."""
+    if not (scene.fit.design.transform.curved and undoes_transform(scene.fit, Request())):
+        return -np.inf, np.inf
+    low, high = scene.fit.tally.span(RESPONSE)
+    return low - margin * (high - low or 1.0), high + margin * (high - low or 1.0)
+
+
+def _draw_line(
+    scene: Scene, axes: Axes, name: str, grid: Floats, fixed: Mapping[str, Value], k: int, count: int
+) -> None:
+    wide, narrow = _predicted(scene, {name: grid}, fixed, len(grid))
+    if count == 1:
+        axes.fill_between(grid, wide["lower"], wide["upper"], color=BLUE, alpha=0.1, linewidth=0, zorder=0)
+    else:
+        axes.plot(grid, wide["lower"], grid, wide["upper"], color=COLOURS[k], linewidth=0.7, linestyle=":")
+    axes.fill_between(grid, narrow["lower"], narrow["upper"], color=COLOURS[k], alpha=0.22, linewidth=0)
+    outline = [withStroke(linewidth=3.4, foreground="white")]  # keeps the line clear of dense points
+    colour = COLOURS[k] if count > 1 else "#003E62"
+    axes.plot(grid, narrow["fit"], color=colour, linewidth=1.8, path_effects=outline)
+
+
+def _draw_means(
+    scene: Scene,
+    axes: Axes,
+    name: str | None,
+    levels: Levels | None,
+    fixed: Mapping[str, Value],
+    k: int,
+    count: int,
+) -> None:
+    values = [] if levels is None else [levels.value_of(code) for code in range(len(levels.labels))]
+    varying = (
+        {} if name is None else {name: pl.Series(values) if isinstance(values[0], str) else np.array(values)}
+    )
+    wide, narrow = _predicted(scene, varying, fixed, max(len(values), 1))
+    at = np.arange(len(wide["fit"])) + _dodge(k, count) + 0.24 / count
+    axes.vlines(at, wide["lower"], wide["upper"], color=COLOURS[k], linewidth=0.8)
+    axes.vlines(at, narrow["lower"], narrow["upper"], color=COLOURS[k], linewidth=3.5)
+    axes.plot(at, narrow["fit"], MARKERS[k], color="white", markeredgecolor=COLOURS[k], markersize=7)
+
+
+def _category_axis(axes: Axes, levels: Levels | None) -> None:
+    labels = [""] if levels is None else levels.labels
+    step = -(-len(labels) // _MOST_CATEGORIES)
+    crowded = max(map(len, labels)) * len(labels) > 60
+    slant: dict[str, Any] = (
+        {"rotation": 90 if len(labels) > 15 else 35, "ha": "center" if len(labels) > 15 else "right"}
+        if crowded
+        else {}
+    )
+    axes.set_xticks(range(0, len(labels), step), [literal(text, 22) for text in labels[::step]], **slant)
+    axes.set_xlim(-0.6, len(labels) - 0.4)
+
+
+def _legend(scene: Scene, figure: Figure, split: str | None, levels: Levels | None, bands: bool) -> None:
+    level = level_name(scene.fit.level)
+    labels = () if levels is None else levels.labels
+    handles: list[Any] = [Line2D([], [], color=COLOURS[k], marker=MARKERS[k]) for k in range(len(labels))]
+    texts = [literal(f"{split}: {text}", 26) for text in labels]
+    colour = GREY if labels else BLUE
+    if not bands:
+        handles += [Line2D([], [], color=colour, linewidth=width) for width in (3.5, 0.8)]
+    else:
+        outer = (
+            Line2D([], [], color=colour, linewidth=0.7, linestyle=":")
+            if labels
+            else Patch(color=colour, alpha=0.1, linewidth=0)
+        )
+        handles += [Patch(color=colour, alpha=0.3, linewidth=0), outer]
+    figure.legend(
+        handles, [*texts, f"{level} confidence", f"{level} prediction"], loc="outside upper center", ncols=3
+    )
+
+
+def _caption(scene: Scene, held: Mapping[str, Value], factors: Mapping[str, Node], split: str | None) -> str:
+    def spelt(name: str, value: Value) -> str:
+        if name in factors:
+            levels = scene.fit.design.levels[factors[name]]
+            return levels.labels[levels.find(value) or 0]
+        if isinstance(value, str):
+            return value
+        return "the group's mean" if split else scene.fit.design.variables[name].spelt(value)
+
+    parts = (
+        [
+            f"Drawn at {listing((f'{name} = {spelt(name, value)}' for name, value in held.items()), 4)}; "
+            "the points vary in these too."
+        ]
+        if held
+        else []
+    )
+    if scene.fit.spec.weights is not None:
+        parts.append("Prediction limits are for the median weight.")
+    return "\n".join(literal(line, 200) for line in textwrap.wrap(" ".join([*parts, scene.caption]), 105))

@@ -1,0 +1,46 @@
+"""What a model's plots are drawn from."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from fitline.fitting.fit import Fit
+from fitline.fitting.sampling import Sample
+from fitline.formula.nodes import Name, Node, label, unwrapped
+from fitline.render.plots.style import literal
+
+MOST_LABELS = 8
+
+
+@dataclass(frozen=True)
+class Scene:
+    sample: Sample
+    named: Mapping[int, str]  # the rows that the checks named, by their numbers
+
+    @property
+    def fit(self) -> Fit:
+        return self.sample.fit
+
+    @cached_property
+    def labels(self) -> dict[int, str]:
+        """By position in the sample, the farthest from the line first."""
+        index = np.flatnonzero(np.isin(self.sample.row, list(self.named)))
+        index = index[np.argsort(-np.abs(self.sample.residuals[index]))][:MOST_LABELS]
+        return {int(k): self.named[int(self.sample.row[k])] for k in index}
+
+    @property
+    def caption(self) -> str:
+        if self.sample.complete:
+            return ""
+        return (
+            f"A seeded sample of {self.sample.drawn.sum():,} of {self.fit.n:,} rows, "
+            "with the most extreme rows added."
+        )
+
+    def title(self, node: Node) -> str:
+        node = unwrapped(node)
+        return literal(
+            (self.fit.design.variables[node.name].label if isinstance(node, Name) else "") or label(node)
+        )

@@ -1,0 +1,99 @@
+"""Plots of a model's terms: coefficients, added-variable plots, and the Box-Cox profile."""
+
+import math
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from fitline.diagnostics.boxcox import BoxCox
+from fitline.errors import FitlineError
+from fitline.fitting.fit import Fit
+from fitline.formula.nodes import label
+from fitline.numerics.distributions import chi_square_critical
+from fitline.render.plots.scene import Scene
+from fitline.render.plots.style import BLUE, GREY, ORANGE, footnote, label_points, literal, points, styled
+from fitline.results.numbers import level_name
+
+MOST_COEFFICIENTS, MOST_PANELS = 40, 12
+
+
+def _slopes(fit: Fit, most: int) -> tuple[list[int], str]:
+    """The estimated coefficients but the intercept, and a remark if some had to be left out."""
+    kept = np.flatnonzero(fit.solution.kept)[fit.design.formula.intercept :]
+    if not len(kept):
+        raise FitlineError("This plot needs a model with at least one predictor.")
+    shown = sorted(kept[np.argsort(fit.design.indicators[kept], kind="stable")[:most]].tolist())
+    return shown, (f"Showing {most} of {len(kept):,} coefficients. " if len(kept) > most else "")
+
+
+def coefficient_plot(fit: Fit) -> Figure:
+    shown, remark = _slopes(fit, MOST_COEFFICIENTS)
+    rows = [fit.coefficients[j] for j in shown]
+    with styled(6.8, 1.3 + 0.3 * len(rows)) as figure:
+        axes, at = figure.subplots(), range(len(rows))
+        axes.axvline(0, color=GREY, linewidth=0.8)
+        axes.hlines(
+            at, [row["conf_low"] for row in rows], [row["conf_high"] for row in rows], color=BLUE, linewidth=2
+        )
+        axes.plot([row["estimate"] for row in rows], at, "o", color=BLUE)
+        axes.set_yticks(at, [literal(row["term"], 36) for row in rows])
+        response = literal(label(fit.design.formula.response), 30)
+        axes.set(
+            ylim=(len(rows) - 0.5, -0.5),
+            xlabel=f"Coefficient for {response}, with its {level_name(fit.level)} interval",
+        )
+        footnote(
+            figure, remark + ("Each coefficient is in its own predictor's units." if len(rows) > 1 else "")
+        )
+    return figure
+
+
+def added_variable_plots(scene: Scene) -> Figure:
+    """Each panel's least-squares slope is that coefficient (Frisch, Waugh and Lovell)."""
+    fit, sample = scene.fit, scene.sample
+    shown, remark = _slopes(fit, MOST_PANELS)
+    across = min(len(shown), 2 if len(shown) == 4 else 3)
+    down = math.ceil(len(shown) / across)
+    with styled(max(3.3 * across, 5), 2.9 * down + 0.4) as figure:
+        drawn = []
+        for k, j in enumerate(shown, 1):
+            root_row, slope = fit.solution.root[j], fit.coefficients[j]["estimate"]
+            x = sample.x.dot(fit.solution.root @ root_row) / (root_row @ root_row) * fit.design.unit[j]
+            y = sample.residuals * fit.y_unit + slope * x
+            axes = figure.add_subplot(down, across, k)
+            points(axes, x, y)
+            axes.plot(ends := np.array([x.min(), x.max()]), slope * ends, color=ORANGE)
+            response = literal(label(fit.design.formula.response), 22)
+            axes.set(xlabel=f"{literal(fit.design.names[j], 26)} | others", ylabel=f"{response} | others")
+            axes.locator_params(nbins=4)
+            drawn.append((axes, x, y))
+        footnote(figure, remark + scene.caption)
+        for axes, x, y in drawn:
+            label_points(axes, x, y, scene.labels)
+    return figure
+
+
+def boxcox_plot(found: BoxCox) -> Figure:
+    ends = [
+        end if math.isfinite(end) else found.lambda_ + side
+        for end, side in ((found.conf_low, -1), (found.conf_high, 1))
+    ]
+    margin = ends[1] - ends[0]
+    powers = np.linspace(ends[0] - margin, ends[1] + margin, 81)
+    with styled(5.6, 3.8) as figure:
+        axes = figure.subplots()
+        axes.plot(
+            powers,
+            np.array([found.profile(power) for power in powers]) - found.profile(found.lambda_),
+            color=BLUE,
+        )
+        axes.axhline(-chi_square_critical(1 - found.level, 1) / 2, color=GREY, linewidth=0.8, linestyle="--")
+        axes.axvspan(ends[0], ends[1], color=BLUE, alpha=0.1, linewidth=0)
+        axes.axvline(found.lambda_, color=ORANGE, linewidth=1)
+        title = f"Box-Cox profile: λ = {found.lambda_:.2f}, with its {level_name(found.level)} interval"
+        axes.set(
+            title=title,
+            xlabel="λ (1: as it is, 0.5: square root, 0: log)",
+            ylabel="Log likelihood, below its peak",
+        )
+    return figure
