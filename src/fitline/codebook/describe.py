@@ -30,25 +30,8 @@ from fitline.results.notes import Note, noted
 from fitline.results.result import Result
 
 BARS = " ▁▂▃▄▅▆▇█"
-_KEYS = (
-    "name",
-    "label",
-    "scale",
-    "kind",
-    "n",
-    "missing",
-    "mean",
-    "sd",
-    "min",
-    "q1",
-    "median",
-    "q3",
-    "max",
-    "skewness",
-    "levels",
-    "histogram",
-    "hints",
-)
+_KEYS = ("name", "label", "scale", "kind", "n", "missing", "mean", "sd", "min", "q1", "median", "q3", "max",
+         "skewness", "levels", "histogram", "hints")  # fmt: skip
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -83,10 +66,7 @@ class Codebook(Result):
         if measured := [row for row in self.rows if row["median"] is not None]:
             titles = {"Min": "min", "Q1": "q1", "Median": "median", "Q3": "q3", "Max": "max"}
             shown.append(
-                tabulate(
-                    measured,
-                    name | {title: partial(_value, key=key) for title, key in titles.items()},
-                )
+                tabulate(measured, name | {title: partial(_value, key=key) for title, key in titles.items()})
             )
         sections = {
             "Levels": [(row["name"], _levels_text(row, 10)) for row in self.rows if row["levels"]],
@@ -175,9 +155,9 @@ def _row(variable: Variable, profile: Profile, notes: list[str]) -> Record:
     if profile.moments is not None and variable.scale != "nominal":
         values, (low, high) = profile.sample[1], profile.ends.tolist()
         steps, n = profile.moments.recurrence(), profile.moments.count
-        spread = float(steps.b[0]) if len(steps.b) else 0.0
+        mean, spread = profile.moments.mean_and_spread()
         row |= dict(zip(("q1", "median", "q3"), np.quantile(values, [0.25, 0.5, 0.75]).tolist(), strict=True))
-        row |= {"min": low, "max": high, "mean": float(profile.moments.origin + steps.a[0])}
+        row |= {"min": low, "max": high, "mean": mean}
         row["sd"] = spread * math.sqrt(n / (n - 1)) if n > 1 else None
         if spread and n > 2:
             # The second Lanczos coefficient is the mean plus the skewness in SDs; adjusted as SPSS does.

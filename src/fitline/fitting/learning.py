@@ -1,6 +1,5 @@
 """The passes that come before the fit: substitutes for gaps, constants of scale() and poly(), levels."""
 
-import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -17,16 +16,15 @@ from fitline.engine.fold import first, fold, load
 from fitline.errors import FitlineError, listing, quoted, suggestion
 from fitline.fitting.options import Spec
 from fitline.formula.design import Design
-from fitline.formula.evaluate import Evaluator, as_factor, constant, degree, factor_operand, learns, setting
-from fitline.formula.nodes import Call, Name, Node, Number, Text, columns_of, label, spell, unwrapped, walk
+from fitline.formula.evaluate import Evaluator, as_factor, factor_operand, learner_of, use_of
+from fitline.formula.nodes import Call, Name, Node, calls_in, columns_of, label, spell, walk
 from fitline.formula.selection import RowRule, Selection
 from fitline.formula.terms import MOST_COLUMNS, Formula, read_formula, too_many_columns
 from fitline.numerics.quadrature import Quadrature
 from fitline.results.notes import Note, noted
-from fitline.results.numbers import exact
 
 _MOST_SINGLE_ROW_LEVELS = 20
-_Learnt = dict[Any, Any]  # by node: a Counter of values, a Quadrature, or a maximum
+_Learnt = dict[Any, Any]  # by node: a Counter of values, or a summary that merges
 
 
 @dataclass(frozen=True)
@@ -53,12 +51,11 @@ def prepare(spec: Spec, source: Source, *, scale_on_used_rows: bool = False) -> 
     notes = list(formula.notes)
 
     roots = (formula.response, *formula.appearance, *formula.offsets)
-    pending = list(dict.fromkeys(part for root in roots for part in walk(root) if learns(part)))
+    pending = list(dict.fromkeys(part for root in roots for part in calls_in(root) if learner_of(part)))
     while pending or len(design.levels) < len(factors):
         # A call nested in another is learnt a pass earlier.
-        calls = [
-            c for c in pending if isinstance(c, Call) and not any(part in pending for part in walk(c.operand))
-        ]
+        calls = [call for call in pending if not any(part in pending for part in walk(call.operand))]
+        learners = {call: learner for call in calls if (learner := learner_of(call))}
         ready = [
             f for f in factors if f not in design.levels and not any(part in pending for part in walk(f))
         ]
@@ -66,14 +63,10 @@ def prepare(spec: Spec, source: Source, *, scale_on_used_rows: bool = False) -> 
         learnt = fold(source, list(variables), summarise, _merge_learnt) or {}
         if any(not learnt.get(node) for node in [*calls, *ready]):
             raise no_rows_error(source, design)
-        constants = {spell(call): _constants(call, learnt[call]) for call in calls}
-        for call in (call for call in calls if call.function == "reverse"):
-            most = constants[spell(call)][0]
-            notes.append(
-                f"{spell(call)} is {exact(most + 1)} - {spell(call.operand)}, "
-                "as the greatest value in the data "
-                f"is {exact(most)}. If the scale goes higher, give its top with max=."
-            )
+        constants = {}
+        for call, learner in learners.items():
+            constants[spell(call)] = learner.constants(learnt[call], use_of(call))
+            notes += [learner.note(use_of(call, constants))] if learner.note else []
         levels = {node: _levels(node, learnt[node], factors[node], notes) for node in ready}
         for node in ready:
             if len(levels[node].labels) < 2:
@@ -106,8 +99,8 @@ def _peek(design: Design, chunk: Chunk) -> tuple[int, Any, Any] | None:
 def _check_powers(design: Design, selection: Selection) -> None:
     """x^λ - 1 keeps few of the digits of a tiny x^λ, or none."""
     formula = design.formula
-    for call in (part for root in (formula.response, *formula.appearance) for part in walk(root)):
-        if isinstance(call, Call) and call.function == "boxcox" and (power := setting(call, "lambda", 1.0)):
+    for call in calls_in(formula.response, *formula.appearance):
+        if call.function == "boxcox" and (power := use_of(call)["lambda"]):
             x = design.evaluator(selection).numbers(call.operand)
             if np.min(x) > 0 and np.ptp(x) and np.max(x**power) < 1e-3 and np.ptp(x**power) < 1e-8:
                 inner, size = spell(call.operand), f"{np.median(x):.1g}"
@@ -164,12 +157,8 @@ def _learn_chunk(
             Evaluator(rows.columns, design.variables, design.constants, strict=False).numbers(call.operand)
         )
         used.numbers(call.operand)  # a value that the fit would need but cannot have is reported by row
-        if (values := values[np.isfinite(values)]).size:
-            learnt[call] = (
-                [values.max()]
-                if call.function == "reverse"
-                else Quadrature.of(values, degree(call) + 1, rows.weights)
-            )
+        if (values := values[np.isfinite(values)]).size and (learner := learner_of(call)):
+            learnt[call] = learner.summarise(values, rows.weights, use_of(call))
     return _within_limit(learnt)
 
 
@@ -185,9 +174,7 @@ def _merge_learnt(left: _Learnt, right: _Learnt) -> _Learnt:
     merged = {**left, **right}
     for key in left.keys() & right.keys():
         a, b = left[key], right[key]
-        merged[key] = (
-            a.merge(b) if isinstance(a, Quadrature) else a + b if isinstance(a, Counter) else max(a, b)
-        )
+        merged[key] = a + b if isinstance(a, Counter) else a.merge(b)
     return _within_limit(merged)
 
 
@@ -198,36 +185,6 @@ def _within_limit(learnt: _Learnt) -> _Learnt:
                 f"{quoted(label(node))} has more levels than that. If it identifies rows, leave it out"
             )
     return learnt
-
-
-def _constants(call: Call, learnt: Any) -> tuple[float, ...]:
-    if call.function == "reverse":
-        return (float(learnt[0]),)
-    steps = learnt.recurrence()
-    if call.function == "poly":
-        if len(steps.b) < degree(call):
-            raise FitlineError(
-                f"{spell(call)} needs more than {degree(call)} different values. Lower the degree."
-            )
-        return (learnt.origin, steps.total, *steps.a[:-1].tolist(), *steps.b.tolist())
-    mean, spread = float(learnt.origin + steps.a[0]), float(steps.b[0]) if len(steps.b) else 0.0
-    if call.function == "center":
-        return mean, 1.0
-    origin = _switch_or_number(call, "center", mean, 0.0)
-    about_origin = math.hypot(spread, mean - origin) * math.sqrt(learnt.count / max(learnt.count - 1, 1))
-    divisor = _switch_or_number(call, "scale", about_origin, 1.0)
-    if not divisor:
-        raise FitlineError(
-            f"{spell(call)} is undefined, because {quoted(label(call.operand))} does not vary."
-        )
-    return origin, divisor
-
-
-def _switch_or_number(call: Call, name: str, if_true: float, if_false: float) -> float:
-    given = call.setting(name)
-    if given is None or (isinstance(given, Number) and given.text in ("TRUE", "FALSE")):
-        return if_true if setting(call, name, 1.0) else if_false
-    return constant(given)
 
 
 def _levels(node: Node, counts: Counter[Value], variable: Variable, notes: list[str]) -> Levels:
@@ -244,13 +201,11 @@ def _levels(node: Node, counts: Counter[Value], variable: Variable, notes: list[
             "or, if it is a measurement, pass "
             f"{option('scales', variable.name + '=interval')}."
         )
-    calls = [part for part in walk(unwrapped(node)) if isinstance(part, Call) and part.function == "relevel"]
-    for call in reversed(calls):
-        given = call.setting("ref") or Text("")
-        wanted = given.value if isinstance(given, Text) else constant(given)
-        if (code := levels.find(wanted)) is None:
+    for call in reversed([call for call in calls_in(node) if call.function == "relevel"]):
+        if (code := levels.find(wanted := use_of(call)["ref"])) is None:
             advice = suggestion(str(wanted), levels.labels, "levels")
-            raise FitlineError(f"{spell(call)}: the rows used have no level {spell(given)}. {advice}")
+            shown = spell(call.settings[0][1])
+            raise FitlineError(f"{spell(call)}: the rows used have no level {shown}. {advice}")
         levels = levels.starting_with(code)
     return levels
 
@@ -281,7 +236,7 @@ def _fills(
     learnt = fold(source, by_pass, summarise, _merge_learnt) if by_pass else None
     for node, found in (learnt or {}).items():
         if isinstance(found, Quadrature):
-            fills[node.name] = float(found.origin + found.recurrence().a[0])
+            fills[node.name] = found.mean_and_spread()[0]
         elif found:
             levels = settle_levels(found, source.variable(node.name))[0]
             fills[node.name] = levels.value_of(int(np.argmax(levels.counts)))

@@ -13,8 +13,8 @@ import numpy as np
 from fitline.data.cells.levels import Levels
 from fitline.data.variable import DOUBLE_ROUNDING, Variable
 from fitline.errors import RowError, quoted, suggestion
-from fitline.formula.evaluate import Constants, Evaluator, degree
-from fitline.formula.nodes import Call, Name, Node, columns_of, label
+from fitline.formula.evaluate import Constants, Evaluator, is_basis, width_of
+from fitline.formula.nodes import Name, Node, columns_of, label
 from fitline.formula.selection import RowRule, Selection
 from fitline.formula.terms import Formula
 from fitline.formula.transform import Transform, transform_of
@@ -36,14 +36,13 @@ class Member:
 
     @cached_property
     def width(self) -> int:
-        return degree(self.node) if self.levels is None else len(self.levels.labels) - self.contrasts
+        return width_of(self.node) if self.levels is None else len(self.levels.labels) - self.contrasts
 
     def names(self) -> list[str]:
         name = label(self.node)
         if self.levels is not None:
             return [f"{name}[{level}]" for level in self.levels.labels[self.contrasts :]]
-        is_poly = isinstance(self.node, Call) and self.node.function == "poly"
-        return [f"{name}[{k + 1}]" for k in range(self.width)] if is_poly else [name]
+        return [f"{name}[{k + 1}]" for k in range(self.width)] if is_basis(self.node) else [name]
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,8 @@
 
 import operator
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,8 @@ from fitline.data.options import option
 from fitline.data.store import Column
 from fitline.data.variable import LOGICAL_LABELS, Variable
 from fitline.errors import FitlineError, RowError, listing, quoted
+from fitline.formula.functions import FUNCTIONS, NOT_FINITE
+from fitline.formula.learners import MOST_DEGREE, Learner, Use
 from fitline.formula.nodes import (
     Call,
     Chain,
@@ -29,11 +32,8 @@ from fitline.formula.nodes import (
 from fitline.formula.parser import COMPARISONS
 from fitline.numerics.arrays import Floats
 from fitline.numerics.double_double import DD
-from fitline.numerics.quadrature import Recurrence
 from fitline.results.numbers import exact
 
-MOST_DEGREE = 30
-FACTOR_FUNCTIONS = ("factor", "as.factor", "relevel")
 Constants = Mapping[str, tuple[float, ...]]  # what a call learnt from the data, by its spelling
 
 _ARITHMETIC = {
@@ -52,24 +52,30 @@ _COMPARE = dict(
         strict=True,
     )
 )
-_SIMPLE: dict[str, Callable[[Any], Any]] = {
-    "I": np.positive, "log": np.log, "log2": np.log2, "log10": np.log10, "log1p": np.log1p,
-    "exp": np.exp, "sqrt": np.sqrt, "abs": np.abs,
-}  # fmt: skip
-_LOG_REMEDY = "A logarithm needs values above 0: leave such rows out, or shift, as in log(x + 1)."
-_REMEDIES = dict.fromkeys(("log", "log2", "log10", "log1p"), _LOG_REMEDY) | {
-    "sqrt": "A square root needs values of 0 or more.",
-    "boxcox": "Box-Cox needs values above 0.",
-    "/": "That divides by zero, or overflows.",
-}
 
 
-def learns(node: Node) -> bool:
-    if not isinstance(node, Call):
-        return False
-    if node.function == "poly":
-        return not setting(node, "raw", 0.0)
-    return node.function in ("scale", "center") or (node.function == "reverse" and not node.settings)
+def use_of(call: Call, constants: Constants | None = None) -> Use:
+    use = _unlearnt(call)
+    return replace(use, learnt=constants[use.text]) if constants and use.text in constants else use
+
+
+@lru_cache(1024)
+def _unlearnt(call: Call) -> Use:
+    given = {
+        name: node.value if isinstance(node, Text) and name == "ref" else _setting(node)
+        for name, node in call.settings
+    }
+    return Use(spell(call), label(call.operand), {**FUNCTIONS[call.function].settings, **given})
+
+
+def _setting(node: Node) -> Any:
+    if isinstance(node, Number) and node.text in ("TRUE", "FALSE"):
+        return bool(node.value)
+    return constant(node)
+
+
+def learner_of(node: Node) -> Learner | None:
+    return FUNCTIONS[node.function].learner(use_of(node)) if isinstance(node, Call) else None
 
 
 def constant(node: Node) -> float:
@@ -81,21 +87,14 @@ def constant(node: Node) -> float:
     return value
 
 
-def setting(call: Call, name: str, default: float) -> float:
-    given = call.setting(name)
-    return default if given is None else constant(given)
+def is_basis(node: Node) -> bool:
+    """It stands for several columns."""
+    return isinstance(node, Call) and FUNCTIONS[node.function].width is not None
 
 
-def degree(node: Node) -> int:
-    """How many columns a numeric variable has."""
-    if not isinstance(node, Call) or node.function != "poly":
-        return 1
-    value = setting(node, "degree", 1.0)
-    if value not in range(1, MOST_DEGREE + 1):
-        raise FitlineError(
-            f"The degree in {spell(node)} must be a whole number from 1 to the limit of {MOST_DEGREE}."
-        )
-    return int(value)
+def width_of(node: Node) -> int:
+    """How many columns a numeric predictor has."""
+    return width(use_of(node)) if isinstance(node, Call) and (width := FUNCTIONS[node.function].width) else 1
 
 
 def is_logical(node: Node) -> bool:
@@ -109,7 +108,9 @@ def factor_operand(node: Node) -> Node:
     """What is inside any factor() and relevel()."""
     node = unwrapped(node)
     return (
-        factor_operand(node.operand) if isinstance(node, Call) and node.function in FACTOR_FUNCTIONS else node
+        factor_operand(node.operand)
+        if isinstance(node, Call) and FUNCTIONS[node.function].is_factor
+        else node
     )
 
 
@@ -120,20 +121,6 @@ def as_factor(node: Node, variables: Mapping[str, Variable]) -> Variable | None:
         return Variable(label(node), "logical", "nominal", value_labels=LOGICAL_LABELS)
     variable = variables[inner.name] if isinstance(inner, Name) else Variable(label(node))
     return variable if variable.categorical or inner is not unwrapped(node) else None
-
-
-def boxcox(x: Any, power: float) -> Any:
-    if power == 0:
-        return np.log(x)
-    return np.expm1(power * np.log(x)) / power
-
-
-def affine_constants(call: Call, constants: Constants) -> tuple[float, float]:
-    """(origin, divisor) such that the call is (x - origin) / divisor."""
-    if call.function == "reverse":
-        return (setting(call, "max", 0.0) if call.settings else constants[spell(call)][0]) + 1, -1.0
-    origin, divisor = constants[spell(call)]
-    return origin, divisor
 
 
 @dataclass(frozen=True)
@@ -177,26 +164,23 @@ class Evaluator:
                     other = self.numbers(operand)
                     result = _ARITHMETIC[sign](values, other)
                     values = _or_missing(result, values + other) if sign in "&|" else result
-                    self._check(values, node, sign)
+                    self._check(
+                        values, node, "That divides by zero, or overflows." if sign == "/" else NOT_FINITE
+                    )
                 return values
-            case Call(function) if function not in (*FACTOR_FUNCTIONS, "poly", "offset"):
-                values = self._call(node, self.numbers(node.operand))
-                self._check(values, node, function)
-                return values
+            case Call(function) if FUNCTIONS[function].evaluate and not is_basis(node):
+                return self._call(node)
         raise FitlineError(
             f"{spell(node)} cannot be used as a number in a formula; it can only be a term of its own."
         )
 
-    def _call(self, call: Call, x: Any) -> Any:
-        if call.function == "boxcox":
-            return boxcox(x, setting(call, "lambda", 1.0))
-        if call.function in _SIMPLE:
-            values = _SIMPLE[call.function](x)
-            return values / np.log(setting(call, "base", 0.0)) if call.settings else values
-        if np.ndim(x) == 0:
+    def _call(self, call: Call) -> Any:
+        function = FUNCTIONS[call.function]
+        if function.evaluate is None or (learner_of(call) and not columns_of(call)):
             raise FitlineError(f"{spell(call)} must name a column.")
-        origin, divisor = affine_constants(call, self.constants)
-        return (x - origin) / divisor
+        values = function.evaluate(self.numbers(call.operand), use_of(call, self.constants))
+        self._check(values[-1] if function.width else values, call, function.domain)
+        return values
 
     def _compare(self, left: Node, sign: str, right: Node) -> Any:
         left, right = unwrapped(left), unwrapped(right)
@@ -236,7 +220,7 @@ class Evaluator:
             )
         return keys.replace_strict(ranks, return_dtype=pl.Float64).to_numpy()
 
-    def _check(self, values: Any, node: Node, step: str) -> None:
+    def _check(self, values: Any, node: Node, remedy: str) -> None:
         if not self.strict or np.isfinite(values).all():
             return
         names = columns_of(node)
@@ -247,26 +231,17 @@ class Evaluator:
         where = listing(
             f"{quoted(name)} is {v if isinstance(v, str) else exact(v)}" for name, v in shown.items()
         )
-        remedy = _REMEDIES.get(step, "The result is too large, or not a real number.")
         raise RowError(f"{spell(node)} is undefined at ", self.row_of(index), f", where {where}. {remedy}")
 
     def numeric_columns(self, node: Node, precise: bool) -> list[Floats | DD]:
         """The columns of a numeric predictor; with `precise`, sums and products keep a second double."""
-        if not isinstance(node, Call) or node.function != "poly":
+        if not isinstance(node, Call) or not is_basis(node):
             values = self.numbers(node)
             return [self._precise(node) if precise and not isinstance(node, Name) else values]
-        x = self.numbers(node.operand)
-        if learns(node):
-            origin, total, *steps = self.constants[spell(node)]
-            columns: list[Any] = Recurrence(total, *np.reshape(steps, (2, -1))).values(x - origin)
-        else:
-            columns = [x**k for k in range(1, degree(node) + 1)]
-        self._check(columns[-1], node, "poly")
-        return (
-            [self._precise(node.operand) ** k for k in range(1, degree(node) + 1)]
-            if precise and not learns(node)
-            else columns
-        )
+        columns: list[Any] = self._call(node)
+        if precise and use_of(node).settings.get("raw"):
+            return [self._precise(node.operand) ** k for k in range(1, len(columns) + 1)]
+        return columns
 
     def _precise(self, node: Node) -> DD:
         node = unwrapped(node)

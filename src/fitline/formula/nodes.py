@@ -93,19 +93,19 @@ def label(node: Node) -> str:
 
 
 def children(node: Node) -> tuple[Node, ...]:
-    return (
-        node.operands
-        if isinstance(node, Chain)
-        else (node.operand,)
-        if isinstance(node, Unary | Call)
-        else ()
-    )
+    if isinstance(node, Unary | Call):
+        return (node.operand,)
+    return node.operands if isinstance(node, Chain) else ()
 
 
 def walk(node: Node) -> Iterator[Node]:
     yield node
     for child in children(node):
         yield from walk(child)
+
+
+def calls_in(*nodes: Node) -> list[Call]:
+    return [part for node in nodes for part in walk(node) if isinstance(part, Call)]
 
 
 def columns_of(*nodes: Node) -> list[str]:

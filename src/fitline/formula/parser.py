@@ -6,22 +6,12 @@ import unicodedata
 from typing import NamedTuple, NoReturn
 
 from fitline.errors import FitlineError, listing, quoted, suggestion
+from fitline.formula.functions import FUNCTIONS, NEEDED
 from fitline.formula.nodes import NAME, Call, Chain, Dot, Name, Node, Number, Text, Unary, columns_of
 
 MOST_CHARACTERS = 200_000
 MOST_DEPTH = 40
 
-# Each function's parameters after the first; a trailing ! marks one that must be given.
-FUNCTIONS = dict.fromkeys(
-    ("I", "log2", "log10", "log1p", "exp", "sqrt", "abs", "center", "factor", "as.factor", "offset"), ()
-) | {
-    "log": ("base",),
-    "scale": ("center", "scale"),
-    "poly": ("degree!", "raw"),
-    "relevel": ("ref!",),
-    "boxcox": ("lambda!",),
-    "reverse": ("max",),
-}
 COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
 _BINDING = {
     "|": 1,
@@ -206,7 +196,7 @@ class _Parser:
                 f"there is no function {quoted(function)}. {advice} A name with brackets needs `backticks`",
                 at,
             )
-        parameters = [parameter.rstrip("!") for parameter in FUNCTIONS[function]]
+        parameters = list(FUNCTIONS[function].settings)
         self.expect("(")
         operand = self.expression()
         settings: dict[str, Node] = {}
@@ -232,9 +222,7 @@ class _Parser:
                 )
             settings[name] = value
         self.expect(")")
-        for parameter in FUNCTIONS[function]:
-            if parameter.endswith("!") and parameter[:-1] not in settings:
-                self.fail(
-                    f"{function}() also needs {parameter[:-1]}, as in {function}(x, {parameter[:-1]} = 2)", at
-                )
+        for name, default in FUNCTIONS[function].settings.items():
+            if default is NEEDED and name not in settings:
+                self.fail(f"{function}() also needs {name}, as in {function}(x, {name} = 2)", at)
         return Call(function, operand, tuple(settings.items()), positional)

@@ -122,11 +122,8 @@ def _step(before: Fit, after: Fit, largest: Fit | None, notes: list[str], number
     small, large = sorted((before, after), key=lambda fit: fit.rank)
     df, pair = large.rank - small.rank, f"Models {number - 1} and {number}"
     same_scale = small.design.transform.steps == large.design.transform.steps
-    same_total = (
-        same_scale
-        and small.design.formula.intercept == large.design.formula.intercept
-        and small.design.formula.offsets == large.design.formula.offsets
-    )
+    a, b = small.design.formula, large.design.formula
+    same_total = same_scale and (a.intercept, a.offsets) == (b.intercept, b.offsets)
     step: Record = (
         {"r_squared_change": after.statistics["r_squared"] - before.statistics["r_squared"]}
         if same_total

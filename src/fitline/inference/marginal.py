@@ -11,7 +11,7 @@ import numpy as np
 from fitline.data.variable import folded
 from fitline.errors import FitlineError, check_choice, listing
 from fitline.fitting.estimates import Estimates
-from fitline.formula.evaluate import degree
+from fitline.formula.evaluate import width_of
 from fitline.formula.nodes import Name, Node, columns_of, label
 from fitline.inference.grid import MOST_POINTS, Grid, Names, Point
 from fitline.numerics.arrays import Floats
@@ -156,7 +156,7 @@ def slopes(grid: Grid, predictor: str, by: Names, at: Mapping[str, Any] | None) 
     column, points = columns_of(node)[0], grid.points(None, by, at)[1]
     users = [other for other in fit.design.formula.appearance if column in columns_of(other)]
     named_as_term = isinstance(node, Name) or folded(str(predictor)) != folded(column)
-    is_linear = users == [node] and degree(node) == 1 and named_as_term
+    is_linear = users == [node] and width_of(node) == 1 and named_as_term
     rows = [_term_slope(grid, p, node) if is_linear else _curve_slope(grid, p, column) for p in points]
     records, name = _estimates(fit, np.array(rows)), label(node) if is_linear else column
     notes = _notes(grid, points[0].at(column, 0.0) if is_linear else points[0], records)

@@ -68,6 +68,11 @@ class Quadrature:
             vectors[k] = v / length
         return Recurrence(total, np.array(a) * span, np.array(b) * span)
 
+    def mean_and_spread(self) -> tuple[float, float]:
+        """The spread is the SD with divisor n."""
+        steps = self.recurrence()
+        return float(self.origin + steps.a[0]), float(steps.b[0]) if len(steps.b) else 0.0
+
     def compressed(self) -> "Quadrature":
         steps = self.recurrence()
         nodes, vectors = np.linalg.eigh(np.diag(steps.a) + np.diag(steps.b, -1))

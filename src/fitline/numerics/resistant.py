@@ -105,8 +105,7 @@ def mm_estimate(rows: Rows, y: Floats, prior: Floats) -> Resistant | None:
 
     starts = _starts(rows, y, prior, whole.coefficients(y))
     scale, b = min(
-        map(converged, starts if rows.n <= _SEARCH_ROWS else [min(starts, key=scale_at)]),
-        key=lambda s: s[0],
+        map(converged, starts if rows.n <= _SEARCH_ROWS else [min(starts, key=scale_at)]), key=lambda s: s[0]
     )
     if scale <= tiny:
         return None

@@ -11,7 +11,8 @@ from fitline.fitting.fit import Fit
 from fitline.fitting.notes import dropped_rows
 from fitline.formula.design import Term
 from fitline.formula.nodes import Name, Node, columns_of, label, unwrapped
-from fitline.formula.transform import Step, Transform, transform_of
+from fitline.formula.steps import LOG
+from fitline.formula.transform import Transform, transform_of
 from fitline.results import numbers
 from fitline.results.blocks import Record
 from fitline.version import __version__
@@ -21,9 +22,7 @@ _MOST_SENTENCES, _MOST_LEVELS = 8, 4
 
 def _log_factor(transform: Transform) -> float | None:
     """k where the variable is k times the natural log of its base, else None."""
-    if transform.steps[:1] == (Step("boxcox", 0.0),) and all(
-        step.kind == "affine" for step in transform.steps[1:]
-    ):
+    if transform.steps[:1] == (LOG,) and all(step.kind == "affine" for step in transform.steps[1:]):
         return math.prod(step.a for step in transform.steps[1:])
     return None
 

@@ -3,10 +3,6 @@
 import math
 
 
-def defined(value: float | None) -> bool:
-    return value is not None and not math.isnan(value)
-
-
 def _exponent(value: float) -> int:
     return int(f"{value:.3e}".partition("e")[2])
 

@@ -47,10 +47,7 @@ _CLOCKS: dict[str, dict[str, tuple[int, int | None]]] = {
         ),
         r"(?:DATE|(?:DDMMYY|MMDDYY|YYMMDD|MMYY|YYMM|YYQR?)[BCDNPS]?|MONYY|YYMON|(?:WEEK|WORD)DAT[EX]|JULIAN"
         r"|YEAR|MONTH|MONNAME|DOWNAME|QTRR?|WEEK[UVW]|WEEKDAY"
-        r"|NLDATE[A-Z]*|EURDF(?:DD|DE|MY)|(?:IS|[EB])8601DA)[\d.]*": (
-            1,
-            _FROM_1960,
-        ),
+        r"|NLDATE[A-Z]*|EURDF(?:DD|DE|MY)|(?:IS|[EB])8601DA)[\d.]*": (1, _FROM_1960),
     },
 }
 _STATA_PERIODS = {"w": "weeks", "m": "months", "q": "quarters", "h": "half-years"}
