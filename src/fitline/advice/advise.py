@@ -141,14 +141,9 @@ def advise(fit: Fit, source: Source, sample: Sample | None, checks: Checks) -> R
             if checks.ok
             else "No transformation mends collinearity: drop or combine the overlapping predictors."
         )
-    notes = (
-        [
-            f"Mean error is the mean absolute error in units of {label(fit.design.transform.base)}; "
-            "* marks the choice."
-        ]
-        if len(rows) > 1
-        else []
-    )
+    units = label(fit.design.transform.base)
+    legend = f"Mean error is the mean absolute error in units of {units}; * marks the choice."
+    notes = [legend] if len(rows) > 1 else []
     if not sample.complete and len(rows) > 1:
         notes.append(f"Candidates were compared on a seeded sample of {sample.n:,} rows.")
     spec = None if chosen is current else replace(chosen.fit.spec, missing=fit.spec.missing)

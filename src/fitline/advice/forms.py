@@ -56,13 +56,8 @@ def response_forms(fit: Fit, power: float | None) -> list[Form]:
         forms.append(_form("log(reverse(x))", column, "the log of {} reverse-scored", _UNFAMILIAR))
         forms.append(_form("sqrt(reverse(x))", column, "the square root of {} reverse-scored", _UNFAMILIAR))
     if power is not None and abs(power) <= 3 and (rounded := round(power, 1)) not in (-1, 0, 0.5, 1):
-        forms.append(
-            Form(
-                parse_expression(f"boxcox({column}, {rounded:g})"),
-                f"a Box-Cox power of {rounded:g} for {{}}",
-                _UNFAMILIAR,
-            )
-        )
+        node = parse_expression(f"boxcox({column}, {rounded:g})")
+        forms.append(Form(node, f"a Box-Cox power of {rounded:g} for {{}}", _UNFAMILIAR))
     return [current, *(form for form in forms if form.node != current.node)]
 
 

@@ -103,13 +103,8 @@ def _parsers() -> tuple[argparse.ArgumentParser, Mapping[str, argparse.ArgumentP
             _add_options(parser, "predicting", Request, but="level")
         _add_options(parser, "reading the file", ReadOptions)
         parser.add_argument("--json", action="store_true", help="print JSON, unrounded")
-        parser.add_argument(
-            "-o",
-            "--output",
-            metavar="PATH",
-            help="write "
-            + ("a .png, .svg or .pdf file" if name == "plot" else ".md, .tex, .html, .docx, .csv or .json"),
-        )
+        formats = "a .png, .svg or .pdf file" if name == "plot" else ".md, .tex, .html, .docx, .csv or .json"
+        parser.add_argument("-o", "--output", metavar="PATH", help=f"write {formats}")
         return parser.add_argument
 
     add = command("fit", "fit a model and check it", "?")

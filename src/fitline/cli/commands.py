@@ -44,13 +44,8 @@ class FitOutput(Result):
             residual_plot(self.model.sample) if self.has_data and self.with_plot and not fit.perfect else []
         )
         remedy = self.model.advise().brief() if self.has_data and not checks.ok else []
-        return [
-            *summary_blocks(fit),
-            *(self.standardised.blocks() if self.standardised else ()),
-            *plot,
-            *checks.brief(),
-            *remedy,
-        ]
+        standardised = self.standardised.blocks() if self.standardised else ()
+        return [*summary_blocks(fit), *standardised, *plot, *checks.brief(), *remedy]
 
 
 def _fit(args: Namespace) -> Result:

@@ -166,11 +166,8 @@ def _row(variable: Variable, profile: Profile, notes: list[str]) -> Record:
             row["histogram"] = np.histogram(values / 2 - low / 2, 10, (0, high / 2 - low / 2 or 1))[
                 0
             ].tolist()
-            row["hints"] += (
-                ["Is constant."]
-                if low == high
-                else number_hints(variable, values, profile.ends, n > len(values))
-                if variable.kind == "number"
-                else []
-            )
+            if low == high:
+                row["hints"].append("Is constant.")
+            elif variable.kind == "number":
+                row["hints"] += number_hints(variable, values, profile.ends, n > len(values))
     return row

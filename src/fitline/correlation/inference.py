@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -56,11 +57,13 @@ class CorrelationOptions(CovarianceOptions):
 
 
 def record(x: str, y: str, method: str, n: int, **found: Any) -> Record:
-    values = {
-        key: float(value) if isinstance(value, np.ndarray | np.floating) else value
-        for key, value in found.items()
-    }
-    return dict.fromkeys(KEYS) | {"x": x, "y": y, "method": method, "n": n} | values
+    return tested(*(dict.fromkeys(KEYS) | {"x": x, "y": y, "method": method, "n": n} | found).values())
+
+
+def tested(*values: Any) -> Record:
+    """A pair's row, from its values in the order of KEYS."""
+    numbers = (float(v) if isinstance(v, np.ndarray | np.floating) else v for v in values)
+    return dict(zip_longest(KEYS, numbers))
 
 
 def undefined(x: str, y: str, method: str, n: int, constant: str) -> Record:

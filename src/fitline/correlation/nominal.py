@@ -69,11 +69,5 @@ def _eta(groups: Floats, y: Floats) -> Record:
     between, within = float(sizes @ (means - y.mean()) ** 2), float(((y - means[codes]) ** 2).sum())
     df, df_within, share = len(sizes) - 1, len(y) - len(sizes), between / (between + within)
     f = ratio(between / df, within / df_within) if within else math.inf
-    return {
-        "estimate": math.sqrt(share),
-        "statistic": f,
-        "df": df,
-        "p_value": f_upper(f, df, df_within),
-        "r_squared": share,
-        "test": "F test",
-    }
+    test = {"statistic": f, "df": df, "p_value": f_upper(f, df, df_within), "test": "F test"}
+    return {"estimate": math.sqrt(share), "r_squared": share, **test}

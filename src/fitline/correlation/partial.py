@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from fitline.correlation.columns import Columns
-from fitline.correlation.inference import CorrelationOptions, record, undefined
+from fitline.correlation.inference import CorrelationOptions, record, tested, undefined
 from fitline.engine.opening import open_source
 from fitline.fitting.least_squares import least_squares
 from fitline.fitting.options import Spec
@@ -37,35 +37,13 @@ def partial_rows(
         fit = least_squares(Spec(f"v0 ~ {' + '.join(terms[1:])}"), open_source(data))
         effect, rss, df = float(fit.solution.effects[-1]), fit.solution.rss, fit.df_residual
         if not fit.solution.kept[-1] or effect**2 + rss <= 100 * fit.rounding_floor:
-            rows.append(
-                record(
-                    x,
-                    y,
-                    method,
-                    n,
-                    reason=f"nothing of {y if fit.solution.kept[-1] else x} is left after the controls",
-                )
-            )
+            reason = f"nothing of {y if fit.solution.kept[-1] else x} is left after the controls"
+            rows.append(record(x, y, method, n, reason=reason))
             continue
         r = effect / math.sqrt(effect**2 + rss)
         t, p = options.t_test(r, rss / (effect**2 + rss), df)
         low, high = options.interval(r, 1 + r**2 / 2 * (method == "spearman"), df - 1)
         test = "t test" if method == "pearson" else "t approximation"
         p = p if method == "pearson" else np.maximum(p, max(math.exp(-math.lgamma(n + 1)), math.ulp(0.0)))
-        rows.append(
-            record(
-                x,
-                y,
-                method,
-                n,
-                estimate=r,
-                statistic=t,
-                df=df,
-                p_value=p,
-                conf_low=low,
-                conf_high=high,
-                r_squared=r**2,
-                test=test,
-            )
-        )
+        rows.append(tested(x, y, method, n, r, t, df, p, low, high, r**2, test))
     return rows

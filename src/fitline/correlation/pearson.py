@@ -103,13 +103,6 @@ def pearson_rows(
         if estimate != estimate:
             rows.append(undefined(x, y, "pearson", count, y if found.squares[place[x], place[y]] else x))
         else:
-            rows.append(
-                dict(
-                    zip(
-                        KEYS,
-                        (x, y, "pearson", count, estimate, statistic, count - 2, *rest, "t test", None),
-                        strict=True,
-                    )
-                )
-            )
+            values = x, y, "pearson", count, estimate, statistic, count - 2, *rest, "t test", None
+            rows.append(dict(zip(KEYS, values, strict=True)))
     return rows

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from fitline.correlation.columns import Columns
-from fitline.correlation.inference import CorrelationOptions, record, undefined
+from fitline.correlation.inference import CorrelationOptions, record, tested, undefined
 from fitline.engine.threads import in_order
 from fitline.numerics import rank_tests
 from fitline.numerics.arrays import Ints
@@ -30,14 +30,8 @@ def rank_rows(
 
     def one(x: str, y: str) -> Record:
         if x in place and y in place:
-            return _spearman(
-                x,
-                y,
-                ranks.shape[1],
-                products[np.ix_([place[x], place[y]], [place[x], place[y]])],
-                (repeats[x], repeats[y]),
-                options,
-            )
+            own = products[np.ix_([place[x], place[y]], [place[x], place[y]])]
+            return _spearman(x, y, ranks.shape[1], own, (repeats[x], repeats[y]), options)
         a, b = coded[x].shared_with(coded[y]), coded[y].shared_with(coded[x])
         if method == "kendall":
             return _kendall(x, y, a, b, options)
@@ -74,20 +68,7 @@ def _spearman(
         p, test = _perfect_ranking(rho, n, options), "exact"
     # Bonett and Wright (2000).
     low, high = options.interval(rho, 1 + rho**2 / 2, n - 3) if abs(rho) < 1 else (math.nan, math.nan)
-    return record(
-        x,
-        y,
-        "spearman",
-        n,
-        estimate=rho,
-        statistic=t,
-        df=n - 2,
-        p_value=p,
-        conf_low=low,
-        conf_high=high,
-        r_squared=rho**2,
-        test=test,
-    )
+    return tested(x, y, "spearman", n, rho, t, n - 2, p, low, high, rho**2, test)
 
 
 def _kendall(x: str, y: str, a: Coded, b: Coded, options: CorrelationOptions) -> Record:

@@ -90,21 +90,16 @@ def classical_tests(fit: Fit, source: Source) -> ClassicalTests:
         f"its two-sided p is {method}."
     )
     return ClassicalTests(
-        {"statistic": float(normality[0]), "p_value": float(normality[1]), "df": None},
-        {
-            "statistic": koenker,
-            "p_value": chi_square_upper(koenker, auxiliary.rank - 1),
-            "df": auxiliary.rank - 1,
-        },
-        {
-            "statistic": reset,
-            "p_value": f_upper(reset, added, richer.df),
-            "df": added,
-            "df_residual": richer.df,
-        },
-        {"statistic": d, "p_value": _durbin_watson_p(d, q), "df": None},
+        _test(float(normality[0]), float(normality[1])),
+        _test(koenker, chi_square_upper(koenker, auxiliary.rank - 1), auxiliary.rank - 1),
+        _test(reset, f_upper(reset, added, richer.df), added) | {"df_residual": richer.df},
+        _test(d, _durbin_watson_p(d, q)),
         noted("method", notes),
     )
+
+
+def _test(statistic: float, p_value: float, df: int | None = None) -> Record:
+    return {"statistic": statistic, "p_value": p_value, "df": df}
 
 
 def _durbin_watson_p(d: float, q: Floats) -> float:
@@ -137,15 +132,8 @@ def _chance_negative(weights: Floats) -> float:
         return complex(-0.5 * np.log(1 + 2 * s * weights).sum() - np.log(s))
 
     edge = -0.5 / weights.min()
-    c = (
-        edge
-        * minimize_scalar(
-            lambda u: log_integrand(u * edge).real,
-            bounds=(1e-12, 1 - 1e-12),
-            method="bounded",
-            options={"xatol": 1e-12},
-        ).x
-    )
+    search = {"bounds": (1e-12, 1 - 1e-12), "method": "bounded", "options": {"xatol": 1e-12}}
+    c = edge * minimize_scalar(lambda u: log_integrand(u * edge).real, **search).x
     width = 1 / math.sqrt(2 * ((weights / (1 + 2 * c * weights)) ** 2).sum() + 1 / c**2)
     peak = log_integrand(c).real
     area = quad(lambda t: np.exp(log_integrand(c + 1j * t * width) - peak).real, 0, np.inf, limit=200)[0]

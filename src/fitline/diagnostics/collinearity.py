@@ -74,13 +74,8 @@ def collinearity_finding(fit: Fit) -> Finding:
         if len(term.members) == 1:
             main.setdefault(tuple(columns_of(*term.nodes)), term)
     if lost := [term.label for term in design.terms if not kept[term.span].any()]:
-        return Finding(
-            "collinearity",
-            "warn",
-            f"{listing(lost)} cannot be told apart from the terms before, "
-            "so those absorb the effect. Drop one of them.",
-            blames=lost,
-        )
+        seen = f"{listing(lost)} cannot be told apart from the terms before, so those absorb the effect."
+        return Finding("collinearity", "warn", f"{seen} Drop one of them.", blames=lost)
     terms = [term for term in main.values() if kept[term.span].all()]
     if len(terms) < 2 or not design.formula.intercept:
         reason = (
@@ -127,10 +122,5 @@ def collinearity_finding(fit: Fit) -> Finding:
         if blurred
         else "Their separate effects are unstable"
     )
-    return Finding(
-        "collinearity",
-        "warn",
-        f"{seen} {effect}; predictions are not harmed. Drop or combine some.",
-        size=worst,
-        blames=blamed,
-    )
+    message = f"{seen} {effect}; predictions are not harmed. Drop or combine some."
+    return Finding("collinearity", "warn", message, size=worst, blames=blamed)

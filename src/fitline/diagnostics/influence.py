@@ -51,20 +51,10 @@ def outlier_findings(refit: Refit, outlying: Mask, name_rows: RowNamer) -> tuple
         ), influence
     typical = refit.leverage[refit.kept].mean()
     if shift >= 1 and np.median(refit.leverage[index] / (1 + refit.leverage[index])) > min(3 * typical, 0.5):
-        return outliers, Finding(
-            "influence",
-            "warn",
-            f"{seen}, at unusual predictor values. Without {them} {effect}.",
-            rows,
-            size=distance,
-        )
-    return Finding(
-        "outliers",
-        "warn",
-        f"{seen}. Without {them} {effect}; the residual SD is {percent(max(fall, 0.0))} smaller.",
-        rows,
-        size=distance,
-    ), influence
+        message = f"{seen}, at unusual predictor values. Without {them} {effect}."
+        return outliers, Finding("influence", "warn", message, rows, size=distance)
+    message = f"{seen}. Without {them} {effect}; the residual SD is {percent(max(fall, 0.0))} smaller."
+    return Finding("outliers", "warn", message, rows, size=distance), influence
 
 
 def _most_influential(evidence: Evidence, name_rows: RowNamer) -> Finding:

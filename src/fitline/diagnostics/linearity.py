@@ -67,13 +67,8 @@ def _shapes(evidence: Evidence) -> Iterator[_Shape]:
         if len(covariate.distinct) > 3 and _has_repeats(covariate):
             yield _Shape("repeats", covariate.label, _repeats(covariate), share / 2, covariate)
         elif len(covariate.distinct) > 3 and n >= 15:
-            yield _Shape(
-                "wave",
-                covariate.label,
-                _spline(covariate, 4 if n < 60 else 7 if n < 400 else 10),
-                share / 2,
-                covariate,
-            )
+            spline = _spline(covariate, 4 if n < 60 else 7 if n < 400 else 10)
+            yield _Shape("wave", covariate.label, spline, share / 2, covariate)
     if len(design.terms) > 1:
         yield _Shape("fitted", "the fitted values", evidence.fitted[:, None] ** 2, 0.3)
     predictors = [(c.node, c.values[:, None]) for c in evidence.covariates]
@@ -90,13 +85,8 @@ def _shapes(evidence: Evidence) -> Iterator[_Shape]:
     ]
     for (first, a), (second, b) in pairs:
         columns = (a[:, :, None] * b[:, None, :]).reshape(n, -1)
-        yield _Shape(
-            "interaction",
-            f"{label(first)} and {label(second)}",
-            columns,
-            0.3 / len(pairs),
-            term=f"{spell(first)}:{spell(second)}",
-        )
+        name, term = f"{label(first)} and {label(second)}", f"{spell(first)}:{spell(second)}"
+        yield _Shape("interaction", name, columns, 0.3 / len(pairs), term=term)
 
 
 def _allowance(shape: _Shape, refit: Refit) -> Floats:

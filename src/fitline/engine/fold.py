@@ -45,14 +45,8 @@ def fold(source: Source, names: Sequence[str], summarise: Summarise[T], merge: M
         source.check_files()
         with cluster.connected(source.scheduler) as client:
             on_progress.get()(0, None)
-            outcome = cluster.run_graph(
-                client,
-                source.store.parts(list(loader.readings)),
-                _first_rows(source),
-                loader,
-                summarise,
-                merge,
-            )
+            parts = source.store.parts(list(loader.readings))
+            outcome = cluster.run_graph(client, parts, _first_rows(source), loader, summarise, merge)
     else:
         outcome = merge_in_tree(_outcomes(source, names, summarise), partial(merge_outcomes, merge))
     _conclude(source, outcome)

@@ -91,14 +91,8 @@ class Estimates:
         """Each estimate with its t test and interval."""
         statistics = np.divide(estimates, errors, out=np.full(len(errors), np.nan), where=errors > 0)
         half = t_critical(self.level, self.covariance.df) * errors
-        columns = (
-            estimates,
-            errors,
-            statistics,
-            t_two_sided(statistics, self.covariance.df),
-            estimates - half,
-            estimates + half,
-        )
+        p_values = t_two_sided(statistics, self.covariance.df)
+        columns = estimates, errors, statistics, p_values, estimates - half, estimates + half
         keys = "estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high"
         return [dict(zip(keys, row, strict=True)) for row in np.array(columns).T.tolist()]
 

@@ -251,15 +251,8 @@ class Design:
         if y is not None:
             dense.append(self._in_units(y, -1))
         at = self.dense_at[: len(dense)]
-        return Rows(
-            n,
-            self.width + (y is not None),
-            [hi for hi, _ in dense],
-            at,
-            self.centre[at],
-            dummies,
-            [lo for _, lo in dense],
-        )
+        high, low = [hi for hi, _ in dense], [lo for _, lo in dense]
+        return Rows(n, self.width + (y is not None), high, at, self.centre[at], dummies, low)
 
     def _in_units(self, values: Any, at: int) -> tuple[Floats | None, Floats | None]:
         high, low = (values.hi, values.lo) if isinstance(values, DD) else (values, None)

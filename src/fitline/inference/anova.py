@@ -42,15 +42,8 @@ def anova(fit: Fit, kind: int | str) -> Listing:
             df, squares, chi_square = _type_two(fit, term, relatives)
         test = fit.f_test(math.nan if fit.constant_response else chi_square, df)
         eta = ratio(squares, squares + rss) if df and not fit.constant_response else math.nan
-        rows.append(
-            {
-                "term": term.label,
-                "df": df,
-                "sum_sq": squares * fit.y_unit * fit.y_unit,
-                **test,
-                "partial_eta_squared": eta,
-            }
-        )
+        sums = {"term": term.label, "df": df, "sum_sq": squares * fit.y_unit * fit.y_unit}
+        rows.append({**sums, **test, "partial_eta_squared": eta})
         if not df:
             notes.append(
                 Note("undefined", f"{term.label} adds nothing to the other terms, so it has no test.")

@@ -232,13 +232,8 @@ def hierarchical(response: str, blocks: Sequence[str | Sequence[str]], source: S
         " + ".join(map(as_term, block if isinstance(block, list | tuple) else [block])) for block in blocks
     ]
     formulas = [f"{as_term(response)} ~ {' + '.join(texts[:k]) or '1'}" for k in range(len(texts) + 1)]
-    needed = tuple(
-        {
-            name: None
-            for text in formulas
-            for name in read_formula(text, source.columns, source.resolve).columns
-        }
-    )
+    parsed = (read_formula(text, source.columns, source.resolve) for text in formulas)
+    needed = tuple({name: None for formula in parsed for name in formula.columns})
     fits = [fit_model(replace(spec, formula=text, complete_in=needed), source) for text in formulas]
     fits[0].require_least_squares("Hierarchical regression")
     notes: list[str] = []

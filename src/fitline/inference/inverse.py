@@ -163,15 +163,8 @@ def inverse(fit: Fit, y: float, at: Mapping[str, Any] | None) -> Inverse:
         )
     if design.variables[name].kind == "date":
         notes.append(f"That is {date_text(best['estimate'])}.")
-    return Inverse(
-        name,
-        best["estimate"],
-        best["conf_low"],
-        best["conf_high"],
-        fit.level,
-        solutions,
-        noted("general", notes),
-    )
+    ends = best["conf_low"], best["conf_high"]
+    return Inverse(name, best["estimate"], *ends, fit.level, solutions, noted("general", notes))
 
 
 def _boundary(test: Callable[[Floats], Any], start: float, stop: float) -> float:

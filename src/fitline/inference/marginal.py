@@ -137,15 +137,10 @@ def _adjusted(fit: Estimates, family: list[Record], adjust: str | None) -> list[
         )
     else:
         p, critical = adjusted(p, str(adjust)), t_critical(1 - (1 - level) / tests, df)
-    return [
-        {
-            **r,
-            "p_value": value,
-            "conf_low": r["estimate"] - critical * r["std_error"],
-            "conf_high": r["estimate"] + critical * r["std_error"],
-        }
-        for r, value in zip(family, p.tolist(), strict=True)
-    ]
+    for row, value in zip(family, p.tolist(), strict=True):
+        half = critical * row["std_error"]
+        row.update(p_value=value, conf_low=row["estimate"] - half, conf_high=row["estimate"] + half)
+    return family
 
 
 def slopes(grid: Grid, predictor: str, by: Names, at: Mapping[str, Any] | None) -> Listing:

@@ -141,13 +141,8 @@ def predict_rows(
 def _frame(
     fit: Fit, request: Request, size: int, kept: np.ndarray, values: dict[str, Floats]
 ) -> pl.DataFrame:
-    names = [
-        "fit",
-        "lower",
-        "upper",
-        "extrapolated",
-        *(["mean"] if fit.design.transform.curved and undoes_transform(fit, request) else []),
-    ]
+    has_mean = fit.design.transform.curved and undoes_transform(fit, request)
+    names = ["fit", "lower", "upper", "extrapolated", *(["mean"] if has_mean else [])]
     columns = np.full((len(names), size), np.nan)
     for column, name in zip(columns, names, strict=True):
         column[kept] = values.get(name, np.nan)

@@ -73,16 +73,9 @@ def publication_table(
         raise FitlineError(
             "table() needs at least one model, and as many names as models if names are given."
         )
-    known = [
-        name
-        for fit in fits
-        for name in (
-            *fit.design.variables,
-            *fit.design.names,
-            *map(label, fit.design.formula.appearance),
-            label(fit.design.formula.response),
-        )
-    ]
+    known = [name for fit in fits for name in (*fit.design.variables, *fit.design.names)]
+    formulas = [fit.design.formula for fit in fits]
+    known += [label(node) for formula in formulas for node in (*formula.appearance, formula.response)]
     if unknown := [name for name in labels if name not in known]:
         raise FitlineError(
             f"No model has a variable {quoted(unknown[0])} to label. "
@@ -119,15 +112,8 @@ def publication_table(
         if single and (row := rows[0]) is not None:
             ends = ", ".join(_rounded(row[end], row["std_error"]) for end in ("conf_low", "conf_high"))
             tests = [numbers.statistic(row["statistic"]), numbers.p_value(row["p_value"])]
-            cells.append(
-                [
-                    titles[term],
-                    starred(row).rstrip("*"),
-                    error(row),
-                    (f"[{ends}]" if error(row) else ""),
-                    *tests,
-                ]
-            )
+            interval = f"[{ends}]" if error(row) else ""
+            cells.append([titles[term], starred(row).rstrip("*"), error(row), interval, *tests])
         elif style == "apa":
             cells.append(
                 [titles[term], *(starred(row) + (f" ({error(row)})" if error(row) else "") for row in rows)]
@@ -187,13 +173,7 @@ def _note(
         f"Standard errors{' (in parentheses)' if stars else ''}: "
         f"{per_model([fit.covariance.description for fit in fits])}."
     )
-    members = [
-        (fit, member)
-        for fit in fits
-        for term in fit.design.terms
-        for member in term.factors
-        if member.contrasts
-    ]
+    members = [(fit, m) for fit in fits for term in fit.design.terms for m in term.factors if m.contrasts]
     references = {
         f"{_titled(fit, m.node, labels)} = {m.levels.labels[0]}": None for fit, m in members if m.levels
     }

@@ -51,13 +51,7 @@ class Examined:
 
 
 def _data_name(source: Source) -> str:
-    return (
-        "Data in memory"
-        if source.path is None
-        else "Standard input"
-        if source.path == "-"
-        else Path(source.path).name
-    )
+    return {None: "Data in memory", "-": "Standard input"}.get(source.path) or Path(source.path or "").name
 
 
 def model_report(source: Source, now: Examined, advice: Recommendation, advised: Examined | None) -> str:
@@ -79,14 +73,9 @@ def model_report(source: Source, now: Examined, advice: Recommendation, advised:
         reproduction(fit_command(fit.spec, source)),
     ]
     lead = [*prose.effects(fit), prose.quality(fit)]
-    return page(
-        " ~ ".join(map(spell, parse_formula(fit.spec.formula))),
-        f"{_data_name(source)}, {summary.rows_used(fit)}",
-        lead,
-        sections,
-        prose.trust(now.checks),
-        not now.checks.ok,
-    )
+    title = " ~ ".join(map(spell, parse_formula(fit.spec.formula)))
+    subtitle = f"{_data_name(source)}, {summary.rows_used(fit)}"
+    return page(title, subtitle, lead, sections, prose.trust(now.checks), not now.checks.ok)
 
 
 def _check_parts(examined: Examined) -> list[Part]:
@@ -183,11 +172,5 @@ def correlation_report(table: CorrelationTable) -> str:
     ]
     lead = [in_words(row) for row in (table.strongest(5) or rows[:1])]
     caution = " ".join(of_kind("caution", table.notes))
-    return page(
-        f"Correlations of {listing(table.columns, 5)}",
-        _data_name(source),
-        lead,
-        sections,
-        caution,
-        bool(caution),
-    )
+    title = f"Correlations of {listing(table.columns, 5)}"
+    return page(title, _data_name(source), lead, sections, caution, bool(caution))

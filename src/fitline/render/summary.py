@@ -53,12 +53,9 @@ def sums_table(fit: Fit) -> Table:
         mean = numbers.number(ratio(found[key], df), 5) if with_mean else ""
         return [name, numbers.number(found[key], 5), f"{df:,}", mean]
 
+    test = numbers.statistic(found["f_statistic"]), numbers.p_value(found["f_p_value"])
     rows = [
-        [
-            *line("Model", "ss_model", fit.df_model),
-            numbers.statistic(found["f_statistic"]),
-            numbers.p_value(found["f_p_value"]),
-        ],
+        [*line("Model", "ss_model", fit.df_model), *test],
         [*line("Error", "ss_residual", fit.df_residual), "", ""],
         [*line("Total", "ss_total", fit.df_model + fit.df_residual, with_mean=False), "", ""],
     ]

@@ -160,13 +160,8 @@ def _numbers(column: pl.Series, about: Any, missing: list[tuple[Any, Any]]) -> V
             f"as numbers; --scales {name}={measure} makes it a factor."
         )
         measure = None
-    scale = (
-        measure
-        if measure in ("nominal", "ordinal")
-        else "nominal"
-        if labelled and measure != "scale"
-        else "interval"
-    )
+    guess = "nominal" if labelled and measure != "scale" else "interval"
+    scale = measure if measure in ("nominal", "ordinal") else guess
     if scale != "interval":
         notes.append(
             f"{quoted(name)} is {scale}, as the file says; --scales {name}=interval makes it a number."

@@ -308,14 +308,8 @@ def _entry(values: Floats) -> Floats:
 
 
 def _statistic_named(kind: str) -> str:
-    return next(
-        (
-            name
-            for name, words in WORDS.items()
-            if re.fullmatch(words, kind.rstrip("*").removeprefix("grand "))
-        ),
-        "sum",
-    )
+    word = kind.rstrip("*").removeprefix("grand ")
+    return next((name for name, words in WORDS.items() if re.fullmatch(words, word)), "sum")
 
 
 def _most_agree(trials: list[_Trial]) -> bool:

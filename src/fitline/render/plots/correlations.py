@@ -1,6 +1,7 @@
 """A heat map of correlations, and the scatter plots behind them."""
 
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
@@ -25,14 +26,9 @@ def heat_map(table: CorrelationTable) -> Figure:
         image = axes.imshow(matrix[1:, :-1], cmap=colormaps["RdBu"], vmin=-1, vmax=1, interpolation="nearest")
         step, names = -(-count // _MOST_TICKS), [literal(name, 24) for name in table.columns]
         size = 10 if count <= 25 else 7
+        slant: Any = {"rotation": 45 if count <= 25 else 90, "rotation_mode": "anchor"}
         axes.set_xticks(
-            range(0, count - 1, step),
-            names[:-1:step],
-            rotation=45 if count <= 25 else 90,
-            ha="right",
-            va="center",
-            rotation_mode="anchor",
-            fontsize=size,
+            range(0, count - 1, step), names[:-1:step], ha="right", va="center", fontsize=size, **slant
         )
         axes.set_yticks(range(0, count - 1, step), names[1::step], fontsize=size)
         axes.spines[:].set_visible(False)
@@ -41,15 +37,8 @@ def heat_map(table: CorrelationTable) -> Figure:
         ):
             mark = METHODS[row["method"]][0] + " " if len(methods) > 1 and row["method"] != "pearson" else ""
             colour = "white" if abs(row["estimate"] or 0) > 0.6 else "black"
-            axes.text(
-                i,
-                j - 1,
-                mark + (proportion(row["estimate"], 2) or "-"),
-                ha="center",
-                va="center",
-                fontsize=8.5,
-                color=colour,
-            )
+            text = mark + (proportion(row["estimate"], 2) or "-")
+            axes.text(i, j - 1, text, ha="center", va="center", fontsize=8.5, color=colour)
         name = METHODS[next(iter(methods))][1] if len(methods) == 1 else "Association (η and V have no sign)"
         figure.colorbar(image, ax=axes, shrink=0.7, label=name + (", partial" if table.given else ""))
     return figure

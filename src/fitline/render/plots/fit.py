@@ -56,14 +56,8 @@ def fit_plot(scene: Scene, x: str | None) -> Figure:
     across = x or next(iter(names), None)
     if across is not None and across not in factors and design.variables[across].kind == "text":
         across = None
-    split = next(
-        (
-            name
-            for name, node in factors.items()
-            if name != across and len(design.levels[node].labels) <= len(COLOURS)
-        ),
-        None,
-    )
+    small = (name for name, node in factors.items() if len(design.levels[node].labels) <= len(COLOURS))
+    split = next((name for name in small if name != across), None)
     others = [name for name in fit.design.formula.needed_columns if name not in (across, split)]
     shown = design.transform.base if undoes_transform(fit, Request()) else design.formula.response
     values = scene.sample.values
@@ -221,14 +215,8 @@ def _caption(scene: Scene, held: Mapping[str, Value], factors: Mapping[str, Node
             return value
         return "the group's mean" if split else scene.fit.design.variables[name].spelt(value)
 
-    parts = (
-        [
-            f"Drawn at {listing((f'{name} = {spelt(name, value)}' for name, value in held.items()), 4)}; "
-            "the points vary in these too."
-        ]
-        if held
-        else []
-    )
+    at = listing((f"{name} = {spelt(name, value)}" for name, value in held.items()), 4)
+    parts = [f"Drawn at {at}; the points vary in these too."] if held else []
     if scene.fit.spec.weights is not None:
         parts.append("Prediction limits are for the median weight.")
     return "\n".join(literal(line, 200) for line in textwrap.wrap(" ".join([*parts, scene.caption]), 105))

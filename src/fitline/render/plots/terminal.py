@@ -16,14 +16,8 @@ def residual_plot(sample: Sample) -> list[Block]:
     low, high, reach = float(x.min()), float(x.max()), float(np.abs(y).max())
     across = (x - low) / (high - low) if high > low else np.full(len(x), 0.5)
     counts = np.zeros((_HEIGHT, _WIDTH))
-    np.add.at(
-        counts,
-        (
-            np.rint((1 - y / reach) / 2 * (_HEIGHT - 1)).astype(int),
-            np.rint(across * (_WIDTH - 1)).astype(int),
-        ),
-        1,
-    )
+    cells = np.rint([(1 - y / reach) / 2 * (_HEIGHT - 1), across * (_WIDTH - 1)]).astype(int)
+    np.add.at(counts, tuple(cells), 1)
     shades = np.digitize(counts, [1, counts.max() / 8, counts.max() / 2] if counts.max() > 8 else [1, 1, 2])
     ticks = {0: number(reach, 2), _HEIGHT // 2: "0", _HEIGHT - 1: number(-reach, 2)}
     margin = max(map(len, ticks.values()))
