@@ -1,6 +1,7 @@
 """The manual's examples run, its links lead somewhere, and the README shows what the command prints."""
 
 import re
+import runpy
 import shlex
 import shutil
 
@@ -44,3 +45,8 @@ def test_the_readmes_output(run):
 
 def test_ci_calls_the_readmes_test_command():
     assert fenced(PAGES[0], "sh")[1].strip() in (ROOT / ".ci" / "run").read_text()
+
+
+def test_the_reference_page_is_current():
+    generator = runpy.run_path(str(ROOT / "docs" / "reference.py"))
+    assert generator["page"]() == generator["PAGE"].read_text("utf-8"), "Run: python docs/reference.py"

@@ -49,9 +49,7 @@ PLOT_KINDS = get_args(PlotKind)
 
 
 def _statistic(key: str) -> Any:
-    return property(
-        lambda model: model.fit.statistics[key], doc=f"As to_dict()[{key!r}], with NaN where undefined."
-    )
+    return property(lambda model: model.fit.statistics[key], doc="As in to_dict(), but NaN where undefined.")
 
 
 class Model(Result):
@@ -76,6 +74,7 @@ class Model(Result):
 
     @property
     def formula(self) -> str:
+        """As it was given."""
         return self.fit.spec.formula
 
     @property
@@ -85,14 +84,17 @@ class Model(Result):
 
     @property
     def n(self) -> int:
+        """The number of rows used."""
         return self.fit.n
 
     @property
     def n_dropped(self) -> int:
+        """The number of rows left out for a missing value or a weight of 0."""
         return self.fit.tally.rows - self.fit.n
 
     @property
     def notes(self) -> list[str]:
+        """What was dropped, assumed or left undefined."""
         return list(self.fit.notes)
 
     @property
@@ -133,6 +135,7 @@ class Model(Result):
         return None if reason_to_skip(self.fit) else self.sample
 
     def to_dict(self) -> Record:
+        """The coefficients, the statistics and the notes."""
         fit = self.fit
         values: Record = {
             "formula": self.formula,
@@ -275,7 +278,7 @@ class Model(Result):
         return Scene(self.sample, {row: str(row) for row in rows} | row_labels(self.fit, self.source, rows))
 
     def plot(self, kind: PlotKind = "fit", *, x: str | None = None) -> "Figure":
-        """A Matplotlib figure of one of PLOT_KINDS. For "fit", `x` chooses the predictor across."""
+        """A Matplotlib figure. For "fit", `x` chooses the predictor across."""
         from fitline.render.plots import fit, residuals, terms
 
         kind = kind.replace("_", "-") if isinstance(kind, str) else kind  # type: ignore[assignment]

@@ -12,7 +12,7 @@ from fitline.errors import FitlineError, check_choice
 P = ParamSpec("P")
 Call = TypeVar("Call")
 Made = TypeVar("Made")
-Level = Annotated[float, "LEVEL", "of the intervals"]
+Level = Annotated[float, "LEVEL", "the confidence level"]
 
 
 @dataclass(frozen=True)
@@ -79,6 +79,7 @@ def called_as(call: Callable[P, Call]) -> Callable[[Callable[[Call], Made]], Cal
         call.__init__.__qualname__ = function.__name__  # as a misspelt option is reported
         returned = function.__annotations__["return"]
         public.__signature__ = inspect.signature(call).replace(return_annotation=returned)  # type: ignore[attr-defined]
+        public.declaration = call  # type: ignore[attr-defined]
         return public
 
     return decorate

@@ -26,8 +26,12 @@ class CovarianceOptions(Options):
 class CorrelationOptions(CovarianceOptions):
     method: Annotated[Literal["auto", "pearson", "spearman", "kendall"], "HOW", "the coefficient"] = "auto"
     given: Annotated[str | Sequence[str] | None, "COL", "columns to control for"] = None
-    adjust: Annotated[Literal["holm", "bh", "bonferroni"] | None, "HOW", "p-values for their number"] = None
-    alternative: Annotated[Literal["two-sided", "greater", "less"], "SIDE", "of the tests"] = "two-sided"
+    adjust: Annotated[
+        Literal["holm", "bh", "bonferroni"] | None, "HOW", "adjust p-values for their number"
+    ] = None
+    alternative: Annotated[Literal["two-sided", "greater", "less"], "SIDE", "the tests' alternative"] = (
+        "two-sided"
+    )
     level: Level = 0.95
 
     def p_value(self, upper: Any, lower: Any) -> Any:

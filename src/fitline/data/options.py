@@ -11,7 +11,7 @@ from fitline.options import Options
 Value = str | float
 Codes = Value | Sequence[Value]
 Scale = Literal["nominal", "ordinal", "interval"]
-Scheduler = Annotated[str | None, "ADDRESS", "of a Dask scheduler whose workers can read the files"]
+Scheduler = Annotated[str | None, "ADDRESS", "a Dask scheduler whose workers can read the files"]
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
 
 
@@ -22,8 +22,10 @@ class ReadOptions(Options):
     footer_rows: Annotated[int | None, "N", "rows to skip at the end"] = None
     separator: Annotated[str | None, "CHAR", "one character, or tab or space"] = None
     decimal: Annotated[Literal[".", ","] | None, "MARK", "the decimal mark"] = None
-    encoding: Annotated[str | None, "NAME", "of the text"] = None
-    date_order: Annotated[Literal["dmy", "mdy", "ymd"] | None, "ORDER", "of day, month and year"] = None
+    encoding: Annotated[str | None, "NAME", "the text's encoding"] = None
+    date_order: Annotated[
+        Literal["dmy", "mdy", "ymd"] | None, "ORDER", "the order of day, month and year"
+    ] = None
     missing_values: Annotated[
         Codes | Mapping[str, Codes] | None, "[COL=]A,B", "further codes for missing"
     ] = None

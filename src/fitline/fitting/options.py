@@ -17,7 +17,7 @@ class FitOptions(Options):
         StandardErrors | None, "KIND", "the standard errors, unless cluster or lags implies them"
     ] = None
     cluster: Annotated[str | None, "COL", "each row's cluster"] = None
-    lags: Annotated[int | None, "N", "of Newey-West errors"] = None
+    lags: Annotated[int | None, "N", "the lags of Newey-West errors"] = None
     order: Annotated[str | None, "COL", "the order of the rows in time"] = None
     missing: Annotated[
         Literal["drop", "mean", "median", "error"], "HOW", "what to do with missing values"

@@ -47,7 +47,10 @@ def to_pandas(frame: pl.DataFrame, index: Any = None) -> Any:
 
 
 class Result(ABC):
-    """A subclass is a frozen dataclass; its fields are its JSON keys, except those with repr=False."""
+    """A result prints, shows itself in a notebook, can be pickled, and has these methods.
+
+    A subclass is a frozen dataclass; its fields are its JSON keys, except those with repr=False.
+    """
 
     @abstractmethod
     def blocks(self) -> Sequence[Block]:
@@ -66,24 +69,31 @@ class Result(ABC):
         return rows
 
     def to_polars(self) -> pl.DataFrame:
+        """The main table as a Polars frame."""
         return pl.DataFrame(self.records(), infer_schema_length=None)
 
     def to_pandas(self) -> Any:
+        """The main table as a pandas frame."""
         return to_pandas(self.to_polars())
 
     def to_json(self) -> str:
+        """to_dict() as JSON."""
         return json.dumps(self.to_dict(), indent=2, allow_nan=False)
 
     def to_markdown(self) -> str:
+        """What prints, as Markdown."""
         return markup.to_markdown(self.blocks())
 
     def to_latex(self) -> str:
+        """What prints, as LaTeX."""
         return markup.to_latex(self.blocks())
 
     def to_html(self) -> str:
+        """What prints, as a fragment of HTML."""
         return markup.to_html(self.blocks())
 
     def to_csv(self) -> str:
+        """The main table as CSV."""
         records = self.records()
         keys = list(dict.fromkeys(key for record in records for key in record))
         return markup.to_csv([keys, *([record.get(key) for key in keys] for record in records)])
