@@ -42,6 +42,19 @@ def same_fit(model, other, rtol=1e-9):
     same_values(a, {key: b[key] for key in ("sigma", "r_squared", "f_statistic", "aic")}, rtol)
 
 
+def same_json(found, expected, but=()):
+    if isinstance(expected, dict):
+        assert found.keys() == expected.keys()
+        found, expected = ([side[key] for key in expected if key not in but] for side in (found, expected))
+    if isinstance(expected, list):
+        for one, other in zip(found, expected, strict=True):
+            same_json(one, other, but)
+    elif isinstance(expected, float):
+        close(found, expected, 1e-8, 1e-13)
+    else:
+        assert found == expected
+
+
 def same_checks(model, other):
     ours, theirs = (m.check().to_dict() for m in (model, other))
     for key in ("p_value", "size"):

@@ -1,6 +1,19 @@
 """Linear regression and correlation that checks its own assumptions."""
 
-from fitline.api import blocks, compare, cor, cov, crosstab, describe, lm, load, lsfit, read, table
+from fitline.api import (
+    blocks,
+    compare,
+    cor,
+    cov,
+    crosstab,
+    describe,
+    lm,
+    load,
+    lsfit,
+    read,
+    reliability,
+    table,
+)
 from fitline.errors import FitlineError
 from fitline.model import Model
 from fitline.version import __version__
@@ -19,5 +32,6 @@ __all__ = [
     "load",
     "lsfit",
     "read",
+    "reliability",
     "table",
 ]

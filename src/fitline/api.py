@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -12,9 +13,12 @@ from fitline.codebook.describe import describe as make_codebook
 from fitline.correlation.columns import name_list
 from fitline.correlation.crosstab import Crosstab
 from fitline.correlation.crosstab import crosstab as make_crosstab
-from fitline.correlation.inference import CorrelationOptions, CovarianceOptions
-from fitline.correlation.matrix import CorrelationTable, Covariances, correlate, covary
+from fitline.correlation.inference import CorrelationOptions, CovarianceOptions, ReliabilityOptions
+from fitline.correlation.matrix import CorrelationTable, Covariances, columns_to_correlate, correlate, covary
+from fitline.correlation.reliability import Reliability
+from fitline.correlation.reliability import reliability as scale_reliability
 from fitline.data.options import ReadOptions, Scheduler
+from fitline.data.readers.frames import columns_of_matrix
 from fitline.data.source import Source
 from fitline.engine.opening import open_source
 from fitline.errors import FitlineError, check_choice
@@ -22,9 +26,15 @@ from fitline.fitting.fit import Fit
 from fitline.fitting.least_squares import fit_model
 from fitline.fitting.options import FitOptions, Spec
 from fitline.formula.nodes import spell_name
+from fitline.grouped import Models, Tables
 from fitline.inference import comparison
 from fitline.model import Model
 from fitline.options import called_as
+from fitline.preparing.groups import Groups
+from fitline.preparing.options import CaseOptions, GroupOptions, RowOptions
+from fitline.preparing.prepare import prepared, unlisting, with_formula, with_weights
+from fitline.preparing.table import Data
+from fitline.render.groups import correlations, descriptions
 from fitline.render.publication import PublicationTable, publication_table
 from fitline.results import files
 from fitline.results.result import Listing
@@ -34,19 +44,40 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
+def _data(data: Any, options: RowOptions) -> Source:
+    return prepared(open_source(data), options)
+
+
+def _grouping(source: Source, by: Any) -> tuple[Source, list[str]]:
+    if not (names := list(dict.fromkeys(name_list(by, "by")))):
+        raise FitlineError("by must name at least one column.")
+    return unlisting(source, names), names
+
+
 @dataclass(frozen=True)
-class _Read(ReadOptions):
+class _Read(RowOptions, ReadOptions):
     path: Any
 
 
 @called_as(_Read)
-def read(call: _Read) -> Source:
+def read(call: _Read) -> Data:
     """Open a file, a glob or a frame with options, to pass as `data` to any other function."""
-    return open_source(call.path, ReadOptions(**call.among(ReadOptions)))
+    reading = ReadOptions(**changed) if (changed := call.changed(ReadOptions)) else None
+    return Data(prepared(open_source(call.path, reading), call))
+
+
+def _specified(formula: str, source: Source, options: FitOptions) -> tuple[Spec, Source]:
+    """The data may bring its order and panel from read()."""
+    source, weights = with_weights(prepared(source, options), options.weights)
+    settled = options.among(FitOptions)
+    settled.update(
+        {name: source.preparation.settings.get(name) for name in ("order", "panel")}, weights=weights
+    )
+    return Spec(formula, **settled), source
 
 
 @dataclass(frozen=True)
-class _Lm(FitOptions):
+class _Lm(GroupOptions, FitOptions):
     formula: str
     data: Any
     _: KW_ONLY
@@ -54,9 +85,8 @@ class _Lm(FitOptions):
 
 
 @called_as(_Lm)
-def lm(call: _Lm) -> Model:
-    """Fit a linear model, such as lm("log(y) ~ x * group", "data.csv")."""
-    spec = Spec(call.formula, **call.among(FitOptions))
+def lm(call: _Lm) -> Model | Models:
+    """Fit a linear model, such as lm("log(y) ~ x * group", "data.csv"); with `by`, one for each group."""
     if not isinstance(call.formula, str):
         raise FitlineError(
             f'The formula comes first and is text, such as "y ~ x", not {type(call.formula).__name__}.'
@@ -67,7 +97,19 @@ def lm(call: _Lm) -> Model:
         source = open_source(
             call.data, None if call.scheduler is None else ReadOptions(scheduler=call.scheduler)
         )
+    spec, source = _specified(call.formula, source, call)
+    if call.by is not None:
+        source, by = _grouping(source, call.by)
+        return Models(spec, with_formula(source, spec.formula), by)
+    source = with_formula(source, spec.formula)
     return Model(fit_model(spec, source), source)
+
+
+def one_model(formula: str, data: Any, **options: Any) -> Model:
+    """lm() without `by`."""
+    model = lm(formula, data, **options)
+    assert isinstance(model, Model)
+    return model
 
 
 def lsfit(X: Any, y: Any, *, weights: Any = None, intercept: bool = True) -> Model:
@@ -76,21 +118,7 @@ def lsfit(X: Any, y: Any, *, weights: Any = None, intercept: bool = True) -> Mod
     The columns of X are called x1, x2, ... (x if it has one dimension), or keep a frame's names.
     """
     check_choice("intercept", intercept, (True, False))
-    if hasattr(X, "columns"):
-        columns = {str(name): X[name] for name in X.columns}
-    elif hasattr(X, "iloc"):
-        columns = {"x": X}  # with its index, which must be that of y
-    else:
-        try:
-            matrix = X if isinstance(X, np.ndarray) else np.ma.asarray(X)
-        except ValueError:
-            raise FitlineError("The rows of X differ in length.") from None
-        if matrix.ndim not in (1, 2):
-            raise FitlineError(f"X must have one or two dimensions, not {matrix.ndim}.")
-        matrix = np.asarray(matrix) if isinstance(matrix, np.matrix) else matrix
-        columns = (
-            {"x": matrix} if matrix.ndim == 1 else {f"x{j}": column for j, column in enumerate(matrix.T, 1)}
-        )
+    columns = columns_of_matrix(X)
     terms = " + ".join([*(["0"] if not intercept else []), *map(spell_name, columns)]) or "1"
     response, weight = (
         next(name + "_" * k for k in range(len(columns) + 1) if name + "_" * k not in columns)
@@ -101,7 +129,7 @@ def lsfit(X: Any, y: Any, *, weights: Any = None, intercept: bool = True) -> Mod
             if not hasattr(values, "__len__") or isinstance(values, str):
                 raise FitlineError(f"{name} must be a sequence with one value for each row of X.")
             columns[name] = _only_column(values) if getattr(values, "shape", ())[1:] == (1,) else values
-    return lm(f"{response} ~ {terms}", columns, weights=None if weights is None else weight)
+    return one_model(f"{response} ~ {terms}", columns, weights=None if weights is None else weight)
 
 
 def _only_column(table: Any) -> Any:
@@ -117,9 +145,24 @@ def load(path: files.PathLike) -> Model:
     return Model(fit, None, checks)
 
 
-def describe(data: Any, columns: Sequence[str] | None = None) -> Codebook:
+@dataclass(frozen=True)
+class _Describe(GroupOptions, CaseOptions):
+    data: Any
+    columns: Sequence[str] | None = None
+
+
+@called_as(_Describe)
+def describe(call: _Describe) -> Codebook | Tables[Codebook]:
     """A codebook: each variable's scale, summary and levels, and what deserves a second look."""
-    return make_codebook(open_source(data), None if columns is None else name_list(columns, "columns"))
+    source, named = (
+        _data(call.data, call),
+        None if call.columns is None else name_list(call.columns, "columns"),
+    )
+    if call.by is None:
+        return make_codebook(source, named)
+    source, by = _grouping(source, call.by)
+    named = list(dict.fromkeys(named or source.columns))
+    return Tables(Groups(source, by), named, partial(make_codebook, named=named), ["name"], descriptions)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -158,16 +201,26 @@ def _table_and_columns(data: Any, columns: Any) -> tuple[Source, Any]:
 
 
 @dataclass(frozen=True)
-class _Cor(CorrelationOptions):
+class _Cor(GroupOptions, CorrelationOptions):
     data: Any
     columns: Any = None
 
 
+def _correlations(source: Source, columns: Any, options: CorrelationOptions) -> Correlations:
+    return Correlations(**vars(correlate(source, columns, options)))
+
+
 @called_as(_Cor)
-def cor(call: _Cor) -> Correlations:
+def cor(call: _Cor) -> Correlations | Tables[Correlations]:
     """Correlations with n, tests and intervals, of the columns of a table or of two sequences."""
     options = CorrelationOptions(**call.among(CorrelationOptions))
-    return Correlations(**vars(correlate(*_table_and_columns(call.data, call.columns), options)))
+    source, columns = _table_and_columns(call.data, call.columns)
+    if call.by is None:
+        return _correlations(prepared(source, call), columns, options)
+    source, by = _grouping(prepared(source, call), call.by)
+    chosen = columns_to_correlate(source, columns, options)  # once, so that every group has the same pairs
+    work = partial(_correlations, columns=chosen.names, options=options)
+    return Tables(Groups(source, by), chosen.read, work, ["x", "y"], correlations)
 
 
 @dataclass(frozen=True)
@@ -179,19 +232,43 @@ class _Cov(CovarianceOptions):
 @called_as(_Cov)
 def cov(call: _Cov) -> Covariances:
     """The covariance matrix, with divisor n - 1."""
-    return covary(*_table_and_columns(call.data, call.columns), call.missing)
+    source, columns = _table_and_columns(call.data, call.columns)
+    return covary(prepared(source, call), columns, call.missing)
 
 
-def crosstab(data: Any, a: str, b: str) -> Crosstab:
+@dataclass(frozen=True)
+class _Crosstab(CaseOptions):
+    data: Any
+    a: str
+    b: str
+
+
+@called_as(_Crosstab)
+def crosstab(call: _Crosstab) -> Crosstab:
     """Counts of `a` (rows) by `b` (columns), with tests and measures of association."""
-    return make_crosstab(open_source(data), a, b)
+    return make_crosstab(_data(call.data, call), call.a, call.b)
+
+
+@dataclass(frozen=True)
+class _Reliability(ReliabilityOptions):
+    data: Any
+    items: Sequence[str] | None = None
+
+
+@called_as(_Reliability)
+def reliability(call: _Reliability) -> Reliability:
+    """Cronbach's α of a scale on complete rows, with each item's part, and any that look reverse-keyed."""
+    return scale_reliability(_data(call.data, call), call.items, call.level)
 
 
 def _fits(models: Sequence[Model]) -> list[Fit]:
     for model in models:
         if not isinstance(model, Model):
-            raise FitlineError(f"Pass fitted models, each as its own argument, not {type(model).__name__}.")
-    return [model.fit for model in models]
+            example = ", as in *fits.values()" if isinstance(model, Models) else ""
+            raise FitlineError(
+                f"Pass fitted models, each as its own argument{example}, not {type(model).__name__}."
+            )
+    return [model.internals for model in models]
 
 
 def compare(*models: Model) -> Listing:
@@ -209,9 +286,8 @@ class _Blocks(FitOptions):
 @called_as(_Blocks)
 def blocks(call: _Blocks) -> comparison.Blocks:
     """Hierarchical regression: add each block of terms in turn, always on the same rows."""
-    return comparison.hierarchical(
-        call.response, call.blocks, open_source(call.data), Spec("", **call.among(FitOptions))
-    )
+    spec, source = _specified("", open_source(call.data), call)
+    return comparison.hierarchical(call.response, call.blocks, source, spec)
 
 
 def table(

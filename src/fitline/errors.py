@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
+from typing import Any
 
 
 class FitlineError(ValueError):
@@ -20,6 +21,15 @@ class RowError(FitlineError):
     def shifted(self, rows: int) -> "RowError":
         before, row, after = self.args
         return RowError(before, row + rows, after)
+
+    def among(self, places: Any) -> "RowError":
+        """For a fault found in some rows, which had these places, from 0, among all."""
+        before, row, after = self.args
+        return RowError(before, int(places[row - 1]) + 1, after)
+
+
+class NoSuchAttributeError(FitlineError, AttributeError):
+    """It names what to use instead."""
 
 
 class DataChangedError(FitlineError):

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, get_args
+from typing import TYPE_CHECKING, Any, Literal, NoReturn, get_args
 
 import numpy as np
 import polars as pl
@@ -19,18 +19,20 @@ from fitline.diagnostics.finding import Checks
 from fitline.diagnostics.labels import row_labels
 from fitline.diagnostics.measures import influence_frame
 from fitline.engine.opening import open_source
-from fitline.errors import DataChangedError, FitlineError, check_choice
+from fitline.errors import DataChangedError, FitlineError, NoSuchAttributeError, check_choice
 from fitline.fitting.fit import Fit
 from fitline.fitting.least_squares import confirm_unchanged, fit_model
 from fitline.fitting.sampling import Sample, draw_sample
 from fitline.inference import marginal
 from fitline.inference.anova import anova
+from fitline.inference.combinations import CoefficientCovariance, Estimate, estimate, vcov
 from fitline.inference.grid import Grid, Names
 from fitline.inference.hypothesis import HypothesisTest, linear_hypothesis
 from fitline.inference.inverse import Inverse, inverse
-from fitline.inference.prediction import Interval, Request, Scale, predictions
+from fitline.inference.prediction import Interval, Request, Scale, as_fitted, predictions, raw_columns
 from fitline.inference.standardised import standardised
 from fitline.numerics.arrays import Floats
+from fitline.preparing.table import index_of
 from fitline.render.summary import correlation, summary_blocks
 from fitline.results import files
 from fitline.results.blocks import Block, Heading, Paragraph, Record
@@ -49,14 +51,45 @@ PLOT_KINDS = get_args(PlotKind)
 
 
 def _statistic(key: str) -> Any:
-    return property(lambda model: model.fit.statistics[key], doc="As in to_dict(), but NaN where undefined.")
+    return property(
+        lambda model: model.internals.statistics[key], doc="As in to_dict(), but NaN where undefined."
+    )
+
+
+# What users of statsmodels and R reach for, and what it is called here.
+_OURS = {
+    "params coef_ coefficients": "model.coef",
+    "rsquared": "model.r_squared",
+    "rsquared_adj": "model.adj_r_squared",
+    "summary summary2": "print(model)",
+    "fit": "the model itself: lm() has already fitted it",
+    "bse pvalues tvalues conf_int confint": "model.to_polars(), which has the errors, tests and intervals",
+    "cov_params": "model.vcov()",
+    "resid": "model.residuals",
+    "fittedvalues": "model.fitted",
+    "nobs": "model.n",
+    "df_resid": "model.df_residual",
+    "fvalue": "model.f_statistic",
+    "f_pvalue": "model.f_p_value",
+    "llf": "model.log_likelihood",
+    "get_prediction": "model.predict()",
+    "get_influence": "model.influence()",
+    "t_test f_test wald_test": "model.test()",
+}
 
 
 class Model(Result):
     """A fitted linear model. Printing it shows the fit and the checks of its assumptions."""
 
     def __init__(self, fit: Fit, source: Source | None, checks: Checks | None = None) -> None:
-        self.fit, self._source, self._checks = fit, source, checks
+        self.internals, self._source, self._checks = fit, source, checks
+
+    if not TYPE_CHECKING:  # so that type checkers still flag a wrong name
+
+        def __getattr__(self, name: str) -> NoReturn:
+            if ours := next((ours for theirs, ours in _OURS.items() if name in theirs.split()), None):
+                raise NoSuchAttributeError(f"A fitline model has no {name}. Use {ours}.")
+            raise AttributeError(f"'Model' object has no attribute {name!r}", name=name, obj=self)
 
     sigma: float = _statistic("sigma")
     r_squared: float = _statistic("r_squared")
@@ -75,32 +108,37 @@ class Model(Result):
     @property
     def formula(self) -> str:
         """As it was given."""
-        return self.fit.spec.formula
+        return self.internals.spec.formula
 
     @property
     def se(self) -> str:
         """The kind of standard errors."""
-        return self.fit.covariance.kind
+        return self.internals.covariance.kind
 
     @property
     def n(self) -> int:
         """The number of rows used."""
-        return self.fit.n
+        return self.internals.n
 
     @property
     def n_dropped(self) -> int:
         """The number of rows left out for a missing value or a weight of 0."""
-        return self.fit.tally.rows - self.fit.n
+        return self.internals.tally.rows - self.internals.n
+
+    @property
+    def n_excluded(self) -> int:
+        """The number of rows that `where` did not keep."""
+        return self.internals.excluded
 
     @property
     def notes(self) -> list[str]:
         """What was dropped, assumed or left undefined."""
-        return list(self.fit.notes)
+        return list(self.internals.notes)
 
     @property
     def coef(self) -> dict[str, float]:
         """Estimates by term; NaN for an aliased one."""
-        return {row["term"]: row["estimate"] for row in self.fit.coefficients}
+        return {row["term"]: row["estimate"] for row in self.internals.coefficients}
 
     @property
     def fitted(self) -> Floats:
@@ -114,7 +152,7 @@ class Model(Result):
 
     @cached_property
     def _rows(self) -> pl.DataFrame:
-        return influence_frame(self.fit, self.source, brief=True)
+        return influence_frame(self.internals, self.source, brief=True)
 
     @cached_property
     def source(self) -> Source:
@@ -122,42 +160,43 @@ class Model(Result):
             raise FitlineError(
                 "A saved model holds no rows of data, and this needs them. Fit it again from the data."
             )
-        confirm_unchanged(self.fit, self._source)
+        confirm_unchanged(self.internals, self._source)
         return self._source
 
     @cached_property
     def sample(self) -> Sample:
         """The rows behind the checks and plots: all of them, or a seeded sample of large data."""
-        return draw_sample(self.fit, self.source)
+        return draw_sample(self.internals, self.source)
 
     @property
     def _checked_rows(self) -> Sample | None:
-        return None if reason_to_skip(self.fit) else self.sample
+        return None if reason_to_skip(self.internals) else self.sample
 
     def to_dict(self) -> Record:
         """The coefficients, the statistics and the notes."""
-        fit = self.fit
+        fit = self.internals
         values: Record = {
             "formula": self.formula,
             "method": fit.spec.method,
             "se": self.se,
             "level": fit.level,
         }
-        values |= {"n": self.n, "n_dropped": self.n_dropped, "missing": dict(fit.tally.gaps)}
+        values |= {"n": self.n, "n_dropped": self.n_dropped, "n_excluded": fit.excluded}
+        values |= {"missing": dict(fit.tally.gaps)}
         values |= {"coefficients": fit.coefficients, "r": correlation(fit), **fit.statistics}
         values |= {"reference_levels": fit.design.reference_levels(), **vars(fit.method), "notes": fit.notes}
         found: Record = plain(values)
         return found
 
     def records(self) -> list[Record]:
-        coefficients: list[Record] = plain(self.fit.coefficients)
+        coefficients: list[Record] = plain(self.internals.coefficients)
         return coefficients
 
     def blocks(self) -> Sequence[Block]:
         try:
-            return [*summary_blocks(self.fit), *self.check().brief()]
+            return [*summary_blocks(self.internals), *self.check().brief()]
         except DataChangedError as error:
-            return [*summary_blocks(self.fit), Heading("Checks"), Paragraph(f"Not run. {error}")]
+            return [*summary_blocks(self.internals), Heading("Checks"), Paragraph(f"Not run. {error}")]
 
     def predict(
         self,
@@ -172,9 +211,9 @@ class Model(Result):
         After a curved transformation of the response, `fit` is a median and `mean` a smearing estimate.
         """
         source = self._new_data(new)
-        request = Request(interval, scale, self.fit.level if level is None else level)
-        frame = pl.concat(predictions(self.fit, source, request))
-        return frame if source.store.index is None else to_pandas(frame, source.store.index)
+        request = Request(interval, scale, self.internals.level if level is None else level)
+        frame = pl.concat(predictions(self.internals, source, request))
+        return frame if source.store.index is None else to_pandas(frame, index_of(source))
 
     def predict_to(
         self,
@@ -186,12 +225,12 @@ class Model(Result):
         level: float | None = None,
     ) -> None:
         """Write predict()'s frame to .csv or .parquet chunk by chunk, so that `new` may exceed memory."""
-        request = Request(interval, scale, self.fit.level if level is None else level)
-        files.write_frames(predictions(self.fit, self._new_data(new), request), path)
+        request = Request(interval, scale, self.internals.level if level is None else level)
+        files.write_frames(predictions(self.internals, self._new_data(new), request), path)
 
     def _new_data(self, new: Any) -> Source:
         if isinstance(new, list | tuple) or (isinstance(new, np.ndarray) and new.dtype.names is None):
-            names = self.fit.design.formula.needed_columns
+            names = raw_columns(self.internals)
             matrix = new if isinstance(new, np.ndarray) else np.array(new, object)
             matrix = matrix.reshape(-1, 1) if matrix.ndim == 1 and len(names) == 1 else np.atleast_2d(matrix)
             if matrix.ndim != 2 or matrix.shape[1] != len(names):
@@ -200,24 +239,32 @@ class Model(Result):
                     "A dict of columns is safer."
                 )
             new = dict(zip(names, matrix.T, strict=True))
-        return self.source if new is None else open_source(new)
+        return self.source if new is None else as_fitted(self.internals, open_source(new))
 
     def inverse(self, y: float, *, at: Mapping[str, Any] | None = None) -> Inverse:
         """The x at which the line gives `y`, with its interval. `at` fixes any other predictors."""
-        return inverse(self.fit, y, at)
+        return inverse(self.internals, y, at)
 
     def anova(self, type: Literal[1, 2, 3, "I", "II", "III"] = 2) -> Listing:
         """An F test of each term, with sums of squares of type 1, 2 or 3."""
-        return anova(self.fit, type)
+        return anova(self.internals, type)
 
     def test(self, hypothesis: str | Sequence[str]) -> HypothesisTest:
         """An F test of equations in the coefficients, such as "a = b, c = 0"."""
-        self.fit.require_residuals("A test")
-        return linear_hypothesis(self.fit, hypothesis)
+        self.internals.require_residuals("A test")
+        return linear_hypothesis(self.internals, hypothesis)
+
+    def vcov(self) -> CoefficientCovariance:
+        """The covariance matrix of the coefficients, under the model's standard errors."""
+        return vcov(self.internals)
+
+    def estimate(self, expression: str) -> Estimate:
+        """A function of the coefficients, such as "-x / (2 * `I(x^2)`)", by the delta method."""
+        return estimate(self.internals, expression)
 
     def means(self, factor: Names, *, by: Names = None, at: Mapping[str, Any] | None = None) -> Listing:
         """Marginal means: other factors weighted equally, covariates at their means unless `at` sets them."""
-        return marginal.means(Grid(self.fit, self.fit.tally), factor, by, at)
+        return marginal.means(Grid(self.internals, self.internals.tally), factor, by, at)
 
     def contrasts(
         self,
@@ -228,54 +275,56 @@ class Model(Result):
         adjust: marginal.Adjustment | None = "tukey",
     ) -> Listing:
         """Differences of marginal means, earlier level less later, within each level of `by`."""
-        return marginal.contrasts(Grid(self.fit, self.fit.tally), factor, by, at, adjust)
+        return marginal.contrasts(Grid(self.internals, self.internals.tally), factor, by, at, adjust)
 
     def slopes(self, predictor: str, *, by: Names = None, at: Mapping[str, Any] | None = None) -> Listing:
         """The slope of `predictor` at each level of `by`, or at a numeric one's mean and mean ± SD."""
         return marginal.slopes(
-            Grid(self.fit, self.fit.tally, self._source and self.source), predictor, by, at
+            Grid(self.internals, self.internals.tally, self._source and self.source), predictor, by, at
         )
 
     def standardized(self) -> Listing:
         """The coefficients with the response and numeric predictors in standard deviations."""
-        return standardised(self.fit, self.source)
+        return standardised(self.internals, self.source)
 
     def influence(self) -> Any:
         """A frame with each fitted row's residuals, leverage, Cook's distance and DFFITS."""
-        self.fit.require_least_squares("influence()")
-        frame, index = influence_frame(self.fit, self.source), self.source.store.index
+        self.internals.require_least_squares("influence()")
+        frame, index = influence_frame(self.internals, self.source), self.source.store.index
         return frame if index is None else to_pandas(frame, index[frame["row"].to_numpy() - 1])
 
     def vif(self) -> Listing:
         """Variance inflation by term, generalised for factors."""
-        return vif(self.fit)
+        return vif(self.internals)
 
     def tests(self) -> ClassicalTests:
         """Shapiro-Wilk, Breusch-Pagan, RESET and Durbin-Watson."""
-        return classical_tests(self.fit, self.source)
+        return classical_tests(self.internals, self.source)
 
     def check(self) -> Checks:
         """Whether the model can be trusted: a finding for each assumption."""
         if self._checks is None:
             self._checks = run_checks(
-                self.fit, self._checked_rows, partial(row_labels, self.fit, self.source)
+                self.internals, self._checked_rows, partial(row_labels, self.internals, self.source)
             )
         return self._checks
 
     def boxcox(self) -> BoxCox:
         """The Box-Cox power for the untransformed response, given the predictors."""
-        return boxcox(draw_sample(self.fit, self.source, BOXCOX_ROWS, extremes=False))
+        return boxcox(draw_sample(self.internals, self.source, BOXCOX_ROWS, extremes=False))
 
     def advise(self) -> "Advice":
         """Remedies for the warnings, tried and ranked. This model is left as it is."""
-        found = advise(self.fit, self.source, self._checked_rows, self.check())
+        found = advise(self.internals, self.source, self._checked_rows, self.check())
         return Advice(**vars(found), original=self)
 
     def _scene(self) -> "Scene":
         from fitline.render.plots.scene import Scene
 
         rows = [row for finding in self.check().findings for row in finding.rows]
-        return Scene(self.sample, {row: str(row) for row in rows} | row_labels(self.fit, self.source, rows))
+        return Scene(
+            self.sample, {row: str(row) for row in rows} | row_labels(self.internals, self.source, rows)
+        )
 
     def plot(self, kind: PlotKind = "fit", *, x: str | None = None) -> "Figure":
         """A Matplotlib figure. For "fit", `x` chooses the predictor across."""
@@ -286,7 +335,7 @@ class Model(Result):
         if x is not None and kind != "fit":
             raise FitlineError('x applies only to the "fit" plot.')
         if kind == "coefficients":
-            return terms.coefficient_plot(self.fit)
+            return terms.coefficient_plot(self.internals)
         if kind == "boxcox":
             return terms.boxcox_plot(self.boxcox())
         if kind == "added-variable":
@@ -316,10 +365,10 @@ class Model(Result):
             return super().save(path)
         try:
             # Again, without the rows' labels, which may name people.
-            checks = self.check() if self._source is None else run_checks(self.fit, self._checked_rows)
+            checks = self.check() if self._source is None else run_checks(self.internals, self._checked_rows)
         except DataChangedError as error:
             checks = Checks([], [Note("undefined", f"Not run. {error}")])
-        return save_model(self.fit, checks, path)
+        return save_model(self.internals, checks, path)
 
 
 @dataclass(frozen=True, repr=False, eq=False)

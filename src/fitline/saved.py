@@ -27,8 +27,10 @@ from fitline.fitting.robust import ROBUST_ERRORS
 from fitline.fitting.sandwich import Clustered, NeweyWest
 from fitline.fitting.tally import RESPONSE, Tally
 from fitline.fitting.variance_model import VarianceModel
+from fitline.formula.definition import Definition, with_parts_named
 from fitline.formula.design import Design
-from fitline.formula.nodes import spell
+from fitline.formula.evaluate import Constants
+from fitline.formula.nodes import Node, mapped, spell, spell_name
 from fitline.formula.parser import parse_expression
 from fitline.formula.selection import RowRule
 from fitline.formula.terms import Formula
@@ -71,7 +73,10 @@ class _Keys:
         )
 
 
-_SPEC = _Keys(Spec, "formula weights se cluster lags order missing method level complete_in")
+_SPEC = _Keys(
+    Spec,
+    "formula weights se cluster lags order missing method level complete_in where define panel frequencies",
+)
 _VARIABLE = _Keys(Variable, "name kind scale declared order value_labels label missing_values rounding notes")
 _LEVELS = _Keys(Levels, "labels counts values value_codes")
 _RULE = _Keys(RowRule, "weights fills refuse_gaps")
@@ -95,6 +100,34 @@ _COVARIANCE = _Keys(Covariance, "df kind description allows_for", variance=float
 _SHAPE = _Keys(Quadrature, "origin size count", nodes=_array, weights=_array)
 _VARIANCE_MODEL = _Keys(VarianceModel, "lowest highest gain", direction=_array, curve=_array)
 _FINDING = _Keys(Finding, "check status message p_value size", rows=list, blames=list)
+
+
+def _write_definition(definition: Definition) -> Stored:
+    return {
+        "name": definition.name,
+        "expression": spell(definition.node),
+        "variables": [_VARIABLE.write(variable) for variable in definition.variables.values()],
+        "constants": definition.constants,
+        "order": definition.order,
+        "panel": definition.panel,
+    }
+
+
+def _parse(text: str, variables: Mapping[str, Variable]) -> Node:
+    """Stored names have their backticks, so the columns matter only where one is called like a constant."""
+    return parse_expression(text, [name for name in variables if spell_name(name) == name])
+
+
+def _read_definition(stored: Stored, computed: list[str]) -> Definition:
+    variables, constants = _variables_and_constants(stored)
+    parts = [name for name in computed if name in variables]
+    node = mapped(_parse(stored["expression"], variables), lambda part: with_parts_named(part, parts))
+    return Definition(stored["name"], node, variables, constants, stored["order"], stored["panel"])
+
+
+def _variables_and_constants(stored: Stored) -> tuple[dict[str, Variable], Constants]:
+    variables = {variable["name"]: _VARIABLE.read(variable) for variable in stored["variables"]}
+    return variables, {call: tuple(map(float, values)) for call, values in stored["constants"].items()}
 
 
 def _write(fit: Fit, checks: Checks) -> Stored:
@@ -128,6 +161,8 @@ def _write(fit: Fit, checks: Checks) -> Stored:
         "spread": _VARIANCE_MODEL.write(fit.variance_model),
         "downweighted": fit.method.downweighted if isinstance(fit.method, MMEstimator) else None,
         "notes": [[note.kind, note] for note in fit.notes],
+        "definitions": list(map(_write_definition, fit.definitions)),
+        "excluded": fit.excluded,
     }
     shown = {
         "findings": [_FINDING.write(f) for f in checks.findings],
@@ -136,15 +171,20 @@ def _write(fit: Fit, checks: Checks) -> Stored:
     return {"fit": stored, "shown": {"checks": shown}}
 
 
-def _read_design(plan: Stored, text: str) -> Design:
-    nodes = tuple(map(parse_expression, plan["predictors"]))
+def _read_design(plan: Stored, text: str, computed: list[str]) -> Design:
+    variables, constants = _variables_and_constants(plan)
+
+    def parse(expression: str) -> Node:
+        return with_parts_named(_parse(expression, variables), computed)
+
+    nodes = tuple(map(parse, plan["predictors"]))
     terms = tuple(tuple(nodes[k] for k in term) for term in plan["terms"])
-    offsets = tuple(map(parse_expression, plan["offsets"]))
+    offsets = tuple(map(parse, plan["offsets"]))
     return Design(
-        Formula(text, parse_expression(plan["response"]), terms, plan["intercept"], offsets, nodes),
-        {variable["name"]: _VARIABLE.read(variable) for variable in plan["variables"]},
+        Formula(text, parse(plan["response"]), terms, plan["intercept"], offsets, nodes),
+        variables,
         _RULE.read(plan["rule"]),
-        {call: tuple(values) for call, values in plan["constants"].items()},
+        constants,
         {node: _LEVELS.read(levels) for node, levels in zip(nodes, plan["levels"], strict=True) if levels},
         _array(plan["centre"]),
         _array(plan["unit"]),
@@ -152,9 +192,10 @@ def _read_design(plan: Stored, text: str) -> Design:
 
 
 def _read(fit: Stored, checks: Stored) -> tuple[Fit, Checks]:
-    spec = _SPEC.read(fit["spec"])
+    spec, definitions = _SPEC.read(fit["spec"]), fit["definitions"]
+    computed = [found["name"] for found in definitions if found["name"] == found["expression"]]
     return Fit(
-        design=_read_design(fit["design"], spec.formula),
+        design=_read_design(fit["design"], spec.formula, computed),
         gram=_array(fit["gram"]),
         solution=_SOLUTION.read(fit["solution"]),
         covariance=_COVARIANCE.read(fit["errors"]),
@@ -167,6 +208,8 @@ def _read(fit: Stored, checks: Stored) -> tuple[Fit, Checks]:
         residual_shape=_SHAPE.read(fit["residual_shape"]),
         variance_model=_VARIANCE_MODEL.read(fit["spread"]),
         notes=tuple(Note(*note) for note in fit["notes"]),
+        definitions=tuple(_read_definition(found, computed) for found in definitions),
+        excluded=fit["excluded"],
     ), Checks(list(map(_FINDING.read, checks["findings"])), [Note(*note) for note in checks["notes"]])
 
 
@@ -184,8 +227,10 @@ def _from_format_1(fit: Stored, checks: Stored) -> None:
     else:
         words, allows_for = f"heteroscedasticity-robust ({kind.upper()})", allows_for[:1]
     errors |= {"kind": kind, "description": words, "allows_for": allows_for}
+    spec |= dict.fromkeys(("where", "define", "panel", "frequencies"))
+    fit |= {"definitions": [], "excluded": 0}
     span = _TALLY.read(fit["tally"]).span(RESPONSE)
-    fit["branches"] = _read_design(fit["design"], spec["formula"]).transform.branches(span)
+    fit["branches"] = _read_design(fit["design"], spec["formula"], []).transform.branches(span)
     fit["downweighted"] = fit["downweighted"] if kind == "robust" else None
     for part in (fit, checks):
         part["notes"] = [["general", text] for text in part["notes"]]

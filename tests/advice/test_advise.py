@@ -79,3 +79,10 @@ def test_options_are_kept(option):
 def test_a_formula_that_removes_a_column():
     model = fl.lm("y ~ . - id", {"id": range(300), "y": X - 5 + NOISE * X / 2, "x": X})
     assert model.advise().command == "fitline.lm('y ~ . - id', data, se='hc3')"
+
+
+def test_the_mean_error_of_a_weighted_fit_is_weighted():
+    data = simulated(60)
+    model = fl.lm("y ~ x + z + g", data, weights="w")
+    [current] = (row for row in model.advise().rows if row["current"])
+    assert current["mean_error"] == pytest.approx(np.average(np.abs(model.residuals), weights=data["w"]))

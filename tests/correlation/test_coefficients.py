@@ -42,6 +42,8 @@ def test_matrices():
 
 def test_partial_and_eta():
     same_values(pair(SURVEY, ["y", "w"], given=["z", "g"]), R["partial"])
+    partial = pair(SURVEY, ["y", "w"], given=["z", "g"])
+    close([partial["conf_low"], partial["conf_high"]], R["partial_interval"])
     same_values(pair(SURVEY, ["y", "g"]), R["eta"])
 
 

@@ -5,7 +5,7 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 import pytest
-from support import close, column, same_checks, same_fit, simulated
+from support import close, column, same_checks, same_fit, same_json, simulated
 
 import fitline as fl
 from fitline.fitting import least_squares as fitting
@@ -33,6 +33,7 @@ def test_any_chunking(options, seed, tmp_path, monkeypatch):
         monkeypatch.setattr(fitting, "EXACT_CELLS", 0)
     pieces = fl.lm(FORMULA, str(tmp_path / "*.parquet"), **options)
     same_fit(pieces, whole)
+    same_json(pieces.means("g").records(), whole.means("g").records())
     assert pieces.check().to_dict() == whole.check().to_dict()
     close(pieces.influence().to_numpy(), whole.influence().to_numpy(), 1e-7)
     close(pieces.predict().to_numpy(), whole.predict().to_numpy(), 1e-7)

@@ -9,7 +9,7 @@ import dask.dataframe as dd
 import distributed
 import pandas as pd
 import pytest
-from support import close, same_checks, same_fit, simulated
+from support import close, same_checks, same_fit, same_json, simulated
 
 import fitline as fl
 from fitline.engine import cluster
@@ -118,3 +118,21 @@ def test_a_current_client_without_workers(monkeypatch):
         pytest.raises(fl.FitlineError, match="has no workers"),
     ):
         fl.lm("y ~ x", dd.from_pandas(FRAME, npartitions=2))
+
+
+def test_prepared_rows_and_groups(client, tmp_path):
+    frame = FRAME.assign(count=FRAME.index % 4, unit=FRAME.index % 30)
+    frame.to_parquet(tmp_path / "a.parquet")
+    options = {
+        "where": "x > 2 & g != 'b'",
+        "define": {"r": "scale(x) / w"},
+        "frequencies": "count",
+        "panel": "unit",
+    }
+    formula, lazy = "y ~ r + lag(z) + g", dd.from_pandas(frame, npartitions=3)
+    same_fit(
+        fl.lm(f"{formula} + ns(z, 3)", lazy, **options), fl.lm(f"{formula} + ns(z, 3)", frame, **options)
+    )
+    fits = fl.lm(formula, tmp_path / "a.parquet", by="unit", scheduler=client.scheduler.address, **options)
+    same_json(fits.records(), fl.lm(formula, frame, by="unit", **options).records())
+    assert fl.read(lazy, where="x > 2").to_polars().equals(fl.read(frame, where="x > 2").to_polars())

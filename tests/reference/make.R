@@ -172,6 +172,35 @@ out$tukey <- ptukey(c(1, 3.5, 5), 6, 12, lower.tail = FALSE)
 out$describe <- list(mean = mean(d$m, na.rm = TRUE), sd = sd(d$m, na.rm = TRUE),
                      q1 = unname(quantile(d$m, 0.25, na.rm = TRUE)), median = median(d$m, na.rm = TRUE))
 
+out$partial_interval <- tanh(atanh(out$partial$estimate) + qnorm(c(0.025, 0.975)) / sqrt(n - 3 - 3))
+
+library(splines)
+new <- data.frame(x = c(-2, 1.5, 5, 13), z = c(4, 5, 6, 7), dose = 1:4, g = c("a", "b", "c", "a"), w = 1:4,
+                  m = c(NA, 4, 5, 6), site = c(1, 3, 9, 12))
+out$functions <- each(c(
+  "y ~ ns(x, 1)", "y ~ ns(x, 2)", "y ~ ns(x, df = 3) * g", "y ~ ns(x, df = 7)", "y ~ ns(m, 4)",
+  "y ~ ns(x, knots = c(6, 3), Boundary.knots = c(2, 9))", "y ~ ns(x, df = 3, Boundary.knots = c(2, 9))",
+  "y ~ 0 + ns(x, df = 4, intercept = TRUE)", "y ~ ns(pmax(x, 4), df = 4)",
+  "y ~ bs(x)", "y ~ bs(x, df = 6) + z", "y ~ bs(log(z), knots = 1.5, degree = 1)", "y ~ bs(x, 4, degree = 2)",
+  "y ~ cut(x, 4)", "y ~ cut(z, c(-Inf, 4, 6.5, Inf))", "y ~ cut(dose, 1:4, include.lowest = TRUE)",
+  "y ~ cut(site, c(1, 3, 9, 12), right = FALSE)", "y ~ cut(x * 1000, c(0, 2501, 2502.5, 5000, 10000))",
+  "y ~ cut(x, c(0, 4, 7, 10), labels = c(\"low\", \"mid\", \"high\"))", "y ~ cut(x, c(0, 4, 7, 10), labels = FALSE)",
+  "y ~ ifelse(is.na(m), 0, m) + is.na(m)", "y ~ ifelse(g == \"a\", m, z)", "y ~ ifelse(x > 5, \"far\", \"near\")",
+  "y ~ ifelse(x > 5, log(x - 5), 0) + x", "y ~ I(is.na(m) | m > 5)", "y ~ I(g %in% c(\"a\", \"c\")) + I(site %in% 2:5)",
+  "y ~ pmin(x, z, 6) + pmax(m, z, na.rm = TRUE)", "y ~ round(x, 1) + round(z) + floor(w) + ceiling(x / 3)",
+  "y ~ sin(2 * pi * x / 9) + cos(x) + as.numeric(z > 5) + I(site%%2)", "y ~ scale(z, center = FALSE)"
+), function(formula) {
+  m <- suppressWarnings(fit(formula))
+  # R cuts new data at breaks of its own, where fitline keeps those of the fit.
+  predicted <- if (formula != "y ~ cut(x, 4)") unname(suppressWarnings(predict(m, new)))
+  list(n = nobs(m), estimate = I(unname(coef(m))), levels = I(as.character(unlist(m$xlevels))), predicted = predicted)
+})
+out$rounded <- round(c(0.15, 0.25, 0.35, 0.45, 0.55, 0.65, -2.675, 1.005), rep(c(1, 2), c(6, 2)))
+out$summaries <- unname(coef(fit("y ~ I((m - mean(m, na.rm = TRUE)) / sd(m, na.rm = TRUE)) + I(x > median(x)) + I((z - min(z)) / max(z))")))
+out$vcov <- unname(vcovHC(fit("y ~ x * g", TRUE), "HC3"))
+delta <- deltaMethod(fit("y ~ x + z + w"), "exp(x / 10) / z + sqrt(x)", vcov. = vcovHC)
+out$delta <- list(estimate = delta$Estimate, std_error = delta$SE)
+
 lines <- vapply(names(out), function(name) {
   paste0('"', name, '": ', toJSON(out[[name]], auto_unbox = TRUE, digits = I(15), na = "null", null = "null"))
 }, "")

@@ -62,7 +62,7 @@ def test_text_stays_text(name, tmp_path):
     assert "script" not in page.tags
     assert HOSTILE[:-5] in page.text
     assert r"=1+&lt;script&gt;\|\\x\$a\$&amp;\_%\[b\]\*" in result.to_markdown()
-    assert r"\textbackslash{}x\$a\$\&\_\%" in result.to_latex()
+    assert r"\textbackslash{}x\$a\$\&\_\%{[}b]{*}" in result.to_latex()
     cells = [cell for row in csv.reader(io.StringIO(result.to_csv())) for cell in row]
     assert "'" + HOSTILE[:-5] in " ".join(cells)
     assert not any(cell.startswith("=") for cell in cells)
@@ -123,6 +123,19 @@ def test_a_publication_table():
     assert "Reference levels: g = a" in table.note
     assert "classical in (1); clustered by site" in table.note
     assert fl.table(models[0]).header == ["Predictor", "B", "SE", "95% CI", "t", "p"]
+
+
+@pytest.mark.parametrize(
+    ("style", "limits"), [("apa", (0.05, 0.01, 0.001)), ("economics", (0.1, 0.05, 0.01))]
+)
+def test_stars(style, limits):
+    model = fl.lm("y ~ factor(site) + w * g", SURVEY)
+    assert len({sum(row["p_value"] < limit for limit in limits) for row in model.records()}) > 1
+    table = fl.table(model, model, style=style)
+    stars = {cells[0]: cells[1].count("*") for cells in table.cells}
+    for row in table.rows[1 : len(model.coef)]:
+        assert stars[row["label"]] == sum(row["p_value"] < limit for limit in limits)
+    assert f"* p < {limits[0]}".replace("0.", ".") in table.note
 
 
 def test_an_error_in_brackets_is_not_left_for_a_spreadsheet_to_negate():

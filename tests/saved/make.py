@@ -43,6 +43,13 @@ KINDS = {
         {},
         {"scales": {"dose": "ordinal"}, "levels": {"g": list("cba")}},
     ),
+    "prepared": (
+        "y ~ ns(x, 3) + score + cut(w, 2) + g",
+        {"define": {"z": "10 - z", "score": "row_mean(scale(z), m, min = 1)"}, "where": "x > 2"}
+        | {"weights": "1 / x", "frequencies": "dose"},
+        {},
+    ),
+    "lagged": ("y ~ x + lag(z > 4) + g", {"order": "day"}, {}),
     "perfect": ("I(2 * x) ~ I(x + 1) + g", {}, {}),
 }
 

@@ -191,14 +191,15 @@ def _with_remedies(search: Search, plain: _Candidate, try_robust: bool) -> Itera
     """Scored by the likelihood of the errors that it allows for, a remedy competes with a transformation."""
     spec, flaws, n = replace(plain.fit.spec, missing="drop"), plain.flaws, search.sample.n
     se: StandardErrors | None = None
+    cluster = spec.cluster or (spec.panel if "independence" in flaws else None)
     if "independence" in flaws:
-        se = "hac" if spec.cluster is None else "cluster"
+        se = "hac" if cluster is None else "cluster"
     elif "constant_variance" in flaws:
         se = "hc3" if spec.cluster is None else "cluster"
     if (
         se
         and spec.method == "ols"
-        and (found := _evaluate(search, plain.revision, replace(spec, se=se), plain.score))
+        and (found := _evaluate(search, plain.revision, replace(spec, se=se, cluster=cluster), plain.score))
     ):
         gain = (
             found.fit.variance_model.gain

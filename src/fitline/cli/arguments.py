@@ -6,13 +6,14 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NoReturn
 
-from fitline.correlation.inference import CorrelationOptions, CovarianceOptions
+from fitline.correlation.inference import CorrelationOptions, CovarianceOptions, ReliabilityOptions
 from fitline.data.options import ReadOptions
 from fitline.errors import FitlineError, quoted
 from fitline.fitting.options import FitOptions
 from fitline.inference.prediction import Request
 from fitline.model import PLOT_KINDS
 from fitline.options import options_of
+from fitline.preparing.options import CaseOptions, RowOptions
 from fitline.results.shell import STOP_PARSING
 from fitline.version import __version__
 
@@ -79,10 +80,10 @@ def _parsers() -> tuple[argparse.ArgumentParser, Mapping[str, argparse.ArgumentP
     root.epilog = 'For example: fitline fit trees.csv "Volume ~ Girth"'
 
     def command(
-        name: str, summary: str, formulas: str | int | None = None, options: type | None = FitOptions
+        name: str, summary: str, formulas: str | int | None = None, options: type = FitOptions
     ) -> Any:
         parser = commands.add_parser(
-            name, help=summary, description=summary.capitalize() + ".", allow_abbrev=False
+            name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.", allow_abbrev=False
         )
         parser.add_argument(
             "file",
@@ -97,13 +98,15 @@ def _parsers() -> tuple[argparse.ArgumentParser, Mapping[str, argparse.ArgumentP
                 nargs=formulas if formulas != 1 else None,
                 help='such as "y ~ x + group"',
             )
-        if options is not None:
-            _add_options(parser, "options of the analysis", options)
+        _add_options(parser, "options of the analysis", options)
+        if name in ("fit", "plot", "cor", "describe"):
+            parser.add_argument("--by", action="append", metavar="COL", help="a result for each group")
         if name == "predict":
             _add_options(parser, "predicting", Request, but="level")
         _add_options(parser, "reading the file", ReadOptions)
         parser.add_argument("--json", action="store_true", help="print JSON, unrounded")
         formats = "a .png, .svg or .pdf file" if name == "plot" else ".md, .tex, .html, .docx, .csv or .json"
+        formats = "a .csv or .parquet file" if name == "read" else formats
         parser.add_argument("-o", "--output", metavar="PATH", help=f"write {formats}")
         return parser.add_argument
 
@@ -127,6 +130,10 @@ def _parsers() -> tuple[argparse.ArgumentParser, Mapping[str, argparse.ArgumentP
     command("test", "test a linear hypothesis", "?")(
         "hypothesis", metavar="HYPOTHESIS", help='such as "a = b, c = 0"'
     )
+    command("estimate", "a function of the coefficients", "?")(
+        "expression", metavar="EXPRESSION", help='such as "a / b"'
+    )
+    command("vcov", "the covariance of the coefficients", "?")
     for name, summary in (
         ("means", "marginal means"),
         ("contrasts", "pairwise contrasts"),
@@ -157,10 +164,16 @@ def _parsers() -> tuple[argparse.ArgumentParser, Mapping[str, argparse.ArgumentP
     add("--kind", help="of the figure: heatmap (default) or scatter")
     add = command("cov", "covariances", options=CovarianceOptions)
     add("columns", metavar="COL", nargs="*")
-    add = command("crosstab", "counts of one variable by another", options=None)
+    add = command("crosstab", "counts of one variable by another", options=CaseOptions)
     add("a", metavar="ROWS")
     add("b", metavar="COLUMNS")
-    command("describe", "a codebook of the variables", options=None)("columns", metavar="COL", nargs="*")
+    command("describe", "a codebook of the variables", options=CaseOptions)(
+        "columns", metavar="COL", nargs="*"
+    )
+    command("reliability", "the α of a scale's items", options=ReliabilityOptions)(
+        "columns", metavar="ITEM", nargs="*"
+    )
+    command("read", "the table as it was understood and prepared", options=RowOptions)
     return root, commands.choices
 
 
@@ -170,6 +183,11 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     if argv and argv[0] in parsers:
         # argparse would take a value such as -99,999 or -1e3 for a flag, unless = joins it to its own.
         argv = re.sub(r"(\0--[\w-]+)\0(?=-\.?\d)", r"\1=", "\0".join(argv)).split("\0")
+        # Nor is an expression such as -x/(2*z) a flag: argparse leaves alone what has a space in it.
+        argv = [
+            f"{word} " if re.match(r"-[^-].*[-+*/(`]", word) and word[1] != "o" and "=" not in word else word
+            for word in argv
+        ]
         # Intermixed, so that a flag may stand between the file and the formula.
         return parsers[argv[0]].parse_intermixed_args(argv[1:], argparse.Namespace(command=argv[0]))
     return root.parse_args(argv or ["--help"])

@@ -10,11 +10,12 @@ from fitline import api
 from fitline.cli import frames, inputs
 from fitline.cli.arguments import assignments, values_of
 from fitline.cli.inputs import declared, given, lists, model
-from fitline.correlation.inference import CorrelationOptions, CovarianceOptions
+from fitline.correlation.inference import CorrelationOptions, CovarianceOptions, ReliabilityOptions
 from fitline.errors import FitlineError, quoted
 from fitline.fitting.options import FitOptions
-from fitline.inference.prediction import Request, predictions
+from fitline.inference.prediction import Request, as_fitted, predictions
 from fitline.model import Model
+from fitline.preparing.options import CaseOptions, RowOptions
 from fitline.render.plots.terminal import residual_plot
 from fitline.render.summary import summary_blocks
 from fitline.results.blocks import Block, Record
@@ -39,7 +40,7 @@ class FitOutput(Result):
         return self.model.records()
 
     def blocks(self) -> Sequence[Block]:
-        fit, checks = self.model.fit, self.model.check()
+        fit, checks = self.model.internals, self.model.check()
         plot = (
             residual_plot(self.model.sample) if self.has_data and self.with_plot and not fit.perfect else []
         )
@@ -49,6 +50,8 @@ class FitOutput(Result):
 
 
 def _fit(args: Namespace) -> Result:
+    if args.by:
+        return inputs.by_group(args)
     if args.save and not args.save.lower().endswith(".json"):
         raise FitlineError(
             "--save writes a model, whose name must end in .json, "
@@ -93,16 +96,18 @@ def _predict(args: Namespace) -> Result | None:
         declared(args, Request),
     )
     new = api.read(at, **given(args, "date_order")) if at else inputs.read_new(args)
-    if unknown := set(at) - {
-        name for name in at for used in fitted.fit.design.variables if name.lower() == used.lower()
-    }:
-        raise FitlineError(f"The model has no predictor {quoted(min(unknown))}.")
+    fit = fitted.internals
+    known = {
+        name.lower() for name in (*fit.design.variables, *(n for d in fit.definitions for n in d.variables))
+    }
+    if unknown := [name for name in at if name.lower() not in known]:
+        raise FitlineError(f"The model has no predictor {quoted(unknown[0])}.")
     if args.new and _streams(args):
         fitted.predict_to(args.output, new, **options)
         return None
-    request = Request(**{**options, "level": options.get("level", fitted.fit.level)})
+    request = Request(**{**options, "level": options.get("level", fit.level)})
     return frames.RowListing(
-        partial(predictions, fitted.fit, new, request),
+        partial(predictions, fit, as_fitted(fit, new), request),
         partial(frames.prediction_listing, fitted, at, request),
     )
 
@@ -116,18 +121,35 @@ def _plot(args: Namespace) -> None:
 
     if not args.output or args.json:
         raise FitlineError("plot writes a picture: name it with -o, as in -o fit.png.")
-    save_figure(model(args).plot(args.kind, x=args.x), args.output)
+    if args.by and args.kind != "fit":
+        raise FitlineError(
+            "With --by there is only the fit plot. Choose a group with --where for the others."
+        )
+    figure = inputs.by_group(args).plot(x=args.x) if args.by else model(args).plot(args.kind, x=args.x)
+    save_figure(figure, args.output)
+
+
+def _read(args: Namespace) -> Result | None:
+    data = api.read(inputs.read(args), **declared(args, RowOptions))
+    if not _streams(args):
+        return frames.RowListing(data.frames, frames.data_listing)
+    data.save(args.output)
+    return None
 
 
 def _cor(args: Namespace) -> Result:
     if args.kind and not args.plot:
         raise FitlineError("--kind chooses the figure that --plot PATH writes.")
+    if args.by and (args.plot or args.report):
+        raise FitlineError(
+            "--plot and --report are for one table. Choose a group with --where in place of --by."
+        )
     source = inputs.read(args)
     controls = [
         name for text in args.given or [] for name in ([text] if text in source.columns else values_of(text))
     ]
     args.given = controls or None
-    found = api.cor(source, args.columns or None, **declared(args, CorrelationOptions))
+    found = api.cor(source, args.columns or None, by=args.by, **declared(args, CorrelationOptions))
     if args.plot:
         from fitline.render.plots.style import save_figure
 
@@ -164,6 +186,14 @@ COMMANDS: dict[str, Callable[[Namespace], Result | None]] = {
         *inputs.models(args), style=args.style, labels=assignments(args.labels, "--labels"), names=args.names
     ),
     "cov": lambda args: api.cov(inputs.read(args), args.columns or None, **declared(args, CovarianceOptions)),
-    "crosstab": lambda args: api.crosstab(inputs.read(args), args.a, args.b),
-    "describe": lambda args: api.describe(inputs.read(args), args.columns or None),
+    "crosstab": lambda args: api.crosstab(inputs.read(args), args.a, args.b, **declared(args, CaseOptions)),
+    "describe": lambda args: api.describe(
+        inputs.read(args), args.columns or None, by=args.by, **declared(args, CaseOptions)
+    ),
+    "reliability": lambda args: api.reliability(
+        inputs.read(args), args.columns or None, **declared(args, ReliabilityOptions)
+    ),
+    "read": _read,
+    "estimate": lambda args: model(args).estimate(args.expression.strip()),
+    "vcov": lambda args: model(args).vcov(),
 }

@@ -95,9 +95,9 @@ def prediction_listing(
     columns |= {"Mean": lambda row: value("mean", row)} if "mean" in frame.columns else {}
     columns[""] = lambda row: "extrapolated" if row["extrapolated"] else ""
     if request.scale == "model":
-        notes = [f"On the scale of {label(model.fit.design.formula.response)}."]
+        notes = [f"On the scale of {label(model.internals.design.formula.response)}."]
     else:
-        notes = list(scale_notes(model.fit))
+        notes = list(scale_notes(model.internals))
     if frame["extrapolated"].any():
         notes.append("An extrapolated row lies outside the data, in one predictor or in their combination.")
     if frame["fit"].has_nulls():
@@ -123,3 +123,11 @@ def influence_listing(frame: pl.DataFrame, before: int) -> Listing:
     }
     rows = frame.to_dicts()
     return Listing(rows, [], tabulate(rows, {"Row": field("row", str), **columns}))
+
+
+def data_listing(frame: pl.DataFrame, before: int) -> Listing:
+    rows = frame.with_columns(pl.selectors.temporal().cast(pl.String)).to_dicts()
+    columns = {
+        name: field(name, lambda v: f"{v:.7g}" if isinstance(v, float) else str(v)) for name in frame.columns
+    }
+    return Listing(rows, [], tabulate(rows, columns, 0))

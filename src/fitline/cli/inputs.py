@@ -9,6 +9,7 @@ from fitline.data.options import ReadOptions
 from fitline.data.source import Source
 from fitline.errors import FitlineError, quoted
 from fitline.fitting.options import FitOptions
+from fitline.grouped import Models
 from fitline.model import Model
 from fitline.options import options_of
 
@@ -19,7 +20,8 @@ def given(args: Namespace, *names: str) -> dict[str, Any]:
 
 
 def declared(args: Namespace, declaration: type) -> dict[str, Any]:
-    return given(args, *(option.name for option in options_of(declaration)))
+    found = given(args, *(option.name for option in options_of(declaration)))
+    return found | ({"define": assignments(found["define"], "--define")} if "define" in found else {})
 
 
 def lists(texts: list[str] | None, flag: str) -> dict[str, list[str]]:
@@ -49,17 +51,27 @@ def read_new(args: Namespace) -> Source:
     return api.read(args.new, **given(args, "decimal", "date_order"))
 
 
+def by_group(args: Namespace) -> Models:
+    if args.formula is None:
+        raise FitlineError("--by needs the data and a formula, not a saved model.")
+    if unused := [name for name in ("save", "report", "standardized") if getattr(args, name, None)]:
+        raise FitlineError(f"--{unused[0]} is for one model. Choose a group with --where in place of --by.")
+    fits = api.lm(args.formula, read(args), by=args.by, **declared(args, FitOptions))
+    assert isinstance(fits, Models)
+    return fits
+
+
 def models(args: Namespace) -> list[Model]:
     if not args.formula or args.file.lower().endswith(".json"):
         paths = [args.file, *args.formula]
         return [model(Namespace(**vars(args) | {"file": path, "formula": None})) for path in paths]
     source = read(args)
-    return [api.lm(formula, source, **declared(args, FitOptions)) for formula in args.formula]
+    return [api.one_model(formula, source, **declared(args, FitOptions)) for formula in args.formula]
 
 
 def model(args: Namespace) -> Model:
     if args.formula is not None:
-        return api.lm(args.formula, read(args), **declared(args, FitOptions))
+        return api.one_model(args.formula, read(args), **declared(args, FitOptions))
     if not args.file.lower().endswith(".json"):
         raise FitlineError(
             f'A formula must follow {quoted(args.file)}, such as "y ~ x". A saved model ends in .json.'

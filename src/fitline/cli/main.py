@@ -13,7 +13,7 @@ from itertools import chain, islice
 from pathlib import Path
 
 from fitline.cli.arguments import parse
-from fitline.cli.commands import COMMANDS
+from fitline.cli.commands import COMMANDS, FitOutput
 from fitline.cli.frames import RowListing
 from fitline.cli.inputs import given
 from fitline.cli.terminal import progress_bar, show
@@ -53,7 +53,7 @@ def _run(args: Namespace) -> int:
         first = list(islice(pages, 1))
     for page in chain(first, pages):
         show(page, sys.stdout)
-    if not is_shown and args.command == "fit" and (warnings := result.model.check().warnings):  # type: ignore[union-attr]
+    if not is_shown and isinstance(result, FitOutput) and (warnings := result.model.check().warnings):
         show(
             f"Warnings on: {', '.join(finding.title.lower() for finding in warnings)}. See fitline check.",
             sys.stderr,

@@ -37,12 +37,13 @@ _KEYS = ("name", "label", "scale", "kind", "n", "missing", "mean", "sd", "min", 
 @dataclass(frozen=True, repr=False, eq=False)
 class Codebook(Result):
     n: int
+    n_excluded: int
     rows: list[Record]
     notes: list[Note]
 
     def records(self) -> list[Record]:
         return [
-            {**row, "levels": _levels_text(row, MOST_COUNTED) or None, "histogram": _bars(row)}
+            {**row, "levels": levels_text(row, MOST_COUNTED) or None, "histogram": _bars(row)}
             for row in super().records()
         ]
 
@@ -54,7 +55,7 @@ class Codebook(Result):
             "Missing": field("missing", whole),
         }
         overview |= {
-            "Mean": lambda row: _value(row, "mean"),
+            "Mean": lambda row: value_text(row, "mean"),
             "SD": field("sd"),
             "Skew": field("skewness", numbers.statistic),
             "Shape": _bars,
@@ -66,10 +67,12 @@ class Codebook(Result):
         if measured := [row for row in self.rows if row["median"] is not None]:
             titles = {"Min": "min", "Q1": "q1", "Median": "median", "Q3": "q3", "Max": "max"}
             shown.append(
-                tabulate(measured, name | {title: partial(_value, key=key) for title, key in titles.items()})
+                tabulate(
+                    measured, name | {title: partial(value_text, key=key) for title, key in titles.items()}
+                )
             )
         sections = {
-            "Levels": [(row["name"], _levels_text(row, 10)) for row in self.rows if row["levels"]],
+            "Levels": [(row["name"], levels_text(row, 10)) for row in self.rows if row["levels"]],
             "Labels": [(row["name"], row["label"]) for row in self.rows if row["label"]],
             "Worth a look": [(row["name"], hint) for row in self.rows for hint in row["hints"]],
         }
@@ -78,7 +81,7 @@ class Codebook(Result):
         return [*shown, *paragraphs(self.notes)]
 
 
-def _value(row: Record, key: str) -> str:
+def value_text(row: Record, key: str) -> str:
     if (value := row[key]) is None:
         return ""
     if row["kind"] == "date":
@@ -90,7 +93,7 @@ def _value(row: Record, key: str) -> str:
     )
 
 
-def _levels_text(row: Record, most: int) -> str:
+def levels_text(row: Record, most: int) -> str:
     return listing((f"{level} ({count:,})" for level, count in (row["levels"] or {}).items()), most)
 
 
@@ -126,10 +129,13 @@ def describe(source: Source, named: Sequence[str] | None) -> Codebook:
         raise problems[0]
     if any(row["median"] is not None and row["n"] > size for row in rows):
         notes.append(
-            f"Quartiles and histograms come from a seeded sample of {size:,} values; "
+            f"{'Histograms' if source.has_frequencies else 'Quartiles and histograms'} come from a seeded "
+            f"sample of {size:,} values; "
             "the other figures are exact."
         )
-    return Codebook(sum(source.sizes or []), rows, [*noted("general", notes), *source.notes(readable)])
+    return Codebook(
+        source.whole.cases, source.whole.excluded, rows, [*noted("general", notes), *source.notes(readable)]
+    )
 
 
 def _row(variable: Variable, profile: Profile, notes: list[str]) -> Record:
@@ -153,10 +159,10 @@ def _row(variable: Variable, profile: Profile, notes: list[str]) -> Record:
     if profile.infinite:
         row["hints"].append(f"Has {counted(profile.infinite, 'infinite value')}, left out of these figures.")
     if profile.moments is not None and variable.scale != "nominal":
-        values, (low, high) = profile.sample[1], profile.ends.tolist()
+        values, (low, high) = profile.values(), profile.ends.tolist()
         steps, n = profile.moments.recurrence(), profile.moments.count
         mean, spread = profile.moments.mean_and_spread()
-        row |= dict(zip(("q1", "median", "q3"), np.quantile(values, [0.25, 0.5, 0.75]).tolist(), strict=True))
+        row |= dict(zip(("q1", "median", "q3"), profile.quartiles(), strict=True))
         row |= {"min": low, "max": high, "mean": mean}
         row["sd"] = spread * math.sqrt(n / (n - 1)) if n > 1 else None
         if spread and n > 2:

@@ -8,12 +8,14 @@ from functools import partial
 import numpy as np
 
 from fitline.data.cells.levels import count_values, missing
+from fitline.data.chunk import Chunk
 from fitline.data.options import Value
-from fitline.data.source import Chunk, Source
+from fitline.data.source import Source
 from fitline.data.store import Column
 from fitline.engine.fold import fold
 from fitline.numerics.arrays import Floats, checksum
 from fitline.numerics.quadrature import Quadrature
+from fitline.numerics.quantiles import Distribution
 
 MOST_COUNTED = 1000
 SAMPLE_CELLS = 4_000_000
@@ -29,10 +31,21 @@ class Profile:
     moments: Quadrature | None
     sample: Floats  # (2, m): random keys, and the values that drew the smallest
     size: int
+    distribution: Distribution | None  # in place of the sample, where rows have frequencies
+
+    def values(self) -> Floats:
+        if self.distribution is None:
+            return np.asarray(self.sample[1])
+        count = int(self.distribution.counts.sum())
+        return self.distribution.ranked(np.rint(np.linspace(0, count - 1, min(count, self.size))))
+
+    def quartiles(self) -> list[float]:
+        quantiles = self.distribution.quantiles if self.distribution else partial(np.quantile, self.sample[1])
+        return list(map(float, quantiles([0.25, 0.5, 0.75])))
 
     def merge(self, other: "Profile") -> "Profile":
         counts = None if self.counts is None or other.counts is None else self.counts + other.counts
-        a, b = self.moments, other.moments
+        a, b, c, d = self.moments, other.moments, self.distribution, other.distribution
         return Profile(
             self.n + other.n,
             self.missing + other.missing,
@@ -42,6 +55,7 @@ class Profile:
             a.merge(b) if a and b else a or b,
             _thinned(np.hstack([self.sample, other.sample]), self.size),
             self.size,
+            c.merge(d) if c and d else c or d,
         )
 
 
@@ -49,7 +63,7 @@ def _thinned(sample: Floats, size: int) -> Floats:
     return sample if sample.shape[1] <= size else sample[:, np.argpartition(sample[0], size)[:size]]
 
 
-def _profile(column: Column, size: int, categorical: bool) -> Profile:
+def _profile(column: Column, size: int, categorical: bool, counted: bool) -> Profile:
     absent = int(missing(column).sum())
     values = column[np.isfinite(column)] if isinstance(column, np.ndarray) else np.empty(0)
     head = column[: 3 * MOST_COUNTED]
@@ -63,17 +77,21 @@ def _profile(column: Column, size: int, categorical: bool) -> Profile:
         counts if counts is not None and len(counts) <= MOST_COUNTED else None,
         np.array([values.min(initial=np.inf), values.max(initial=-np.inf)]),
         Quadrature.of(values, 2) if len(values) else None,
-        _thinned(np.array([keys, values]), size),
+        np.empty((2, 0)) if counted else _thinned(np.array([keys, values]), size),
         size,
+        Distribution.of(values) if counted and len(values) else None,
     )
 
 
-def _profile_chunk(size: int, categorical: set[str], chunk: Chunk) -> list[Profile]:
-    return [_profile(column, size, name in categorical) for name, column in chunk.columns.items()]
+def _profile_chunk(size: int, categorical: set[str], counted: bool, chunk: Chunk) -> list[Profile]:
+    return [_profile(column, size, name in categorical, counted) for name, column in chunk.columns.items()]
 
 
 def profiles(source: Source, names: Sequence[str], size: int) -> list[Profile] | None:
     categorical = {name for name, variable in source.variables(names).items() if variable.categorical}
     return fold(
-        source, names, partial(_profile_chunk, size, categorical), lambda a, b: list(map(Profile.merge, a, b))
+        source,
+        names,
+        partial(_profile_chunk, size, categorical, source.has_frequencies),
+        lambda a, b: list(map(Profile.merge, a, b)),
     )

@@ -9,8 +9,9 @@ from functools import partial
 import numpy as np
 
 from fitline.data.cells.levels import Levels, count_values, settle_levels
+from fitline.data.chunk import Chunk
 from fitline.data.options import Value, option
-from fitline.data.source import Chunk, Source
+from fitline.data.source import Source
 from fitline.engine.fold import first, fold, load
 from fitline.errors import FitlineError, RowError, listing, quoted
 from fitline.numerics.arrays import Floats
@@ -69,7 +70,7 @@ class Columns:
         self, names: Sequence[str], most: int, extremes: bool = False
     ) -> tuple[dict[str, Floats], bool]:
         """All rows or a seeded `most` of them, perhaps with the extremes; and whether that is a sample."""
-        total = sum(self.source.sizes or [])
+        total = self.source.whole.cases
         if total <= most:
             return self.loaded(names), False
         wanted = np.sort(np.random.default_rng(1896).choice(total, most, replace=False))
@@ -82,16 +83,11 @@ class Columns:
 
 
 def _picked(coding: Coding, wanted: np.ndarray, extremes: bool, chunk: Chunk) -> Chunk:
-    here = (
-        wanted[slice(*np.searchsorted(wanted, [chunk.first_row, chunk.first_row + chunk.size]))]
-        - chunk.first_row
-    )
+    here = chunk.holding(wanted)[1]
     columns = {name: np.asarray(values) for name, values in coding(chunk).columns.items()}
     if extremes:
-        here = np.union1d(
-            here,
-            [np.nan_to_num(side * v, nan=-np.inf).argmax() for v in columns.values() for side in (1, -1)],
-        )
+        ends = [np.nan_to_num(side * v, nan=-np.inf).argmax() for v in columns.values() for side in (1, -1)]
+        here = np.sort(np.append(here, np.setdiff1d(ends, here)))
     return Chunk({name: values[here] for name, values in columns.items()}, len(here))
 
 
@@ -181,7 +177,7 @@ def choose_columns(
     if not nominal_ok:
         leave_out([name for name in nominal if name in names], "nominal, so this method does not apply")
     if named is None and (numeric := [name for name in names if roles[name] == "interval"]):
-        leave_out(first(source, numeric, _row_numbers) or [], "it only numbers the rows")
+        leave_out(first(source.on_every_row(), numeric, _row_numbers) or [], "it only numbers the rows")
     for name in [*names, *controls]:
         if (
             name in found

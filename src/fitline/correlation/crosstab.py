@@ -9,7 +9,8 @@ import numpy as np
 
 from fitline.correlation.columns import learn_levels
 from fitline.correlation.nominal import chi_square, expected_counts, is_sparse
-from fitline.data.source import Chunk, Source
+from fitline.data.chunk import Chunk
+from fitline.data.source import Source
 from fitline.engine.fold import fold
 from fitline.errors import FitlineError, counted, quoted
 from fitline.numerics.distributions import normal_upper, special
@@ -39,6 +40,7 @@ class Crosstab(Result):
     p_value: float
     cramers_v: float
     notes: list[Note]
+    n_excluded: int
     phi: float | None = None
     fisher_p_value: float | None = None
     gamma: float | None = None
@@ -137,7 +139,7 @@ def crosstab(source: Source, a: str, b: str) -> Crosstab:
             else "Merge rare levels before relying on it."
         )
         notes.append(f"Expected counts are small, so the χ² p-value is rough. {advice}")
-    if dropped := sum(source.sizes or []) - n:
+    if dropped := source.whole.cases - n:
         notes.append(f"Dropped {counted(dropped, 'row')} with a missing value.")
     labels = [
         [label for label, kept in zip(known.labels, mask, strict=True) if kept]
@@ -161,6 +163,7 @@ def crosstab(source: Source, a: str, b: str) -> Crosstab:
         p,
         v,
         [*noted("general", notes), *source.notes([a, b])],
+        source.whole.excluded,
         **extras,
     )
 

@@ -8,7 +8,8 @@ from typing import Annotated, Any, Literal
 import numpy as np
 
 from fitline.numerics.distributions import normal_quantile, special
-from fitline.options import Level, Options
+from fitline.options import Level
+from fitline.preparing.options import CaseOptions
 from fitline.results.blocks import Record
 
 KEYS = ("x", "y", "method", "n", "estimate", "statistic", "df", "p_value", "conf_low", "conf_high",
@@ -16,7 +17,12 @@ KEYS = ("x", "y", "method", "n", "estimate", "statistic", "df", "p_value", "conf
 
 
 @dataclass(frozen=True, kw_only=True)
-class CovarianceOptions(Options):
+class ReliabilityOptions(CaseOptions):
+    level: Level = 0.95
+
+
+@dataclass(frozen=True, kw_only=True)
+class CovarianceOptions(CaseOptions):
     missing: Annotated[Literal["pairwise", "listwise"], "HOW", "how incomplete rows are left out"] = (
         "pairwise"
     )

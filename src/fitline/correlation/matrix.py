@@ -59,6 +59,7 @@ class CorrelationTable(Result):
             "given": [*self.given],
             "alternative": self.alternative,
             "level": self.level,
+            "n_excluded": self.data.source.whole.excluded,
             "notes": list(map(str, self.notes)),
         }
 
@@ -130,14 +131,17 @@ def _automatic(first: str, second: str) -> str:
     return "spearman" if "ordinal" in roles else "pearson"
 
 
-def correlate(source: Source, named: object, options: CorrelationOptions) -> CorrelationTable:
-    method, adjust = options.method, options.adjust
+def columns_to_correlate(source: Source, named: object, options: CorrelationOptions) -> Columns:
     controls = [] if options.given is None else name_list(options.given, "given")
-    if controls and method == "kendall":
+    if controls and options.method == "kendall":
         raise FitlineError('Partial correlation has no test for Kendall\'s tau. Use method="spearman".')
-    columns = choose_columns(
-        source, named, controls, method == "auto" and not controls, options.missing == "listwise"
-    )
+    nominal_ok = options.method == "auto" and not controls
+    return choose_columns(source, named, controls, nominal_ok, options.missing == "listwise")
+
+
+def correlate(source: Source, named: object, options: CorrelationOptions) -> CorrelationTable:
+    columns = columns_to_correlate(source, named, options)
+    method, adjust, controls = options.method, options.adjust, list(columns.controls)
     pairs = list(combinations(columns.names, 2))
     by_method: dict[str, list[tuple[str, str]]] = defaultdict(list)
     for x, y in pairs:
@@ -221,7 +225,7 @@ def _notes(columns: Columns, rows: Sequence[Record], options: CorrelationOptions
     fewest, most, total = (
         min(row["n"] for row in rows),
         max(row["n"] for row in rows),
-        sum(columns.source.sizes or []),
+        columns.source.whole.cases,
     )
     counts = f"{fewest:,}" if fewest == most else f"{fewest:,} to {most:,}"
     how = "listwise" if columns.coding.listwise else "pairwise"
@@ -236,6 +240,7 @@ class Covariances(Result):
     columns: list[str]
     matrix: list[list[float]]
     n: list[list[int]]
+    n_excluded: int
     notes: list[Note]
 
     def records(self) -> list[Record]:
@@ -261,5 +266,6 @@ def covary(source: Source, named: object, missing: str) -> Covariances:
         columns.names,
         moments.covariance().tolist(),
         counts.tolist(),
+        source.whole.excluded,
         [*noted("method", notes), *noted("coding", columns.notes), *source.notes(columns.names)],
     )

@@ -8,7 +8,7 @@ import numpy as np
 
 from fitline.correlation.columns import Coding, Columns
 from fitline.correlation.inference import KEYS, CorrelationOptions, undefined
-from fitline.data.source import Chunk
+from fitline.data.chunk import Chunk
 from fitline.engine.fold import first, fold
 from fitline.errors import FitlineError, quoted
 from fitline.numerics.arrays import Floats, centre_and_unit

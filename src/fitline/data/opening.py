@@ -6,6 +6,7 @@ import re
 import sys
 import zipfile
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -45,13 +46,15 @@ def open_data(data: Any, options: ReadOptions, run: Runner) -> Source:
     if isinstance(data, str | os.PathLike):
         return Source(_open_paths(os.fsdecode(data), options, run), options, os.fsdecode(data), run)
     options.allow_only("data that is already read")
-    return Source(_open_frame(data), options, None, run)
+    if not isinstance(data, Source):
+        return Source(_open_frame(data), options, None, run)
+    if data.preparation.steps:
+        raise FitlineError("Reading options come before where and define. Give them to the first read().")
+    return Source(data.store, replace(data.options, **options.changed(ReadOptions)), data.path, run)
 
 
 def _open_frame(data: Any) -> Store:
     library = type(data).__module__.partition(".")[0]
-    if isinstance(data, Source):
-        return data.store
     if isinstance(data, pl.DataFrame):
         return frames.polars_store(data)
     if isinstance(data, pl.LazyFrame):

@@ -2,76 +2,29 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from copy import copy
+from dataclasses import replace
+from functools import cached_property, partial, reduce
 from itertools import islice
 from operator import methodcaller
-from typing import Any
+from typing import Any, Self
 
-import numpy as np
 import polars as pl
 
 from fitline.data.cells.census import Census, take_census
-from fitline.data.cells.convert import Reading, cleaned, convert, fault
+from fitline.data.cells.convert import Reading, cleaned, fault
 from fitline.data.cells.judge import Context, Doubt, judge
 from fitline.data.cells.levels import level_key
+from fitline.data.chunk import Extent
+from fitline.data.loader import Kept, Loader
 from fitline.data.options import ReadOptions, Value, as_values
+from fitline.data.steps import Preparation, Step
 from fitline.data.store import Cells, Column, Part, Runner, Store, run_here
-from fitline.data.variable import LOGICAL_LABELS, Variable, declare, folded, match_name
+from fitline.data.variable import LOGICAL_LABELS, Variable, by_folded, declare, folded, match_name
 from fitline.errors import DataChangedError, FitlineError, RowError, counted, listing, quoted
-from fitline.numerics.arrays import checksum
 from fitline.results import files
 from fitline.results.notes import Note, noted
 from fitline.results.numbers import exact
-
-
-@dataclass(frozen=True)
-class Chunk:
-    """Floats with NaN for missing, or string Series with nulls, by the names they were asked for."""
-
-    columns: Mapping[str, Column]
-    size: int
-    first_row: int = 0  # rows before this chunk; known from the second pass on
-    checksums: Mapping[str, int] = field(default_factory=dict)
-
-
-@dataclass
-class Kept:
-    """What a Source remembers of a part between passes."""
-
-    columns: dict[str, Column] = field(default_factory=dict)
-    size: int | None = None
-    parsed: Cells | None = None  # by the census, and not yet converted
-
-
-@dataclass(frozen=True)
-class Loader:
-    """Turns a part into a chunk. It is small, so that it can be sent to a worker."""
-
-    names: Mapping[str, str]  # the column behind each name that was asked for
-    readings: Mapping[str, Reading]  # by column
-    decimal: str
-    with_checksums: bool
-
-    def __call__(self, part: Part, kept: Kept | None = None) -> Chunk:
-        kept = kept or Kept()
-        wanted = {column: how for column, how in self.readings.items() if column not in kept.columns}
-        if wanted or kept.size is None:
-            plain = {c for c, how in wanted.items() if how.is_plain and how.decimal == self.decimal}
-            cells, kept.parsed = kept.parsed, None
-            if cells is None or not all(
-                c in cells.columns and (c in plain or isinstance(cells.columns[c], pl.Series)) for c in wanted
-            ):
-                cells = part.read(list(wanted), plain, self.decimal)
-            kept.size = cells.size
-            kept.columns.update({column: convert(cells, column, how) for column, how in wanted.items()})
-        columns = {name: kept.columns[column] for name, column in self.names.items()}
-        sums = {name: _checksum(values) for name, values in columns.items()} if self.with_checksums else {}
-        return Chunk(columns, kept.size, checksums=sums)
-
-
-def _checksum(column: Column) -> int:
-    return checksum(column.view(np.uint64) if isinstance(column, np.ndarray) else column.hash().to_numpy())
 
 
 def _census(marks: Mapping[str, str | None], keep: bool, part: Part) -> tuple[list[Census], Cells | None]:
@@ -87,7 +40,10 @@ class Source:
         self, store: Store, options: ReadOptions, path: str | None = None, run: Runner = run_here
     ) -> None:
         self.store, self.options, self.path, self._run = store, options, path, run
-        self.sizes: list[int] | None = None  # of the parts, once a pass has seen them all
+        self.preparation = Preparation()
+        self.extents: list[Extent] = []  # of the parts, once a pass has seen them all
+        self._are_cases_known = False  # for this preparation; the rows are the same for any
+        self._computed: dict[str, int] = {}
         self.is_watched = store.can_change  # each pass takes checksums
         self._kept: dict[int, Kept] = {}
         self._identities = [files.identity(path) for path in store.paths]
@@ -96,13 +52,13 @@ class Source:
         self._settled: dict[str, tuple[Variable, Reading]] = {}
         self._markers: dict[str, tuple[str, ...]] = {}
         self._exact_names = set(store.names)
-        self._scales = {self.resolve(name): scale for name, scale in (options.scales or {}).items()}
+        self._scales = {self._stored(name): scale for name, scale in (options.scales or {}).items()}
         self._levels = {
-            self.resolve(name): as_values(order) for name, order in (options.levels or {}).items()
+            self._stored(name): as_values(order) for name, order in (options.levels or {}).items()
         }
         self._missing: Mapping[str, tuple[Value, ...]]
         if isinstance(given := options.missing_values, Mapping):
-            self._missing = {self.resolve(name): as_values(codes) for name, codes in given.items()}
+            self._missing = {self._stored(name): as_values(codes) for name, codes in given.items()}
         else:
             self._missing = dict.fromkeys(store.names, as_values(given)) if given is not None else {}
 
@@ -117,14 +73,44 @@ class Source:
     @property
     def columns(self) -> list[str]:
         """The names of the variables."""
-        return [name for name in self.store.names if name != self.store.row_names]
+        names = dict.fromkeys([*self.store.names, *self.preparation.names("defined")])
+        return [n for n in names if n != self.store.row_names and n not in self.preparation.unlisted]
+
+    @property
+    def whole(self) -> Extent:
+        return reduce(Extent.plus, self.extents, Extent())
+
+    @property
+    def has_frequencies(self) -> bool:
+        return bool(self.preparation.having("frequency"))
+
+    def prepared(self, preparation: Preparation) -> Self:
+        """The same data, and all that is known of it, with other steps."""
+        other = copy(self)
+        other.preparation, other._kept, other._are_cases_known = preparation, self._kept, False
+        other._computed = preparation.names("defined", "term")
+        return other
+
+    def on_every_row(self) -> Self:
+        return self.prepared(self.preparation.on_every_row())
+
+    def knowing_rows_of(self, other: "Source") -> Self:
+        """So that a chunk knows its rows' numbers from the first pass on."""
+        source = self.prepared(self.preparation)
+        source.extents = other.extents
+        return source
+
+    def with_step(self, step: Step) -> Self:
+        return self.prepared(replace(self.preparation, steps=(*self.preparation.steps, step)))
 
     @property
     def scheduler(self) -> str | None:
         return None if self.store.is_copy else self.options.scheduler
 
-    def on(self, scheduler: str) -> "Source":
-        return Source(self.store, replace(self.options, scheduler=scheduler), self.path, self._run)
+    def on(self, scheduler: str) -> Self:
+        other = self.prepared(self.preparation)
+        other.options = replace(self.options, scheduler=scheduler)
+        return other
 
     @property
     def is_distributed(self) -> bool:
@@ -132,30 +118,48 @@ class Source:
 
     @cached_property
     def _by_folded(self) -> dict[str, list[str]]:
-        found = defaultdict(list)
-        for name in self.store.names:
-            found[folded(name)].append(name)
-        return dict(found)
+        return by_folded(self.store.names)
 
-    def resolve(self, name: str) -> str:
+    def _stored(self, name: str) -> str:
         if name in self._exact_names:
             return name
         return match_name(str(name), self._by_folded, "".join(f" {note}" for note in self.store.doubts))
 
+    def resolve(self, name: str) -> str:
+        """The column, stored or computed, that a name means."""
+        if name in self._computed or name in self._exact_names:
+            return name
+        if not (defined := self.preparation.names("defined").keys() - self._exact_names):
+            return self._stored(name)
+        return match_name(str(name), by_folded([*self.store.names, *defined]))
+
+    def has(self, name: str) -> bool:
+        known = (*self._by_folded, *map(folded, self._computed))
+        return name in self._exact_names or folded(name) in known
+
+    def key(self, name: str) -> str | int:
+        return self._computed.get(column := self.resolve(name), column)
+
     def variable(self, name: str) -> Variable:
-        variable = self._settle(self.resolve(name))[0]
+        key = self.key(name)
+        variable = self._settle(key)[0] if isinstance(key, str) else self.preparation.steps[key].variable
         return variable if variable.name == name else replace(variable, name=name)
 
     def variables(self, names: Sequence[str]) -> dict[str, Variable]:
         """As variable() for each, but with one pass for all that have to be judged."""
-        self._take_census([self.resolve(name) for name in names])
+        self._take_census([key for key in map(self.key, names) if isinstance(key, str)])
         return {name: self.variable(name) for name in names}
 
+    def _behind(self, names: Sequence[str]) -> tuple[list[str], list[int]]:
+        return self.preparation.behind(
+            [*map(self.key, names), *self.preparation.having("condition", "frequency")]
+        )
+
     def loader(self, names: Sequence[str]) -> Loader:
-        columns = {name: self.resolve(name) for name in names}
-        self._take_census(list(columns.values()))
+        self._take_census(columns := self._behind(names)[0] or list(self.store.names[:1]))
         decimal = self.options.decimal or self.store.spelling.decimal_hint or "."
-        return Loader(columns, {c: self._settle(c)[1] for c in columns.values()}, decimal, self.is_watched)
+        keys, readings = {name: self.key(name) for name in names}, {c: self._settle(c)[1] for c in columns}
+        return Loader(keys, readings, decimal, self.is_watched, self.preparation)
 
     def first_cells(self, column: str) -> Column:
         """Of the first part, as they stand."""
@@ -167,12 +171,14 @@ class Source:
         return self._kept.setdefault(part, Kept()) if self.store.worth_caching else None
 
     def notes(self, names: Sequence[str]) -> list[Note]:
-        """What was skipped or assumed in reading these columns."""
-        variables = [self.variable(name) for name in names]
+        """How the rows were prepared, and what was skipped or assumed in reading these columns."""
+        columns, steps = self._behind(names)
+        variables = [self._settle(column)[0] for column in columns]
+        variables += [self.preparation.steps[k].variable for k in steps]
         by_markers = defaultdict(list)
-        for name in names:
-            if markers := self._markers.get(self.resolve(name)):
-                by_markers[listing(map(quoted, markers))].append(name)
+        for column in columns:
+            if markers := self._markers.get(column):
+                by_markers[listing(map(quoted, markers))].append(column)
         asked = dict.fromkeys(listing(map(quoted, v.missing_values)) for v in variables if v.missing_values)
         is_kept_here = self.options.scheduler is not None and self.scheduler is None
         texts = [
@@ -184,9 +190,10 @@ class Source:
             ),
             *(f"Any {codes} counts as missing, as asked." for codes in asked),
             *(f"Read {markers} as missing in {listing(where)}." for markers, where in by_markers.items()),
-            *(note for variable in variables for note in variable.notes),
+            *dict.fromkeys(note for variable in variables for note in variable.notes),
         ]
-        return noted("reading", texts)
+        prepared = self.preparation.notes(self.whole) if self.preparation.steps else []
+        return [*prepared, *noted("reading", texts)]
 
     def _context(self, column: str) -> Context:
         codes, order = (tuple(map(_spelt, given.get(column, ()))) for given in (self._missing, self._levels))
@@ -267,17 +274,26 @@ class Source:
                     f"{quoted(path.name)} {how} since it was first read. Read and fit it again."
                 )
 
-    def confirm(self, sizes: list[int], checksums: Sequence[Mapping[str, int]]) -> None:
+    def confirm(self, extents: list[Extent], checksums: Sequence[Mapping[str, int]]) -> None:
         """Record what a whole pass found, and refuse if an earlier pass found something else."""
         self.check_files()
-        same = self.sizes in (None, sizes) and all(
+        compared = slice(None if self._are_cases_known else 1)
+        before, now = ([extent[compared] for extent in found] for found in (self.extents, extents))
+        same = before in ([], now) and all(
             self._checksums.setdefault((k, name), value) == value
             for k, sums in enumerate(checksums)
             for name, value in sums.items()
         )
         if not same:
             raise self.changed()
-        self.sizes = sizes
+        self.extents, self._are_cases_known = extents, True
+        if (
+            (conditions := self.preparation.having("condition"))
+            and self.whole.excluded
+            and not self.whole.cases
+        ):
+            texts = listing(quoted(self.preparation.steps[k].text) for k in conditions)
+            raise FitlineError(f"where={texts} keeps none of the {self.whole.excluded:,} rows.")
 
     def changed(self) -> DataChangedError:
         return DataChangedError(

@@ -93,6 +93,13 @@ def unique_names(header: Sequence[str]) -> list[str]:
     return [f"{name} (column {j})" if name in repeated else name for j, name in enumerate(names, 1)]
 
 
+def by_folded(names: Sequence[str]) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    for name in names:
+        found.setdefault(folded(name), []).append(name)
+    return found
+
+
 def match_name(name: str, by_folded: Mapping[str, list[str]], hint: str = "") -> str:
     """The column that `name` means, despite case and padding, where only one can be meant."""
     key = folded(name)

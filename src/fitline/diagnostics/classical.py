@@ -81,11 +81,13 @@ def classical_tests(fit: Fit, source: Source) -> ClassicalTests:
     rss, added = float(sample.weights @ richer.residuals(residuals) ** 2), richer.rank - fit.rank
     reset = ratio(ratio(e @ e - rss, added), ratio(rss, richer.df)) if fit.df_model else math.nan
 
-    d = float(np.diff(e) @ np.diff(e) / (e @ e))
+    d = math.nan if source.has_frequencies else float(np.diff(e) @ np.diff(e) / (e @ e))
     q = sample.x.dot(fit.solution.root) * np.sqrt(sample.weights)[:, None]
     method = "exact" if n <= EXACT_DURBIN_WATSON else "from its exact mean and variance"
     notes.append(
-        "Durbin-Watson takes the rows in "
+        "Durbin-Watson is undefined, since rows with frequencies have no order."
+        if source.has_frequencies
+        else "Durbin-Watson takes the rows in "
         f"{f'the order of {fit.spec.order}' if fit.spec.order else 'file order'}; "
         f"its two-sided p is {method}."
     )
@@ -106,7 +108,7 @@ def _durbin_watson_p(d: float, q: Floats) -> float:
     """For orthonormal columns q (n, r). Under the null, d is a ratio of quadratic forms in normals."""
     n, r = q.shape
     df, steps = n - r, np.diff(q, axis=0)
-    if df < 2:
+    if df < 2 or math.isnan(d):
         return math.nan
     if n > EXACT_DURBIN_WATSON:
         second = np.diff(steps, axis=0, prepend=0, append=0)

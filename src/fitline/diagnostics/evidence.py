@@ -10,7 +10,8 @@ import numpy as np
 from fitline.fitting.fit import Fit
 from fitline.fitting.sampling import Sample
 from fitline.formula.design import Member
-from fitline.formula.nodes import Node, columns_of, label
+from fitline.formula.evaluate import is_spline
+from fitline.formula.nodes import Call, Node, columns_of, label
 from fitline.numerics.arrays import Floats, Ints, Mask, centre_and_unit
 from fitline.numerics.projection import Projection
 from fitline.numerics.rows import Rows
@@ -61,7 +62,8 @@ class Evidence:
         numeric: dict[tuple[str, ...], Covariate] = {}
         for node in design.formula.appearance:
             if node not in design.levels and (key := tuple(columns_of(node))) not in numeric:
-                numeric[key] = Covariate(node, np.asarray(values.numeric_columns(node, precise=False)[0]))
+                along = node.operand if isinstance(node, Call) and is_spline(node) else node
+                numeric[key] = Covariate(node, np.asarray(values.numeric_columns(along, precise=False)[0]))
         factors = [(node, design.codes(node, values)) for node in design.levels]
         response = sample.residuals / math.sqrt(fit.covariance.variance)
         fitted = standardised(sample.line + sample.offset / fit.y_unit)

@@ -71,7 +71,9 @@ def find_dependence(refit: Refit) -> Dependence:
         return _within_clusters(
             refit, cluster_keys(evidence.sample.selection.columns[spec.cluster], spec.cluster)
         )
-    if spec.order is None and _sorted_by_response(evidence):
+    if spec.frequencies is not None:
+        return Dependence(skipped="Rows with frequencies have no order to judge.")
+    if spec.order is None and spec.panel is None and _sorted_by_response(evidence):
         return Dependence(
             skipped="The rows are sorted by the response, so their order says nothing. "
             "Pass order= if they have one in time."
@@ -112,18 +114,19 @@ def independence_finding(evidence: Evidence, dependence: Dependence, subject: st
     if dependence.skipped:
         return Finding("independence", "skipped", dependence.skipped)
     where = f"with their neighbours in {f'the order of {spec.order}' if spec.order else 'file order'}"
+    where += "" if spec.panel is None else f" within {spec.panel}"
     where = where if spec.cluster is None else f"within clusters of {spec.cluster}"
     if not dependence.found:
         return no_sign("independence", f"that residuals correlate {where}", fit.n)
     seen = f"{subject} correlate {where} (r = {proportion(dependence.correlation, 2)})."
-    blamed = [name for name in [spec.cluster or spec.order] if name]
+    blamed = [name for name in [spec.cluster or spec.panel or spec.order] if name]
     found = Finding("independence", "ok", seen, [], dependence.p_value, dependence.correlation, blamed)
     if found.check in fit.covariance.allows_for:
         return replace(found, message=f"{seen} The standard errors allow for this.")
     lags = default_lags(int(evidence.sample.drawn.sum()))
-    seen += with_other_errors(
-        evidence, NeweyWest(lags, spec.order) if spec.cluster is None else Clustered(spec.cluster)
-    )
+    unit = spec.cluster or spec.panel
+    if unit is None or len(np.unique(cluster_keys(evidence.sample.selection.columns[unit], unit))) > 1:
+        seen += with_other_errors(evidence, NeweyWest(lags, spec.order) if unit is None else Clustered(unit))
     if not blamed:
         seen += " If the order is not time, the rows may be grouped by something that the model lacks."
     return replace(found, status="warn", message=seen)

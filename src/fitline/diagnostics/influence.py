@@ -15,7 +15,7 @@ _MOST_LISTED = 100
 
 
 def _numbers(evidence: Evidence, index: Ints) -> list[int]:
-    return sorted(evidence.sample.row[index[:_MOST_LISTED]].tolist())
+    return sorted(set(evidence.sample.row[index[:_MOST_LISTED]].tolist()))
 
 
 def dominant_rows(refit: Refit) -> Mask:
@@ -33,7 +33,7 @@ def outlier_findings(refit: Refit, outlying: Mask, name_rows: RowNamer) -> tuple
     index = index[np.argsort(-np.abs(refit.scaled[index]), kind="stable")]
     if not index.size:
         return outliers, influence
-    one, distance = len(index) == 1, float(np.abs(refit.scaled[index]).max())
+    one, distance = np.ptp(evidence.sample.row[index]) == 0, float(np.abs(refit.scaled[index]).max())
     names = name_rows(evidence.sample.row[index])
     how_far = "far" if distance > 1000 else f"{'' if one else 'up to '}{distance:.1f} SDs"
     seen = (

@@ -6,7 +6,8 @@ from contextlib import suppress
 import numpy as np
 import polars as pl
 
-from fitline.data.source import Chunk, Source
+from fitline.data.chunk import Chunk
+from fitline.data.source import Source
 from fitline.engine.fold import load
 from fitline.errors import FitlineError, listing
 from fitline.fitting.fit import Fit
@@ -19,7 +20,7 @@ def _label_column(source: Source, in_model: Collection[str]) -> str | None:
     """Row names, or a text column among the first few whose values are all different."""
     for name in source.store.names[:3]:
         with suppress(FitlineError):  # a column that is not in the model need not be readable
-            cells = None if name in in_model else source.first_cells(name)
+            cells = None if name in in_model or source.key(name) != name else source.first_cells(name)
             if isinstance(cells, pl.Series) and cells.dtype in (pl.String, pl.Categorical):
                 cells = cells.head(_JUDGED).cast(pl.String)
                 is_distinct = cells.drop_nulls().n_unique() >= 0.95 * len(cells)
@@ -34,8 +35,8 @@ def row_labels(fit: Fit, source: Source, rows: Sequence[int]) -> dict[int, str]:
     wanted = np.unique(rows)
 
     def pick(chunk: Chunk) -> Chunk:
-        here = wanted[(wanted > chunk.first_row) & (wanted <= chunk.first_row + chunk.size)]
-        return Chunk({name: chunk.columns[name][here - chunk.first_row - 1]}, len(here))
+        here = np.flatnonzero(np.isin(chunk.row_numbers(np.arange(chunk.size)), wanted, kind="table"))
+        return chunk.take(here)
 
     try:
         # With one of the model's columns, so that rows that have moved are noticed.
@@ -49,6 +50,7 @@ def row_labels(fit: Fit, source: Source, rows: Sequence[int]) -> dict[int, str]:
 
 def name_rows(labels: RowLabels, rows: np.ndarray) -> str:
     """'row 6 (Maine)', or 'rows 6, 9 and 12': the first few of `rows`."""
+    rows = rows[np.sort(np.unique(rows, return_index=True)[1])]  # a row with a frequency comes several times
     shown = sorted(rows[:NAMED].tolist())
     known = labels(shown)
     names = [f"{row} ({known[row]})" if row in known else str(row) for row in shown]

@@ -5,7 +5,8 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from fitline.data.source import Chunk, Source
+from fitline.data.chunk import Chunk
+from fitline.data.source import Source
 from fitline.engine.fold import each
 from fitline.fitting.fit import Fit
 

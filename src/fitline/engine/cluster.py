@@ -5,7 +5,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from typing import Any
 
-from fitline.data.source import Loader
+from fitline.data.chunk import Extent
+from fitline.data.loader import Loader
 from fitline.data.store import Part
 from fitline.engine.tree import Merge, Outcome, Summarise, T, merge_in_tree, merge_outcomes, summarise_part
 from fitline.errors import FitlineError, quoted
@@ -13,9 +14,9 @@ from fitline.errors import FitlineError, quoted
 WAIT_SECONDS = 10
 
 
-def _summarise(work: tuple[Loader, Summarise[T]], part: Part, first_row: int) -> Outcome[T]:
+def _summarise(work: tuple[Loader, Summarise[T]], part: Part, before: Sequence[int]) -> Outcome[T]:
     loader, summarise = work
-    return summarise_part(partial(loader, part), summarise, first_row)
+    return summarise_part(partial(loader, part, None), summarise, Extent(*before))
 
 
 @contextmanager
@@ -63,14 +64,14 @@ def run_each(client: Any, work: Callable[[Any], T], parts: Sequence[Any]) -> lis
 def run_graph(
     client: Any,
     parts: Iterable[Any],
-    first_rows: Iterator[int],
+    starts: Iterator[Extent],
     loader: Loader,
     summarise: Summarise[T],
     merge: Merge[T],
 ) -> Outcome[T]:
     # The work is a node of its own, so that it travels once to each worker and not with every task.
     work, job = _delayed((loader, summarise)), _delayed(_summarise)
-    leaves = (job(work, _delayed(part), next(first_rows)) for part in parts)
+    leaves = (job(work, _delayed(part), next(starts)) for part in parts)
     outcome: Outcome[T] = _computed(client, merge_in_tree(leaves, _delayed(partial(merge_outcomes, merge))))
     return outcome
 

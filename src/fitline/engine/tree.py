@@ -1,12 +1,12 @@
 """One chunk's outcome, and the fixed tree in which outcomes merge wherever they were computed."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 import numpy as np
 
-from fitline.data.source import Chunk
+from fitline.data.chunk import Chunk, Extent
 from fitline.errors import FitlineError, RowError
 
 T = TypeVar("T")
@@ -20,34 +20,55 @@ class Outcome(Generic[T]):
 
     summary: T | None = None
     error: FitlineError | None = None
-    sizes: tuple[int, ...] = ()
+    extents: tuple[Extent, ...] = ()
     checksums: tuple[Mapping[str, int], ...] = ()
 
 
-def summarise_part(load: Callable[[], Chunk], summarise: Summarise[T], first_row: int) -> Outcome[T]:
+def summarise_part(load: Callable[[Extent], Chunk], summarise: Summarise[T], before: Extent) -> Outcome[T]:
     try:
         # Values that are not finite are looked for where they matter, and reported by row.
         with np.errstate(all="ignore"):
-            chunk = load()
-            summary = (
-                summarise(replace(chunk, first_row=first_row) if first_row else chunk) if chunk.size else None
-            )
+            chunk = load(before)
+            summary = summarise(chunk) if chunk.size else None
     except FitlineError as error:
         return Outcome(error=error)
-    return Outcome(summary, None, (chunk.size,), (chunk.checksums,))
+    return Outcome(summary, None, (chunk.extent,), (chunk.checksums,))
+
+
+def by_row(summarise: Summarise[T], chunk: Chunk) -> T | None:
+    return chunk.passed_to(summarise)
+
+
+def by_case(summarise: Summarise[T], merge: Merge[T], chunk: Chunk) -> T | None:
+    """As if each row were written out as often as its frequency, in a step for each binary digit of those.
+
+    A summary merged with itself is that of its rows taken twice.
+    """
+    if chunk.counts is None:
+        return chunk.passed_to(summarise)
+    total = None
+    for digit in reversed(range(int(chunk.counts.max()).bit_length())):
+        rows = np.flatnonzero(chunk.counts >> digit & 1)
+        found = chunk.take(rows).passed_to(summarise) if len(rows) else None
+        total = _either(merge, _either(merge, total, total), found)
+    return total
+
+
+def _either(merge: Merge[T], a: T | None, b: T | None) -> T | None:
+    return b if a is None else a if b is None else merge(a, b)
 
 
 def merge_outcomes(merge: Merge[T], left: Outcome[T], right: Outcome[T]) -> Outcome[T]:
     if left.error or right.error:
-        shifted = right.error.shifted(sum(left.sizes)) if isinstance(right.error, RowError) else right.error
+        rows = sum(extent.rows for extent in left.extents)
+        shifted = right.error.shifted(rows) if isinstance(right.error, RowError) else right.error
         return Outcome(error=left.error or shifted)
-    a, b = left.summary, right.summary
     try:
         with np.errstate(all="ignore"):
-            summary = b if a is None else a if b is None else merge(a, b)
+            summary = _either(merge, left.summary, right.summary)
     except FitlineError as error:
         return Outcome(error=error)
-    return Outcome(summary, None, left.sizes + right.sizes, left.checksums + right.checksums)
+    return Outcome(summary, None, left.extents + right.extents, left.checksums + right.checksums)
 
 
 def merge_in_tree(items: Iterable[T], merge: Merge[T]) -> T:

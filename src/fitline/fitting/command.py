@@ -7,6 +7,7 @@ from typing import Any
 from fitline.data.options import ReadOptions, as_values
 from fitline.data.source import Source
 from fitline.fitting.options import FitOptions, Spec
+from fitline.preparing.prepare import GIVEN_WEIGHTS
 from fitline.results.numbers import exact
 from fitline.results.shell import shell_line
 
@@ -36,7 +37,7 @@ def shell_command(verb: str, source: Source, arguments: list[str], settings: Map
     if Path(path).is_relative_to(Path.home()) and Path.home().name:
         path = str("~" / Path(path).relative_to(Path.home()))
     path = f"./{path}" if path.startswith("-") and path != "-" else path
-    flags = _flags({**settings, **source.options.changed(ReadOptions)})
+    flags = _flags({**settings, **source.preparation.settings, **source.options.changed(ReadOptions)})
     return shell_line(["fitline", verb, path, *arguments, *flags])
 
 
@@ -49,6 +50,9 @@ def fit_command(spec: Spec, source: Source) -> str:
     settings = spec.changed(FitOptions)
     if spec.se == spec.implied_se:
         del settings["se"]
+    if spec.weights == GIVEN_WEIGHTS:
+        del settings["weights"]
+        return python_call("lm", [repr(spec.formula), "data", "weights=weights"], settings)
     if source.path is None:
         return python_call("lm", [repr(spec.formula), "data"], settings)
     return shell_command("fit", source, [spec.formula], settings)

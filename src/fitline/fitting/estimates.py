@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +14,15 @@ from fitline.numerics.distributions import f_upper, ratio, t_critical, t_two_sid
 from fitline.numerics.solve import Solution
 from fitline.results.blocks import Record
 from fitline.results.notes import Note
+
+INFERENCE_KEYS = "estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high"
+
+
+def t_inference(estimates: Floats, errors: Floats, df: Any, level: float) -> dict[str, Floats]:
+    statistics = np.divide(estimates, errors, out=np.full(errors.shape, np.nan), where=errors > 0)
+    half = t_critical(level, df) * errors
+    columns = estimates, errors, statistics, t_two_sided(statistics, df), estimates - half, estimates + half
+    return dict(zip(INFERENCE_KEYS, columns, strict=True))
 
 
 @dataclass(frozen=True)
@@ -89,12 +99,8 @@ class Estimates:
 
     def inference(self, estimates: Floats, errors: Floats) -> list[Record]:
         """Each estimate with its t test and interval."""
-        statistics = np.divide(estimates, errors, out=np.full(len(errors), np.nan), where=errors > 0)
-        half = t_critical(self.level, self.covariance.df) * errors
-        p_values = t_two_sided(statistics, self.covariance.df)
-        columns = estimates, errors, statistics, p_values, estimates - half, estimates + half
-        keys = "estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high"
-        return [dict(zip(keys, row, strict=True)) for row in np.array(columns).T.tolist()]
+        columns = t_inference(estimates, errors, self.covariance.df, self.level)
+        return [dict(zip(columns, row, strict=True)) for row in np.array([*columns.values()]).T.tolist()]
 
     @cached_property
     def uncentred(self) -> Floats:

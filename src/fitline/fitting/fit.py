@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fitline.data.source import Chunk
+from fitline.data.chunk import Chunk
 from fitline.data.variable import DOUBLE_ROUNDING
 from fitline.errors import FitlineError
 from fitline.fitting.batch import FittedBatch
@@ -15,6 +15,7 @@ from fitline.fitting.methods import Method
 from fitline.fitting.options import Spec
 from fitline.fitting.tally import Tally
 from fitline.fitting.variance_model import VarianceModel
+from fitline.formula.definition import Definition
 from fitline.formula.selection import Selection
 from fitline.numerics.arrays import ROUNDOFF, Floats
 from fitline.numerics.quadrature import Quadrature
@@ -35,6 +36,8 @@ class Fit(Estimates):
     residual_shape: Quadrature | None = None  # of the standardised residuals, for smearing
     variance_model: VarianceModel | None = None
     notes: tuple[Note, ...] = ()
+    definitions: tuple[Definition, ...] = ()  # of its computed columns
+    excluded: int = 0  # by where
 
     @property
     def n(self) -> int:
@@ -78,12 +81,13 @@ class Fit(Estimates):
         deviance, parameters = -2 * found["log_likelihood"], self.rank + 1
         return found | {"aic": deviance + 2 * parameters, "bic": deviance + math.log(self.n) * parameters}
 
-    def at(self, selection: Selection, first_row: int = 0, strict: bool = True) -> FittedBatch:
-        return FittedBatch(self.design, selection, selection.positions() + first_row + 1, strict, self)
+    def at(self, selection: Selection, strict: bool = True) -> FittedBatch:
+        return FittedBatch(self.design, selection, selection.positions() + 1, strict, self)
 
     def in_chunk(self, chunk: Chunk) -> FittedBatch:
         """The chunk's rows that the fit uses."""
-        return self.at(self.design.rule.select(chunk), chunk.first_row)
+        selection = self.design.rule.select(chunk)
+        return FittedBatch(self.design, selection, chunk.row_numbers(selection.positions()), True, self)
 
     def variances(self, x: Rows) -> Floats:
         """Of these rows' errors at weight 1, in working units."""

@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from fitline.data.cells.levels import Levels, count_values, settle_levels
+from fitline.data.chunk import Chunk
 from fitline.data.options import Value, option
-from fitline.data.source import Chunk, Source
+from fitline.data.source import Source
 from fitline.data.variable import Variable
-from fitline.engine.fold import first, fold, load
+from fitline.engine.fold import first, fold
 from fitline.errors import FitlineError, listing, quoted, suggestion
 from fitline.fitting.options import Spec
 from fitline.formula.design import Design
@@ -21,6 +22,7 @@ from fitline.formula.nodes import Call, Name, Node, calls_in, columns_of, label,
 from fitline.formula.selection import RowRule, Selection
 from fitline.formula.terms import MOST_COLUMNS, Formula, read_formula, too_many_columns
 from fitline.numerics.quadrature import Quadrature
+from fitline.numerics.quantiles import Distribution
 from fitline.results.notes import Note, noted
 
 _MOST_SINGLE_ROW_LEVELS = 20
@@ -35,8 +37,17 @@ class Prepared:
 
 
 def prepare(spec: Spec, source: Source, *, scale_on_used_rows: bool = False) -> Prepared:
+    design, notes = learn_design(spec, source, scale_on_used_rows)
+    peeked = first(source, list(design.variables), partial(_peek, design))
+    if peeked is None:
+        raise no_rows_error(source, design)
+    first_size, centre, unit = peeked
+    return Prepared(design.centred(centre, unit), noted("coding", notes), first_size)
+
+
+def learn_design(spec: Spec, source: Source, scale_on_used_rows: bool = False) -> tuple[Design, list[str]]:
     """As in R, scale() and poly() learn from every row that has their column, used or not."""
-    formula = read_formula(spec.formula, source.columns, source.resolve)
+    formula = spec.parsed or read_formula(spec.formula, source.columns, source.resolve)
     variables = source.variables([*formula.columns, *spec.extra_columns])
     if spec.weights is not None and variables[spec.weights].kind in ("text", "date"):
         raise FitlineError(f"The weights in {quoted(spec.weights)} must be numbers.")
@@ -79,12 +90,7 @@ def prepare(spec: Spec, source: Source, *, scale_on_used_rows: bool = False) -> 
     if design.width > MOST_COLUMNS:
         widest = max(design.terms, key=lambda term: term.width)
         raise too_many_columns(f"{widest.label} alone has {widest.width:,}. Use fewer levels or interactions")
-    design = design.centred(np.zeros(design.width + 1), np.ones(design.width + 1))
-    peeked = first(source, list(variables), partial(_peek, design))
-    if peeked is None:
-        raise no_rows_error(source, design)
-    first_size, centre, unit = peeked
-    return Prepared(design.centred(centre, unit), noted("coding", notes), first_size)
+    return design.centred(np.zeros(design.width + 1), np.ones(design.width + 1)), notes
 
 
 def _peek(design: Design, chunk: Chunk) -> tuple[int, Any, Any] | None:
@@ -129,7 +135,7 @@ def _causes_of_dropping(source: Source, design: Design) -> str | None:
 def no_rows_error(source: Source, design: Design) -> FitlineError:
     if (causes := _causes_of_dropping(source, design)) is None:
         return FitlineError(f"{source.store.title} has no rows: the table is empty.")
-    rows = sum(source.sizes or [])
+    rows = source.whole.cases
     return FitlineError(
         f"No rows are left to use: of {rows:,} rows, {causes or 'no value suits its function'}."
     )
@@ -221,7 +227,6 @@ def _fills(
     names = [name for name in formula.predictor_columns if source.resolve(name) not in fixed]
     coded = {inner.name for node in factors if isinstance(inner := factor_operand(node), Name)}
     coded |= {name for name in names if source.variable(name).categorical}
-    by_pass = [name for name in names if name in coded or spec.missing == "mean"]
 
     def summarise(chunk: Chunk) -> _Learnt:
         learnt: _Learnt = {}
@@ -229,19 +234,19 @@ def _fills(
             if name in coded or not isinstance(column, np.ndarray):
                 learnt[Name(name)] = count_values(column)
             elif (values := column[np.isfinite(column)]).size:
-                learnt[Name(name)] = Quadrature.of(values, 1)
+                learnt[Name(name)] = (
+                    Quadrature.of(values, 1) if spec.missing == "mean" else Distribution.of(values)
+                )
         return _within_limit(learnt)
 
     fills: dict[str, Value] = {}
-    learnt = fold(source, by_pass, summarise, _merge_learnt) if by_pass else None
+    learnt = fold(source, names, summarise, _merge_learnt) if names else None
     for node, found in (learnt or {}).items():
         if isinstance(found, Quadrature):
             fills[node.name] = found.mean_and_spread()[0]
+        elif isinstance(found, Distribution):
+            fills[node.name] = float(found.quantiles(0.5))
         elif found:
             levels = settle_levels(found, source.variable(node.name))[0]
             fills[node.name] = levels.value_of(int(np.argmax(levels.counts)))
-    for name in (name for name in names if name not in by_pass):
-        values = np.asarray(load(source, [name]).columns[name])
-        if (values := values[np.isfinite(values)]).size:
-            fills[name] = float(np.median(values))
     return fills

@@ -6,12 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from fitline.data.source import Chunk, Source
+from fitline.data.cells.levels import ordering_values
+from fitline.data.chunk import Chunk
+from fitline.data.source import Source
 from fitline.engine.fold import fold
 from fitline.errors import counted
 from fitline.fitting.batch import FittedBatch
 from fitline.fitting.fit import Fit
-from fitline.fitting.sampling import draw_sample, ordering_values
+from fitline.fitting.sampling import draw_sample
 from fitline.fitting.sandwich import Sandwich, cluster_notes, has_no_residual
 from fitline.numerics.arrays import Floats
 from fitline.numerics.quadrature import Quadrature

@@ -56,7 +56,7 @@ def made_robust(fit: Fit, source: Source) -> Fit:
 
     trusted = found.weights >= LOW_WEIGHT
     low = np.flatnonzero(~trusted)
-    listed = np.sort(sample.row[low[np.argsort(found.weights[low], kind="stable")[:_LISTED]]]).tolist()
+    listed = np.unique(sample.row[low[np.argsort(found.weights[low], kind="stable")[:_LISTED]]]).tolist()
     note = f"Robust MM fit: it down-weighted {counted(len(low), 'row')} to a weight below {LOW_WEIGHT}"
     standardised = batch.residuals * np.sqrt(sample.weights) / found.scale
     return replace(

@@ -1,5 +1,6 @@
 """Rows of a fit brought into memory: all of them, or a seeded sample with the most extreme added."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -7,18 +8,17 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from fitline.data.cells.convert import to_floats
-from fitline.data.cells.levels import take
+from fitline.data.cells.levels import ordering_values, take, units_of
+from fitline.data.chunk import Chunk
 from fitline.data.options import ReadOptions
 from fitline.data.readers.frames import FrameStore
-from fitline.data.source import Chunk, Source
+from fitline.data.source import Source
 from fitline.data.store import Column
-from fitline.data.variable import Variable
-from fitline.engine.fold import fold, load
+from fitline.engine.fold import check_can_be_written_out, fold, load
 from fitline.fitting.batch import FittedBatch
 from fitline.fitting.fit import Fit
 from fitline.formula.selection import Selection
-from fitline.numerics.arrays import Floats, Ints, Mask
+from fitline.numerics.arrays import Ints, Mask
 
 SAMPLE_ROWS = 20_000
 _RUN = 20  # neighbours are sampled together, so that serial correlation can be seen
@@ -28,7 +28,7 @@ _SEED = 1805
 
 @dataclass(frozen=True)
 class Sample(FittedBatch):
-    """In the order of `order=` if given, else of the file."""
+    """In the order of `panel=` and `order=` if given, else of the file."""
 
     place: Ints  # in that order; neighbours in the data differ by 1
     drawn: Mask  # False for a row that was added for being extreme
@@ -57,32 +57,39 @@ class Sample(FittedBatch):
         return Source(FrameStore(list(columns), list(columns.values()), self.n, variables), ReadOptions())
 
 
-def ordering_values(column: Column, variable: Variable) -> Floats:
-    if isinstance(column, np.ndarray):
-        return column
-    return to_floats(column.cast(pl.Enum(map(str, variable.order))).to_physical())
-
-
 def sample_size(fit: Fit) -> int:
     """Fewer rows for a wide model, but always several for each column."""
     return max(min(SAMPLE_ROWS, 2_000_000 // len(fit.design.dense_at)), 5 * fit.design.width)
 
 
+def _in_time_order(fit: Fit, columns: Mapping[str, Column], size: int) -> tuple[Ints, Ints]:
+    """The cases by panel and then in time; and each one's place in that order, with a gap between panels."""
+    order, panel = fit.spec.order, fit.spec.panel
+    times = np.zeros(size) if order is None else ordering_values(columns[order], fit.design.variables[order])
+    units = (
+        np.zeros(size, np.intp) if panel is None else units_of(columns[panel], fit.design.variables[panel])
+    )
+    index = np.lexsort([times, units])
+    return index, np.arange(size) + units[index]
+
+
 def draw_sample(fit: Fit, source: Source, size: int | None = None, extremes: bool = True) -> Sample:
-    """The sample depends on the rows' numbers alone, and not on how the data is cut into chunks."""
+    """The sample depends on the cases' numbers alone, and not on how the data is cut into chunks."""
     design, names, total = fit.design, list(fit.design.variables), fit.tally.rows
-    size = size or sample_size(fit)
+    size, run = size or sample_size(fit), 1 if source.has_frequencies else _RUN
+    timing = [] if source.has_frequencies else [name for name in (fit.spec.order, fit.spec.panel) if name]
     wanted = places = None
     if fit.n > size:
-        runs = -(-total // _RUN)
+        runs = -(-total // run)
         starts = np.random.default_rng(_SEED).choice(runs, -(-size * runs // fit.n), replace=False)
-        places = (np.sort(starts)[:, None] * _RUN + np.arange(_RUN)).ravel()
+        places = (np.sort(starts)[:, None] * run + np.arange(run)).ravel()
         wanted = places = places[places < total]
-        if (order := fit.spec.order) is not None:
-            keys = ordering_values(load(source, [order]).columns[order], design.variables[order])
-            wanted = np.argsort(keys, kind="stable")[places]
+        if timing:
+            wanted, places = (a[places] for a in _in_time_order(fit, load(source, timing).columns, total))
             places, wanted = places[np.argsort(wanted)], np.sort(wanted)
-    picked = fold(source, names, partial(_pick, fit, wanted, extremes), _merge_picked)
+    else:
+        check_can_be_written_out(source)
+    picked = fold(source, names, partial(_pick, fit, wanted, extremes), _merge_picked, as_rows=True)
     assert picked is not None
     frame = pl.concat(picked)
     columns = {name: frame.to_series(j) for j, name in enumerate(names, 4)}
@@ -90,48 +97,45 @@ def draw_sample(fit: Fit, source: Source, size: int | None = None, extremes: boo
         name: c if c.dtype == pl.String else c.to_numpy() for name, c in columns.items()
     }
     weights = None if design.rule.weights is None else np.asarray(values[design.rule.weights])
-    row, drawn = frame["row"].to_numpy(), frame["drawn"].to_numpy()
+    row, case = frame["row"].to_numpy(), frame["case"].to_numpy()
+    place = np.arange(len(row))
     if wanted is not None and places is not None:
-        place = np.where(
-            drawn, places[np.minimum(np.searchsorted(wanted, row), len(places) - 1)], total + 2 * row + 2
-        )
-    elif fit.spec.order is not None:
-        keys = ordering_values(values[fit.spec.order], design.variables[fit.spec.order])
-        place = np.argsort(np.argsort(keys, kind="stable"))
-    else:
-        place = np.arange(len(row))
+        place = np.where(case >= 0, places[np.searchsorted(wanted, case)], 2 * (total + row))
+    elif timing:
+        index, places = _in_time_order(fit, values, len(row))
+        place[index] = places
     sample = Sample(
-        design, Selection(values, frame.height, weights=weights), row + 1, True, fit, place, drawn
+        design, Selection(values, frame.height, weights=weights), row, True, fit, place, case >= 0
     )
     return sample if (np.diff(place) > 0).all() else sample.take(np.argsort(place))
 
 
 def _pick(fit: Fit, wanted: Ints | None, extremes: bool, chunk: Chunk) -> list[pl.DataFrame]:
-    """[the rows drawn, the most extreme others], each with row, drawn, residual and influence first."""
-    batch = fit.in_chunk(chunk)
-    drawn, extreme, scores = np.ones(batch.n, bool), np.empty(0, np.intp), [np.zeros(batch.n)] * 2
-    if wanted is not None:
-        here = wanted[slice(*np.searchsorted(wanted, [chunk.first_row, chunk.first_row + chunk.size]))]
-        drawn = np.zeros(chunk.size, bool)
-        drawn[here - chunk.first_row] = True
-        drawn = drawn if batch.selection.kept is None else drawn[batch.selection.kept]
+    """[the cases drawn, the most extreme other rows], each with row, case, residual and influence first."""
+    batch, (cases, drawn) = fit.in_chunk(chunk), chunk.holding(wanted)
+    if batch.selection.kept is not None:
+        is_used = np.isin(drawn, batch.selection.kept, kind="table")
+        cases, drawn = cases[is_used], np.searchsorted(batch.selection.kept, drawn[is_used])
+    extreme, scores = np.empty(0, np.intp), [np.zeros(batch.n)] * 2
     if wanted is not None and extremes and batch.n:
+        is_drawn = np.bincount(drawn, minlength=batch.n) > 0
         # The second score is high for an influential row, and for one that the line has to pass through.
         influence = np.nan_to_num(fit.rank * batch.cooks_distance + batch.odds**2, nan=np.inf)
         scores, count = [batch.weights * batch.residuals**2, influence], min(_EXTREMES, batch.n)
-        extreme = np.union1d(*(np.argpartition(np.where(drawn, 0, -s), count - 1)[:count] for s in scores))
+        extreme = np.union1d(*(np.argpartition(np.where(is_drawn, 0, -s), count - 1)[:count] for s in scores))
+        extreme = extreme[~is_drawn[extreme]]
 
-    def frame(index: Ints) -> pl.DataFrame:
+    def frame(index: Ints, cases: Ints) -> pl.DataFrame:
         columns: list[Any] = [take(batch.selection.columns[name], index) for name in fit.design.variables]
         first = {
-            "row": batch.row[index] - 1,
-            "drawn": drawn[index],
+            "row": batch.row[index],
+            "case": cases,
             "residual": scores[0][index],
             "influence": scores[1][index],
         }
         return pl.DataFrame(first | {str(j): column for j, column in enumerate(columns)})
 
-    return [frame(np.flatnonzero(drawn)), frame(extreme[~drawn[extreme]])]
+    return [frame(drawn, cases), frame(extreme, np.full(len(extreme), -1))]
 
 
 def _merge_picked(left: list[pl.DataFrame], right: list[pl.DataFrame]) -> list[pl.DataFrame]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fitline.data.source import Chunk
+from fitline.data.chunk import Chunk
 from fitline.errors import FitlineError, quoted
 from fitline.formula.design import Design
 from fitline.formula.selection import Selection

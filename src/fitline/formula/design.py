@@ -13,7 +13,7 @@ import numpy as np
 from fitline.data.cells.levels import Levels
 from fitline.data.variable import DOUBLE_ROUNDING, Variable
 from fitline.errors import RowError, quoted, suggestion
-from fitline.formula.evaluate import Constants, Evaluator, is_basis, width_of
+from fitline.formula.evaluate import Constants, Evaluator, is_basis, is_spline, width_of
 from fitline.formula.nodes import Name, Node, columns_of, label
 from fitline.formula.selection import RowRule, Selection
 from fitline.formula.terms import Formula
@@ -107,6 +107,10 @@ class Design:
             terms.append(Term(tuple(members), start, math.prod(member.width for member in members)))
             start += terms[-1].width
         return terms
+
+    @cached_property
+    def splines(self) -> list[Term]:
+        return [term for term in self.terms if any(map(is_spline, term.nodes))]
 
     @cached_property
     def width(self) -> int:

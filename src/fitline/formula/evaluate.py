@@ -1,22 +1,24 @@
 """The values of a formula's variables on some rows."""
 
-import operator
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
+from operator import eq, ge, gt, le, lt, ne
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from fitline.data.cells.levels import level_key
+from fitline.data.cells.levels import missing, ordering_values
 from fitline.data.options import option
 from fitline.data.store import Column
-from fitline.data.variable import LOGICAL_LABELS, Variable
+from fitline.data.variable import Variable
 from fitline.errors import FitlineError, RowError, listing, quoted
-from fitline.formula.functions import FUNCTIONS, NOT_FINITE
+from fitline.formula import compare
+from fitline.formula.functions import FUNCTIONS, LISTS, NOT_FINITE
 from fitline.formula.learners import MOST_DEGREE, Learner, Use
 from fitline.formula.nodes import (
+    COMPARISONS,
     Call,
     Chain,
     Name,
@@ -24,34 +26,23 @@ from fitline.formula.nodes import (
     Number,
     Text,
     Unary,
+    children,
     columns_of,
     label,
     spell,
     unwrapped,
 )
-from fitline.formula.parser import COMPARISONS
-from fitline.numerics.arrays import Floats
+from fitline.formula.rowwise import LOGICAL, both, either, negated
+from fitline.numerics.arrays import Floats, Mask
 from fitline.numerics.double_double import DD
-from fitline.results.numbers import exact
 
 Constants = Mapping[str, tuple[float, ...]]  # what a call learnt from the data, by its spelling
 
-_ARITHMETIC = {
-    "+": np.add,
-    "-": np.subtract,
-    "*": np.multiply,
-    "/": np.divide,
-    "^": np.power,
-    "&": np.logical_and,
-    "|": np.logical_or,
-}
-_COMPARE = dict(
-    zip(
-        COMPARISONS,
-        (operator.lt, operator.le, operator.gt, operator.ge, operator.eq, operator.ne),
-        strict=True,
-    )
-)
+MOST_LISTED = 100_000
+_BY_ZERO = "That divides by zero, or overflows."
+_ARITHMETIC: dict[str, Any] = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "^": np.power}
+_ARITHMETIC |= {"%%": np.mod, "&": both, "|": either}
+_COMPARE = dict(zip(COMPARISONS, (lt, le, gt, ge, eq, ne), strict=True))
 
 
 def use_of(call: Call, constants: Constants | None = None) -> Use:
@@ -61,17 +52,39 @@ def use_of(call: Call, constants: Constants | None = None) -> Use:
 
 @lru_cache(1024)
 def _unlearnt(call: Call) -> Use:
-    given = {
-        name: node.value if isinstance(node, Text) and name == "ref" else _setting(node)
-        for name, node in call.settings
-    }
+    given = {name: _setting(name, node) for name, node in call.settings}
     return Use(spell(call), label(call.operand), {**FUNCTIONS[call.function].settings, **given})
 
 
-def _setting(node: Node) -> Any:
-    if isinstance(node, Number) and node.text in ("TRUE", "FALSE"):
-        return bool(node.value)
-    return constant(node)
+def _setting(name: str, node: Node) -> Any:
+    if name in LISTS:
+        return listed(node)
+    is_switch = isinstance(node, Number) and node.text in ("TRUE", "FALSE")
+    return listed(node)[0] if is_switch or (name == "ref" and isinstance(node, Text)) else constant(node)
+
+
+def listed(node: Node) -> tuple[Any, ...]:
+    """The values of c(...), of a range such as 1:5, or of one constant."""
+    match unwrapped(node):
+        case Call("c") as call:
+            return tuple(value for item in children(call) for value in listed(item))
+        case Chain((start, stop), (":",)):
+            first, last = constant(start), constant(stop)
+            if abs(last - first) > MOST_LISTED:
+                raise FitlineError(f"{spell(node)} lists more than the limit of {MOST_LISTED:,} values.")
+            return tuple((first + np.arange(abs(last - first) // 1 + 1) * np.sign(last - first)).tolist())
+        case Text(value):
+            return (value,)
+        case Number(value, "TRUE" | "FALSE"):
+            return (bool(value),)
+    return (_number(node),)
+
+
+def _number(node: Node) -> float:
+    if columns_of(node):
+        raise FitlineError(f"{spell(node)} must be a number, or text in quotes, and not a column.")
+    with np.errstate(all="ignore"):
+        return float(Evaluator({}, {}, {}, strict=False).numbers(node))
 
 
 def learner_of(node: Node) -> Learner | None:
@@ -80,9 +93,7 @@ def learner_of(node: Node) -> Learner | None:
 
 def constant(node: Node) -> float:
     """The value of an expression that names no column."""
-    with np.errstate(all="ignore"):
-        value = float(Evaluator({}, {}, {}, strict=False).numbers(node))
-    if not np.isfinite(value):
+    if not np.isfinite(value := _number(node)):
         raise FitlineError(f"{spell(node)} in the formula is not a finite number.")
     return value
 
@@ -90,6 +101,10 @@ def constant(node: Node) -> float:
 def is_basis(node: Node) -> bool:
     """It stands for several columns."""
     return isinstance(node, Call) and FUNCTIONS[node.function].width is not None
+
+
+def is_spline(node: Node) -> bool:
+    return isinstance(node, Call) and FUNCTIONS[node.function].is_spline
 
 
 def width_of(node: Node) -> int:
@@ -100,7 +115,7 @@ def width_of(node: Node) -> int:
 def is_logical(node: Node) -> bool:
     node = unwrapped(node)
     if isinstance(node, Chain):
-        return node.operators[0] in (*COMPARISONS, "&", "|")
+        return node.operators[0] in (*COMPARISONS, "&", "|", "%in%")
     return isinstance(node, Unary) and node.operator == "!"
 
 
@@ -118,7 +133,7 @@ def as_factor(node: Node, variables: Mapping[str, Variable]) -> Variable | None:
     """The variable whose levels code this predictor, or None if it is numeric."""
     inner = factor_operand(node)
     if is_logical(inner):
-        return Variable(label(node), "logical", "nominal", value_labels=LOGICAL_LABELS)
+        return replace(LOGICAL, name=label(node))
     variable = variables[inner.name] if isinstance(inner, Name) else Variable(label(node))
     return variable if variable.categorical or inner is not unwrapped(node) else None
 
@@ -132,10 +147,22 @@ class Evaluator:
     constants: Constants
     strict: bool = True
     row_of: Callable[[int], int] = field(default=lambda index: index + 1)
+    judged: Mask | None = None  # the rows whose values count, within a branch of ifelse()
 
     def categories(self, node: Node) -> Column:
         inner = factor_operand(node)
         return self.columns[inner.name] if isinstance(inner, Name) else self.numbers(inner)
+
+    def values(self, node: Node) -> Any:
+        """Numbers, codes or text."""
+        match node := unwrapped(node):
+            case Name(name):
+                return self.columns[name]
+            case Text(value):
+                return value
+            case Call(function) if FUNCTIONS[function].evaluate and not is_basis(node):
+                return self._call(node)
+        return self.numbers(node)
 
     def numbers(self, node: Node) -> Any:
         match node:
@@ -146,90 +173,117 @@ class Evaluator:
                 ):
                     raise FitlineError(
                         f"{quoted(name)} holds {'text' if variable.kind == 'text' else 'nominal codes'}, "
-                        "but is used as a number. A response, "
-                        "a weight and arithmetic need numbers; to score its levels, "
-                        f"pass {option('scales', name + '=interval')}."
+                        "but is used as a number. A response, a weight and arithmetic need numbers; to score "
+                        f"its levels, pass {option('scales', name + '=interval')}."
                     )
                 return self.columns[name]
             case Number(value):
                 return np.float64(value)
             case Unary(sign, operand):
                 values = self.numbers(operand)
-                return -values if sign == "-" else _or_missing(values == 0, values) if sign == "!" else values
+                return -values if sign == "-" else negated(values) if sign == "!" else values
             case Chain((left, right), (sign,)) if sign in COMPARISONS:
-                return self._compare(left, sign, right)
+                return self._compare(unwrapped(left), sign, unwrapped(right))
+            case Chain((*left, right), (*signs, "%in%")):
+                return (
+                    self._is_among(Chain(tuple(left), tuple(signs)) if signs else left[0], listed(right))
+                    * 1.0
+                )
             case Chain(operands, signs) if all(sign in _ARITHMETIC for sign in signs):
                 values = self.numbers(operands[0])
                 for sign, operand in zip(signs, operands[1:], strict=True):
-                    other = self.numbers(operand)
-                    result = _ARITHMETIC[sign](values, other)
-                    values = _or_missing(result, values + other) if sign in "&|" else result
-                    self._check(
-                        values, node, "That divides by zero, or overflows." if sign == "/" else NOT_FINITE
-                    )
+                    given = values, self.numbers(operand)
+                    values = _ARITHMETIC[sign](*given)
+                    self._check(values, given, node, _BY_ZERO if sign in ("/", "%%") else NOT_FINITE)
                 return values
             case Call(function) if FUNCTIONS[function].evaluate and not is_basis(node):
-                return self._call(node)
-        raise FitlineError(
-            f"{spell(node)} cannot be used as a number in a formula; it can only be a term of its own."
-        )
+                if not isinstance(values := self._call(node), pl.Series):
+                    return values
+        remedy = "it can only be a term of its own" if isinstance(node, Call) else "it is not one"
+        if isinstance(node, Call) and node.function == "c":
+            remedy = "compare with a list as in x %in% c(1, 2)"
+        raise FitlineError(f"{spell(node)} cannot be used as a number; {remedy}.")
+
+    def operand(self, call: Call, node: Node) -> Any:
+        """As the function takes it."""
+        takes, bare = FUNCTIONS[call.function].takes, unwrapped(node)
+        variable = self.variables[bare.name] if isinstance(bare, Name) else None
+        if takes == "dates" and (variable is None or variable.kind != "date"):
+            raise FitlineError(f"{spell(call)} needs a column of dates.")
+        if takes == "codes" and variable and (variable.kind != "text" or variable.order):
+            return ordering_values(self.values(node), variable)
+        return self.values(node) if takes == "anything" else self.numbers(node)
 
     def _call(self, call: Call) -> Any:
         function = FUNCTIONS[call.function]
-        if function.evaluate is None or (learner_of(call) and not columns_of(call)):
+        if function.evaluate is None or function.in_time or (learner_of(call) and not columns_of(call)):
             raise FitlineError(f"{spell(call)} must name a column.")
-        values = function.evaluate(self.numbers(call.operand), use_of(call, self.constants))
-        self._check(values[-1] if function.width else values, call, function.domain)
+        if call.function == "ifelse":
+            test, judged = self.numbers(call.operand), True if self.judged is None else self.judged
+            sides = (judged & (test != 0) & (test == test), judged & (test == 0))
+            given = [
+                test,
+                *(replace(self, judged=s).values(n) for s, n in zip(sides, call.more, strict=True)),
+            ]
+        else:
+            given = [self.operand(call, child) for child in children(call)]
+        values = function.evaluate(
+            given[0] if function.operands == 1 else given, use_of(call, self.constants)
+        )
+        if function.domain:
+            self._check(values[-1] if function.width else values, given, call, function.domain)
         return values
 
+    def _is_among(self, node: Node, values: Sequence[Any]) -> Any:
+        node = unwrapped(node)
+        variable = self.variables[node.name] if isinstance(node, Name) else Variable(spell(node))
+        return compare.is_among(self.values(node), variable, values)
+
     def _compare(self, left: Node, sign: str, right: Node) -> Any:
-        left, right = unwrapped(left), unwrapped(right)
         named = [self.variables[side.name] for side in (left, right) if isinstance(side, Name)]
-        a, b = (self._comparable(side, named[0] if named else None, sign) for side in (left, right))
-        if not isinstance(a, pl.Series) and not isinstance(b, pl.Series):
-            return _or_missing(_COMPARE[sign](a, b), a - b)
-        if not all(isinstance(side, pl.Series | str) for side in (a, b)):
-            raise FitlineError(f"{spell(left)} {sign} {spell(right)} compares text with numbers.")
-        return _COMPARE[sign](a, b).cast(pl.Float64).to_numpy()
-
-    def _comparable(self, node: Node, beside: Variable | None, sign: str) -> Any:
-        """Text as keys that ignore spelling, or as ranks if ordered; labels and dates as numbers."""
-        if isinstance(node, Name) and self.variables[node.name].kind != "text":
-            return self.columns[node.name]
-        if beside is None or not isinstance(node, Name | Text | Number):
-            return self.numbers(node)
-        literal = node.value if isinstance(node, Text) else spell(node)
-        if beside.kind != "text" and not isinstance(node, Name):
-            if isinstance(node, Number) and beside.kind == "date":
-                raise FitlineError(
-                    f'{quoted(beside.name)} holds dates: compare it with one, as in "2024-01-31".'
-                )
-            code = beside.code_of(node.value)
-            if code is None:
-                raise FitlineError(f"{quoted(beside.name)} has no value {quoted(literal)} to compare with.")
-            return np.float64(code)
-        text = pl.Series(self.columns[node.name]) if isinstance(node, Name) else pl.Series([literal])
-        keys = text.replace({value: level_key(value) for value in text.drop_nulls().unique()})
-        if sign in ("==", "!="):
-            return keys if isinstance(node, Name) else keys[0]
-        ranks = {level_key(str(level)): float(k) for k, level in enumerate(beside.order)}
-        if not ranks or not set(keys.drop_nulls()) <= set(ranks):
-            raise FitlineError(
-                f"{sign} needs the order of the levels of {quoted(beside.name)}, "
-                "and one of them to compare with."
+        if not named or named[0].kind != "text":
+            a, b = (self._beside(side, named[0] if named else None) for side in (left, right))
+        else:
+            a, b = (
+                compare.as_text(s.value) if isinstance(s, Number) else self.values(s) for s in (left, right)
             )
-        return keys.replace_strict(ranks, return_dtype=pl.Float64).to_numpy()
+        if not any(isinstance(side, pl.Series | str) for side in (a, b)):
+            return np.where(np.isnan(a) | np.isnan(b), np.nan, _COMPARE[sign](a, b))
+        if not named or not all(isinstance(side, pl.Series | str) for side in (a, b)):
+            raise FitlineError(f"{spell(left)} {sign} {spell(right)} compares text with numbers.")
+        if sign not in ("==", "!="):
+            a, b = (compare.ranks(side, named[0], sign) for side in (a, b))
+            return np.where(np.isnan(a + b), np.nan, _COMPARE[sign](a, b))
+        if len(named) == 2:
+            a, b = (compare.keys(side, named[0]) for side in (a, b))
+            return _COMPARE[sign](a, b).cast(pl.Float64).to_numpy()
+        column, level = (b, a) if isinstance(a, str) else (a, b)
+        return np.where(
+            missing(column), np.nan, compare.is_among(column, named[0], [level]) == (sign == "==")
+        )
 
-    def _check(self, values: Any, node: Node, remedy: str) -> None:
+    def _beside(self, node: Node, variable: Variable | None) -> Any:
+        """A label or a date is the number that it stands for in the column that it is compared with."""
+        if variable is not None and isinstance(node, Text | Number):
+            return np.float64(compare.code_of(node.value, variable))
+        return self.values(node)
+
+    def _check(self, values: Any, operands: Sequence[Any], node: Node, remedy: str) -> None:
+        """A gap that was given is passed on."""
         if not self.strict or np.isfinite(values).all():
             return
-        names = columns_of(node)
-        if not names:
-            raise FitlineError(f"{spell(node)} in the formula is not a finite number.")
-        index = int(np.argmin(np.isfinite(values)))
+        faulty = ~np.isfinite(values) & (True if self.judged is None else self.judged)
+        for operand in operands:
+            faulty = faulty & ~np.isnan(operand)
+        if not faulty.any():
+            return
+        if not (names := columns_of(node)):
+            raise FitlineError(f"{spell(node)} is not a finite number.")
+        index = int(np.argmax(faulty))
         shown = {name: self.columns[name][index] for name in names}
         where = listing(
-            f"{quoted(name)} is {v if isinstance(v, str) else exact(v)}" for name, v in shown.items()
+            f"{quoted(name)} is {'missing' if v is None or v != v else compare.as_text(v)}"
+            for name, v in shown.items()
         )
         raise RowError(f"{spell(node)} is undefined at ", self.row_of(index), f", where {where}. {remedy}")
 
@@ -254,7 +308,3 @@ class Evaluator:
                     total = total * other if sign == "*" else total + other if sign == "+" else total - other
                 return total
         return DD.of(self.numbers(node))
-
-
-def _or_missing(truth: Any, source: Any) -> Any:
-    return np.where(np.isnan(source), np.nan, truth)

@@ -2,21 +2,23 @@
 
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 NAME = r"(?:[^\W\d]|\.+[^\W\d])[\w.\u0300-\u036f\u0900-\u0dff]*"
 _PLAIN_NAME = re.compile(NAME)
+COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
 _TIGHT = ("^", ":", "/")
 
 
 @dataclass(frozen=True)
 class Name:
     name: str
+    computed: "Node | None" = field(default=None, compare=False)  # the expression that the name spells
 
 
 @dataclass(frozen=True)
 class Number:
-    value: float
+    value: float = field(compare=False)  # NA would not equal itself
     text: str
 
 
@@ -50,6 +52,7 @@ class Call:
     operand: "Node"
     settings: tuple[tuple[str, "Node"], ...]  # by parameter name
     positional: int = 0  # how many settings were given without their names
+    more: tuple["Node", ...] = ()  # operands after the first
 
     def setting(self, name: str) -> "Node | None":
         return dict(self.settings).get(name)
@@ -67,8 +70,8 @@ def spell_name(name: str) -> str:
 def spell(node: Node) -> str:
     """Formula text that parses back to the same tree, spaced as R prints it."""
     match node:
-        case Name(name):
-            return spell_name(name)
+        case Name(name, computed):
+            return name if computed else spell_name(name)
         case Number(_, text):
             return text
         case Text(value):
@@ -80,11 +83,11 @@ def spell(node: Node) -> str:
         case Chain(operands, operators):
             joints = ["", *(sign if sign in _TIGHT else f" {sign} " for sign in operators)]
             return "".join(joint + spell(operand) for joint, operand in zip(joints, operands, strict=True))
-        case Call(function, operand, settings, positional):
+        case Call(function, operand, settings, positional, more):
             rest = [
                 spell(v) if k < positional else f"{name} = {spell(v)}" for k, (name, v) in enumerate(settings)
             ]
-            return f"{function}({', '.join([spell(operand), *rest])})"
+            return f"{function}({', '.join([spell(operand), *map(spell, more), *rest])})"
 
 
 def label(node: Node) -> str:
@@ -94,7 +97,7 @@ def label(node: Node) -> str:
 
 def children(node: Node) -> tuple[Node, ...]:
     if isinstance(node, Unary | Call):
-        return (node.operand,)
+        return (node.operand, *node.more) if isinstance(node, Call) else (node.operand,)
     return node.operands if isinstance(node, Chain) else ()
 
 
@@ -112,12 +115,17 @@ def columns_of(*nodes: Node) -> list[str]:
     return list(dict.fromkeys(part.name for node in nodes for part in walk(node) if isinstance(part, Name)))
 
 
-def with_names(node: Node, change: Callable[[Name], Node]) -> Node:
+def mapped(node: Node, change: Callable[[Node], Node]) -> Node:
+    """With each of its children changed."""
     if isinstance(node, Chain):
-        return replace(node, operands=tuple(with_names(operand, change) for operand in node.operands))
-    if isinstance(node, Unary | Call):
-        return replace(node, operand=with_names(node.operand, change))
-    return change(node) if isinstance(node, Name) else node
+        return replace(node, operands=tuple(map(change, node.operands)))
+    if isinstance(node, Call):
+        return replace(node, operand=change(node.operand), more=tuple(map(change, node.more)))
+    return replace(node, operand=change(node.operand)) if isinstance(node, Unary) else node
+
+
+def with_names(node: Node, change: Callable[[Name], Node]) -> Node:
+    return change(node) if isinstance(node, Name) else mapped(node, lambda child: with_names(child, change))
 
 
 def unwrapped(node: Node) -> Node:

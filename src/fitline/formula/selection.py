@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from fitline.data.cells.levels import missing, take
+from fitline.data.chunk import Chunk
 from fitline.data.options import Value
-from fitline.data.source import Chunk
 from fitline.data.store import Column
 from fitline.errors import RowError, quoted
 from fitline.numerics.arrays import Floats, Ints

@@ -6,7 +6,9 @@ from functools import cached_property, reduce
 from itertools import chain
 
 from fitline.errors import FitlineError, quoted
+from fitline.formula.definition import with_computed_parts
 from fitline.formula.nodes import (
+    COMPARISONS,
     Call,
     Chain,
     Dot,
@@ -22,7 +24,7 @@ from fitline.formula.nodes import (
     walk,
     with_names,
 )
-from fitline.formula.parser import COMPARISONS, parse_formula
+from fitline.formula.parser import parse_formula
 
 MOST_COLUMNS = 5000
 _Terms = dict[frozenset[int], None]  # an ordered set of sets of predictors
@@ -72,13 +74,13 @@ def read_formula(
     text: str, columns: Sequence[str], resolve: Callable[[str], str] = lambda name: name
 ) -> Formula:
     """`resolve` gives the column that a name means; a column keeps the first spelling used for it."""
-    left, right = parse_formula(text)
+    left, right = parse_formula(text, columns)
     spellings: dict[str, Name] = {}
 
     def settled(name: Name) -> Name:
         return spellings.setdefault(resolve(name.name), name)
 
-    response = with_names(left, settled)
+    response = with_computed_parts(with_names(left, settled))
     if not spellings or any(isinstance(node, Dot) for node in walk(response)):
         raise FitlineError(
             f"The response {quoted(spell(response))} must name a column{_ticks_hint(response)}."
@@ -148,7 +150,9 @@ class _Expander:
             case Name() | Call():
                 if not columns_of(node) or any(isinstance(part, Dot) for part in walk(node)):
                     raise FitlineError(f"The term {spell(node)} must name a column.")
-                return {self.single(node): None}
+                return {self.single(with_computed_parts(node)): None}
+            case Chain((_, Call("c")), ("%in%",)):
+                return self.expand(Call("I", node, ()))
             case Unary("(", Chain(_, (operator,)) as comparison) if operator in COMPARISONS:
                 return self.expand(Call("I", comparison, ()))
             case Unary("(" | "+", operand):
@@ -167,7 +171,7 @@ class _Expander:
                 return terms
             case Chain((base, exponent), ("^",)):
                 return self.power(node, self.expand(base, None), exponent)
-            case Chain(operands, ("*" | "/" | ":" | "%in%", *_) as operators):
+            case Chain(operands, ("*" | "/" | ":" | "%in%", *_) as operators) if "%%" not in operators:
                 terms = self.expand(operands[0], None)
                 for operator, operand in zip(operators, operands[1:], strict=True):
                     terms = self.product(operator, terms, self.expand(operand, None), operand)
@@ -176,7 +180,7 @@ class _Expander:
             raise FitlineError(
                 "fitline has no random or absorbed effects (|). Add the group as a factor, or pass cluster=."
             )
-        raise FitlineError(f"Put the comparison {quoted(spell(node))} inside I(), as in I(year > 1990).")
+        raise FitlineError(f"Put {quoted(spell(node))} inside I(), as in I(year > 1990).")
 
     def remove(self, terms: _Terms, operand: Node, adding: bool | None) -> None:
         unwanted = self.expand(operand, adding)

@@ -115,6 +115,14 @@ def _type_two(fit: Estimates, term: Term, relatives: Sequence[Term]) -> tuple[in
     return df, squares, chi_square
 
 
+def term_test(fit: Estimates, term: Term) -> Record:
+    """Its type II test."""
+    df, _, chi_square = _type_two(
+        fit, term, [other for other in fit.design.terms if term.nodes < other.nodes]
+    )
+    return {"df": df, **fit.f_test(chi_square, df)}
+
+
 def _has_a_column_per_level(fit: Estimates, term: Term) -> bool:
     """Its coefficients then hold at the reference levels of the other factors."""
     levels = fit.design.levels.keys()

@@ -20,6 +20,7 @@ from fitline.formula.selection import Selection
 from fitline.formula.terms import read_formula
 from fitline.inference.anova import testable, wald_along
 from fitline.numerics.distributions import f_upper, ratio
+from fitline.preparing.prepare import with_formula
 from fitline.results import numbers
 from fitline.results.blocks import Items, Record, field, tabulate, test_columns, whole
 from fitline.results.notes import Note, noted
@@ -217,6 +218,7 @@ def compare(fits: Sequence[Fit]) -> Listing:
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class Blocks(Listing):
     n: int
+    n_excluded: int
 
 
 def hierarchical(response: str, blocks: Sequence[str | Sequence[str]], source: Source, spec: Spec) -> Blocks:
@@ -232,6 +234,7 @@ def hierarchical(response: str, blocks: Sequence[str | Sequence[str]], source: S
         " + ".join(map(as_term, block if isinstance(block, list | tuple) else [block])) for block in blocks
     ]
     formulas = [f"{as_term(response)} ~ {' + '.join(texts[:k]) or '1'}" for k in range(len(texts) + 1)]
+    source = with_formula(source, formulas[-1])
     parsed = (read_formula(text, source.columns, source.resolve) for text in formulas)
     needed = tuple({name: None for formula in parsed for name in formula.columns})
     fits = [fit_model(replace(spec, formula=text, complete_in=needed), source) for text in formulas]
@@ -246,4 +249,4 @@ def hierarchical(response: str, blocks: Sequence[str | Sequence[str]], source: S
     )
     first = [Note("rows", f"Every step uses the same {fits[0].n:,} rows."), *dropped_notes(fits[-1])]
     said = [*first, *fits[-1].covariance.notes(_WALD), *noted("method", notes), *source.notes(needed)]
-    return Blocks(rows, said, table, n=fits[0].n)
+    return Blocks(rows, said, table, n=fits[0].n, n_excluded=fits[0].excluded)

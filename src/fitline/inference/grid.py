@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from fitline.data.chunk import Chunk
 from fitline.data.options import Value, as_values
-from fitline.data.source import Chunk, Source
+from fitline.data.source import Source
 from fitline.data.store import Column
 from fitline.data.variable import folded
 from fitline.engine.fold import fold

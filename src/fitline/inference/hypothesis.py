@@ -72,8 +72,8 @@ def linear_hypothesis(fit: Estimates, hypothesis: str | Sequence[str]) -> Hypoth
     )
 
 
-def _restrictions(fit: Estimates, text: str) -> tuple[list[str], Floats]:
-    """Each equation's text, and its row (p + 1) of weights and a constant, which sum to 0 if it holds."""
+def marked(fit: Estimates, text: str) -> tuple[str, dict[str, list[int]], list[str]]:
+    """The text with a plain stand-in for each name; each stand-in's columns; and the names, by its number."""
     design = fit.design
     columns = {term.label: list(range(term.start, term.start + term.width)) for term in design.terms}
     columns |= {name: [j] for j, name in enumerate(design.names)} | (
@@ -88,17 +88,23 @@ def _restrictions(fit: Estimates, text: str) -> tuple[list[str], Floats]:
         f"(`{s}`)|((?<![\\w.]){s}(?![\\w.\\[]))" if re.match(r"\D", n) else f"(`{s}`)|((?!))"
         for n, s in zip(present, spellings, strict=True)
     )
-    marked = re.sub(
+    text = re.sub(
         pattern or "(?!)", lambda m: f" {_MARK}{names.index(present[((m.lastindex or 1) - 1) // 2])} ", text
     )
-    if stray := re.search(rf"(?<![\w.])(?!{_MARK}\d+ ){NAME}(\[.*?\])?", marked):
+    if stray := re.search(rf"`.*?`|(?<![\w.])(?!{_MARK}\d+ |pi\b)(?>{NAME})(\[.*?\]|(?!\())", text):
         raise FitlineError(
             f"The model has no coefficient {quoted(stray[0])}. "
             f"{suggestion(stray[0], design.names, 'coefficients')}"
         )
+    return text, {f"{_MARK}{k}": columns[name] for k, name in enumerate(names)}, names
 
+
+def _restrictions(fit: Estimates, text: str) -> tuple[list[str], Floats]:
+    """Each equation's text, and its row (p + 1) of weights and a constant, which sum to 0 if it holds."""
+    design = fit.design
+    text, lookup, names = marked(fit, text)
     labels, rows = [], []
-    for equation in re.split("[,;]", marked):
+    for equation in re.split("[,;]", text):
         shown = " ".join(re.sub(rf"{_MARK}(\d+)", lambda m: names[int(m[1])], equation).split())
         try:
             sides = [parse_expression(side) for side in re.split("==?", equation)]
@@ -108,15 +114,12 @@ def _restrictions(fit: Estimates, text: str) -> tuple[list[str], Floats]:
             ) from None
         if len(sides) == 1:
             sides.append(Number(0.0, "0"))
-        whole_term = (
-            columns[names[int(sides[0].name.removeprefix(_MARK))]] if isinstance(sides[0], Name) else []
-        )
+        whole_term = lookup[sides[0].name] if isinstance(sides[0], Name) else []
         if len(whole_term) > 1 and sides[1:] == [Number(0.0, "0")]:
             tested = [j for j in whole_term if fit.solution.kept[j]]
             labels += [f"{design.names[j]} = 0" for j in tested]
             rows += [np.eye(1, design.width + 1, j)[0] for j in tested]
             continue
-        lookup = {f"{_MARK}{k}": columns[name] for k, name in enumerate(names)}
         vectors = [_linear(side, lookup, design.width, shown) for side in sides]
         for other in vectors[1:]:
             if not (vectors[0] - other)[:-1].any():

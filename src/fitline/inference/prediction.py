@@ -1,26 +1,26 @@
 """Predictions for new rows, from the fit alone."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Literal
 
 import numpy as np
 import polars as pl
 
-from fitline.data.cells.levels import missing
-from fitline.data.source import Chunk, Source
-from fitline.data.store import Column
+from fitline.data.cells.conform import conformed
+from fitline.data.chunk import Chunk
+from fitline.data.source import Source
 from fitline.data.variable import Variable
 from fitline.engine.fold import each
-from fitline.errors import FitlineError, RowError, quoted
+from fitline.errors import FitlineError, listing, quoted
 from fitline.fitting.fit import Fit
 from fitline.formula.selection import RowRule, Selection, check_weights
 from fitline.numerics.arrays import Floats, Mask
 from fitline.numerics.distributions import t_critical
 from fitline.numerics.rows import Rows
 from fitline.options import Level, Options
-from fitline.results.numbers import exact
+from fitline.preparing.replay import behind, replayed
 
 Interval = Literal["prediction", "confidence"]
 Scale = Literal["response", "model"]
@@ -47,6 +47,15 @@ def undoes_transform(fit: Fit, request: Request) -> bool:
     return request.scale == "response" and fit.branches is not None
 
 
+def as_fitted(fit: Fit, new: Source) -> Source:
+    """New data, with the columns that the model computes."""
+    return replayed(new, fit.definitions, fit.design.formula.needed_columns, fit.spec.weights)
+
+
+def raw_columns(fit: Fit) -> list[str]:
+    return behind(fit.definitions, fit.design.formula.needed_columns)[1]
+
+
 def predictions(fit: Fit, source: Source, request: Request) -> Iterator[pl.DataFrame]:
     """Frames with one row for each row of `source`; at least one frame."""
     names, weights = fit.design.formula.needed_columns, fit.spec.weights
@@ -58,7 +67,8 @@ def predictions(fit: Fit, source: Source, request: Request) -> Iterator[pl.DataF
             if request.interval == "prediction":
                 raise FitlineError(
                     f"The fit is weighted, so a prediction interval needs each new row's weight. Add the "
-                    f"column {quoted(weights)}, or ask for --interval confidence (in Python, interval=)."
+                    f"column {listing(map(quoted, behind(fit.definitions, [weights])[1]))}, "
+                    "or ask for --interval confidence (in Python, interval=)."
                 ) from None
     found = {name: source.variable(name) for name in names}
     empty = True
@@ -72,7 +82,7 @@ def predictions(fit: Fit, source: Source, request: Request) -> Iterator[pl.DataF
 def _predict_chunk(fit: Fit, found: dict[str, Variable], request: Request, chunk: Chunk) -> pl.DataFrame:
     design = fit.design
     columns = {
-        name: _conformed(chunk.columns[name], new, design.variables[name]) for name, new in found.items()
+        name: conformed(chunk.columns[name], new, design.variables[name]) for name, new in found.items()
     }
     own = Chunk({name: columns[name] for name in fit.design.formula.needed_columns}, chunk.size)
     selection = RowRule(fills=design.rule.fills).select(own)
@@ -149,34 +159,3 @@ def _frame(
     return pl.DataFrame(dict(zip(names, columns, strict=True)), nan_to_null=True).cast(
         {"extrapolated": pl.Boolean}
     )
-
-
-def _conformed(column: Column, new: Variable, fitted: Variable) -> Column:
-    """A column of new data, held as the fit's column of that name was."""
-    name = quoted(fitted.name)
-    if new.kind == "date" and fitted.kind != "date" and not missing(column).all():
-        raise FitlineError(f"{name} holds dates in the new data, but did not in the fit.")
-    if isinstance(column, np.ndarray):
-        codes = [
-            code
-            for code in map(replace(fitted, value_labels=()).code_of, fitted.missing_values)
-            if code is not None
-        ]
-        column = np.where(np.isin(column, codes), np.nan, column) if codes else column
-        if fitted.kind != "text":
-            return column
-        labels = dict(new.value_labels)
-        values = pl.Series(column, nan_to_null=True)
-        spelt = {value: labels.get(value) or exact(value) for value in values.drop_nulls().unique()}
-        return values.replace_strict(spelt, default=None, return_dtype=pl.String)
-    column = column.set(column.is_in(fitted.missing_values), None) if fitted.missing_values else column
-    if fitted.kind == "text":
-        return column
-    numbers = {value: fitted.code_of(value) for value in column.drop_nulls().unique(maintain_order=True)}
-    for value, number in numbers.items():
-        if number is None:
-            before = f"{name} held {'dates' if fitted.kind == 'date' else 'numbers'} in the fit, but "
-            raise RowError(
-                before, int((column == value).arg_true()[0]) + 1, f" of the new data has {quoted(value)}."
-            )
-    return column.replace_strict(numbers, default=None, return_dtype=pl.Float64).to_numpy()

@@ -7,6 +7,7 @@ from fitline.data.source import Source
 from fitline.errors import FitlineError
 from fitline.fitting.fit import Fit
 from fitline.fitting.least_squares import fit_model
+from fitline.formula.evaluate import is_spline
 from fitline.formula.nodes import Call, Chain, Name, Node, Number, unwrapped, with_names
 from fitline.results.blocks import Heading, estimate_columns, field, tabulate, test_columns
 from fitline.results.notes import noted
@@ -32,7 +33,7 @@ def standardised(fit: Fit, source: Source) -> Listing:
         raise FitlineError("Standardised coefficients need a model with an intercept and no offset.")
 
     def change(node: Node) -> Node:
-        if node in fit.design.levels:
+        if node in fit.design.levels or is_spline(node):
             return node
         if isinstance(node, Call) and node.function == "poly":
             return replace(
@@ -64,6 +65,8 @@ def standardised(fit: Fit, source: Source) -> Listing:
     ]
     if any(isinstance(node, Call) and node.function == "poly" for node in formula.appearance):
         notes.append("The columns of poly() are here plain powers of the standardised variable.")
+    if any(map(is_spline, formula.appearance)):
+        notes.append("A spline's columns have no units, and stay as they are.")
     table = tabulate(rows, {"": field("term", str), **estimate_columns(fit.level), **test_columns("t")})
     return Listing(
         rows,

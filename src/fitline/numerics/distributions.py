@@ -18,7 +18,10 @@ def t_two_sided(t: Any, df: Any) -> Any:
     return 2 * special().stdtr(df, -np.abs(t))
 
 
-def t_critical(level: float, df: float) -> float:
+def t_critical(level: float, df: Any) -> Any:
+    if isinstance(df, np.ndarray):
+        distinct, places = np.unique(df, return_inverse=True)
+        return -special().stdtrit(distinct, (1 - level) / 2)[places]
     return -float(special().stdtrit(df, (1 - level) / 2)) if df > 0 else math.nan
 
 

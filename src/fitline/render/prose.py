@@ -6,13 +6,14 @@ from collections.abc import Iterator
 import numpy as np
 
 from fitline.diagnostics.finding import Checks
-from fitline.errors import listing
+from fitline.errors import counted, listing
 from fitline.fitting.fit import Fit
 from fitline.fitting.notes import dropped_rows
 from fitline.formula.design import Term
-from fitline.formula.nodes import Name, Node, columns_of, label, unwrapped
+from fitline.formula.nodes import Name, Node, columns_of, label, spell, unwrapped
 from fitline.formula.steps import LOG
 from fitline.formula.transform import Transform, transform_of
+from fitline.render.summary import curve_test
 from fitline.results import numbers
 from fitline.results.blocks import Record
 from fitline.version import __version__
@@ -89,6 +90,12 @@ def effects(fit: Fit) -> list[str]:
                 )
         elif any(len(other.members) > 1 and own & theirs for other, theirs in columns.items()):
             continue
+        elif term in design.splines and sum(bool(own & theirs) for theirs in columns.values()) == 1:
+            response = _title(fit, design.formula.response)
+            sentences.append(
+                f"{response} follows a smooth curve in {listing(sorted(own))} ({curve_test(fit, term)}): "
+                "see the plot."
+            )
         elif (term.members[0].levels is None and term.width > 1) or any(
             other is not term and own & theirs for other, theirs in columns.items()
         ):
@@ -149,6 +156,17 @@ def methods(fit: Fit, checks: Checks) -> str:
         f"We regressed {label(formula.response)} on {terms} by {how}"
         f"{'' if formula.intercept else ', without an intercept'} (n = {fit.n:,})."
     ]
+    parts += [
+        f"{found.name} was computed as {spell(found.node)}."
+        for found in fit.definitions
+        if found.name != spell(found.node) and found.name != spec.weights
+    ]
+    if fit.excluded:
+        parts.append(
+            f"A selection{f' ({spec.where})' if spec.where else ''} left out {counted(fit.excluded, 'row')}."
+        )
+    if spec.frequencies:
+        parts.append(f"Each row counted as often as its value of {spec.frequencies}.")
     if spec.weights:
         parts.append(f"Rows were weighted by {spec.weights}.")
     if dropped := dropped_rows(fit, "was"):

@@ -11,6 +11,7 @@ from fitline.fitting.fit import Fit
 from fitline.formula.design import INTERCEPT, Member
 from fitline.formula.evaluate import factor_operand
 from fitline.formula.nodes import Name, Node, columns_of, label, spell, with_names
+from fitline.render.summary import curve_test
 from fitline.results import markup, numbers
 from fitline.results.blocks import Block, Paragraph, Record, Table
 from fitline.results.result import Result
@@ -179,10 +180,16 @@ def _note(
     }
     if references:
         parts.append(f"Reference levels: {'; '.join(references)}.")
-    remarks = (
+    remarks: tuple[list[str], ...] = (
         [f"Weighted by {fit.spec.weights}" if fit.spec.weights else "" for fit in fits],
         [f"Missing predictors filled by the {fit.spec.missing}" if fit.tally.filled else "" for fit in fits],
         ["" if fit.design.formula.intercept else "R² is uncentred" for fit in fits],
+    )
+    remarks += (
+        [
+            "; ".join(f"{t.label} as a whole, {curve_test(fit, t)}" for t in fit.design.splines)
+            for fit in fits
+        ],
     )
     parts += [f"{per_model(texts)}." for texts in remarks if any(texts)]
     parts += [f"{'*' * k} p < {f'{limit:g}'.lstrip('0')}." for k, limit in enumerate(stars or (), 1)]

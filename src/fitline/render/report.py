@@ -10,7 +10,8 @@ from fitline.advice.advise import Recommendation
 from fitline.correlation.inference import CorrelationOptions
 from fitline.correlation.matrix import CorrelationTable
 from fitline.correlation.wording import METHODS, in_words
-from fitline.data.source import Chunk, Source
+from fitline.data.chunk import Chunk
+from fitline.data.source import Source
 from fitline.diagnostics.collinearity import vif
 from fitline.diagnostics.finding import Checks
 from fitline.engine.fold import fold
@@ -60,8 +61,12 @@ def model_report(source: Source, now: Examined, advice: Recommendation, advised:
     tables = [Part(summary.summary_blocks(fit))]
     if len(fit.design.terms) > 1 and fit.df_model:
         tables += [Part(anova(fit, 2).blocks())] if fit.method.has_sums_of_squares else []
-        tables.append(Part(images=[Image.of(coefficient_plot(fit), "The coefficients with their intervals")]))
-        if fit.df_model <= _MOST_PANELS and scene.sample.complete:
+        curved = sum(int(fit.solution.kept[term.span].sum()) for term in fit.design.splines)
+        if fit.df_model > curved:
+            picture = Image.of(coefficient_plot(fit), "The coefficients with their intervals")
+            tables.append(Part(images=[picture]))
+        panels = fit.df_model - curved + sum(len(term.members) == 1 for term in fit.design.splines)
+        if 0 < panels <= _MOST_PANELS and scene.sample.complete:
             pictures.append(Image.of(added_variable_plots(scene), "Each predictor, given the others"))
     sections = [
         Section("The fit", [Part(images=pictures)]),
@@ -73,7 +78,7 @@ def model_report(source: Source, now: Examined, advice: Recommendation, advised:
         reproduction(fit_command(fit.spec, source)),
     ]
     lead = [*prose.effects(fit), prose.quality(fit)]
-    title = " ~ ".join(map(spell, parse_formula(fit.spec.formula)))
+    title = " ~ ".join(map(spell, parse_formula(fit.spec.formula, source.columns)))
     subtitle = f"{_data_name(source)}, {summary.rows_used(fit)}"
     return page(title, subtitle, lead, sections, prose.trust(now.checks), not now.checks.ok)
 
@@ -128,17 +133,26 @@ def _advice_parts(now: Examined, advice: Recommendation, advised: Examined | Non
 
 
 def _left_out(fit: Fit, source: Source) -> Sequence[str]:
-    if not (notes := dropped_notes(fit)):
-        return ["None: every row was used."]
+    notes = of_kind("rows", fit.notes)
+    if not dropped_notes(fit):
+        return notes if fit.excluded else ["None: every row was used."]
 
     def dropped(chunk: Chunk) -> list[int]:
         rows = np.delete(np.arange(chunk.size), fit.design.rule.select(chunk).positions())
-        return (rows[:_LISTED_ROWS] + chunk.first_row + 1).tolist()  # type: ignore[no-any-return]
+        return chunk.row_numbers(rows[: _LISTED_ROWS + 1]).tolist()  # type: ignore[no-any-return]
 
-    rows = fold(source, list(fit.design.variables), dropped, lambda a, b: (a + b)[:_LISTED_ROWS]) or []
-    more = fit.tally.rows - fit.n - len(rows)
-    listed = [*rows, f"{more:,} more"] if more else rows
-    return [*notes, f"Their row numbers: {listing(listed, _LISTED_ROWS + 1)}."]
+    rows = (
+        fold(
+            source,
+            list(fit.design.variables),
+            dropped,
+            lambda a, b: (a + b)[: _LISTED_ROWS + 1],
+            as_rows=True,
+        )
+        or []
+    )
+    listed = [*rows[:-1], "more"] if len(rows) > _LISTED_ROWS else rows
+    return [*notes, f"Row numbers of those dropped: {listing(listed, _LISTED_ROWS + 1)}."]
 
 
 def correlation_report(table: CorrelationTable) -> str:

@@ -4,7 +4,9 @@ import math
 
 from fitline.fitting.estimates import Estimates
 from fitline.fitting.fit import Fit
+from fitline.formula.design import Term
 from fitline.formula.nodes import label, spell, unwrapped
+from fitline.inference.anova import term_test
 from fitline.numerics.distributions import ratio
 from fitline.results import numbers
 from fitline.results.blocks import (
@@ -23,7 +25,8 @@ _EQUATION_TERMS = 8
 
 def equation(fit: Estimates) -> str:
     design = fit.design
-    known = [row for row in fit.coefficients if not math.isnan(row["estimate"])]
+    curves = {name for term in design.splines for name in term.names()}
+    known = [row for row in fit.coefficients if not math.isnan(row["estimate"]) and row["term"] not in curves]
     text = ""
     for k, row in enumerate(known[:_EQUATION_TERMS]):
         size = numbers.beside_error(abs(row["estimate"]), row["std_error"])
@@ -35,7 +38,10 @@ def equation(fit: Estimates) -> str:
         )
     if len(known) > _EQUATION_TERMS:
         text += f" + ... ({len(known) - _EQUATION_TERMS:,} more)"
-    text += "".join(f" + offset({spell(node)})" for node in design.formula.offsets)
+    whole_terms = [term.label for term in design.splines] + [
+        f"offset({spell(n)})" for n in design.formula.offsets
+    ]
+    text = " + ".join(filter(None, [text, *whole_terms]))
     return f"{label(unwrapped(design.formula.response))} = {text}"
 
 
@@ -44,6 +50,17 @@ def coefficient_table(fit: Estimates) -> Table:
     estimate = columns["Estimate"]
     columns["Estimate"] = lambda row: estimate(row) or "aliased"
     return tabulate(fit.coefficients, columns)
+
+
+def curve_test(fit: Estimates, term: Term) -> str:
+    test = term_test(fit, term)
+    statistic = numbers.statistic(test["statistic"]) or "undefined"
+    return f"F({test['df']}, {fit.covariance.df}) = {statistic}, {numbers.p_phrase(test['p_value'])}"
+
+
+def curve_notes(fit: Estimates) -> list[str]:
+    tests = [f"{term.label} is one term: {curve_test(fit, term)}." for term in fit.design.splines]
+    return [" ".join([*tests, "A spline's coefficients mean nothing one by one."])] if tests else []
 
 
 def sums_table(fit: Fit) -> Table:
@@ -91,10 +108,17 @@ def goodness(fit: Fit) -> str:
 
 
 def rows_used(fit: Fit) -> str:
-    return f"{fit.n:,} of {fit.tally.rows:,} rows"
+    return f"{fit.n:,} of {fit.tally.rows + fit.excluded:,} rows"
 
 
 def summary_blocks(fit: Fit) -> list[Block]:
     sums = [sums_table(fit)] if fit.method.has_sums_of_squares else []
     head = [Paragraph(equation(fit)), Paragraph(f"Fitted to {rows_used(fit)}.")]
-    return [*head, coefficient_table(fit), *sums, Paragraph(goodness(fit)), *paragraphs(fit.notes)]
+    return [
+        *head,
+        coefficient_table(fit),
+        *paragraphs(curve_notes(fit)),
+        *sums,
+        Paragraph(goodness(fit)),
+        *paragraphs(fit.notes),
+    ]

@@ -12,6 +12,7 @@ from typing import BinaryIO
 import polars as pl
 
 from fitline.errors import FitlineError, quoted
+from fitline.results.markup import csv_of
 
 PathLike = str | os.PathLike[str]
 
@@ -121,7 +122,7 @@ def write_frames(frames: Iterator[pl.DataFrame], path: PathLike) -> None:
         pieces = []
         for k, frame in enumerate(frames):
             if kind == ".csv":
-                file.write(frame.write_csv(include_header=k == 0).encode())
+                file.write(csv_of(frame, with_header=k == 0).encode())
             else:
                 pieces.append(Path(folder, f"{k}.parquet"))
                 frame.write_parquet(pieces[-1], compression="uncompressed")

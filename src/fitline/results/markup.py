@@ -7,6 +7,8 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 
+import polars as pl
+
 from fitline.errors import FitlineError
 from fitline.results.blocks import Block, Heading, Items, Paragraph, Table, Verbatim, printable
 
@@ -178,3 +180,11 @@ def to_csv(rows: Iterable[Iterable[object]]) -> str:
     buffer = io.StringIO()
     csv.writer(buffer, lineterminator="\n").writerows(map(_inert, row) for row in rows)
     return buffer.getvalue()
+
+
+def csv_of(frame: pl.DataFrame, with_header: bool) -> str:
+    """Many rows, with their text kept from running as a spreadsheet's formula."""
+    text = (pl.selectors.string() | pl.selectors.enum()).cast(pl.String)
+    runs = text.str.contains(RUNS_AS_FORMULA) & ~text.str.contains(SIGNED_NUMBER)
+    inert = frame.with_columns(pl.when(runs).then(pl.lit("'") + text).otherwise(text).name.keep())
+    return (to_csv([frame.columns]) if with_header else "") + inert.write_csv(include_header=False)

@@ -37,13 +37,12 @@ def plain(value: Any) -> Any:
 
 
 def to_pandas(frame: pl.DataFrame, index: Any = None) -> Any:
-    """Column by column, because Polars' own conversion would also need PyArrow."""
     try:
-        import pandas
+        import pandas  # noqa: F401
     except ImportError:
         raise FitlineError("to_pandas() needs pandas: pip install pandas") from None
-    columns = {c.name: c.to_numpy() if c.dtype.is_numeric() else c.to_list() for c in frame}
-    return pandas.DataFrame(columns, index=index)
+    converted = frame.to_pandas()
+    return converted if index is None else converted.set_axis(index)
 
 
 class Result(ABC):

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -15,7 +15,7 @@ from fitline.data.options import Value, option
 from fitline.data.store import Column
 from fitline.data.variable import Variable, folded
 from fitline.errors import FitlineError, listing, quoted
-from fitline.numerics.arrays import Ints, Mask
+from fitline.numerics.arrays import Floats, Ints, Mask
 from fitline.results.numbers import exact
 
 _GENOTYPE = re.compile(r"(?:([a-z])/?\1[ ;]?)+")
@@ -29,6 +29,47 @@ def take(column: Column, index: Mask | Ints) -> Column:
     if isinstance(column, np.ndarray):
         return column[index]
     return column.filter(index) if index.dtype == bool else column.gather(index)
+
+
+def ordering_values(column: Column, variable: Variable) -> Floats:
+    """Numbers as they are, and text by the place of its level from 1."""
+    if isinstance(column, np.ndarray):
+        return column
+    return (column.cast(pl.Enum(map(str, variable.order))).to_physical().cast(pl.Float64) + 1).to_numpy()
+
+
+def factorise(columns: Sequence[Column]) -> tuple[Ints, Ints]:
+    """A row for each combination of values that occurs, and each row's combination. Gaps count as a value."""
+    codes, count = _distinct(columns[0])
+    for column in columns[1:]:
+        inner, size = _distinct(column)
+        codes, count = _distinct(codes * float(size) + inner)
+    examples = np.empty(count, np.intp)
+    examples[codes] = np.arange(len(codes))
+    return examples, codes
+
+
+def units_of(column: Column, variable: Variable) -> Ints:
+    """A number for each row's unit. Spellings of one level are one unit, unless its scale was declared."""
+    if isinstance(column, pl.Series) and not variable.declared:
+        column = column.replace({text: level_key(text) for text in column.unique().drop_nulls()})
+    return _distinct(column)[0]
+
+
+def _distinct(column: Column) -> tuple[Ints, int]:
+    """Codes in the values' order, and how many there are."""
+    values = column if isinstance(column, np.ndarray) else _alphabetical(column)
+    if len(values) and values.max() - (least := values.min()) < 4 * len(values):
+        offsets = (values - least).astype(np.intp)
+        if (offsets + least == values).all():  # close whole numbers need no sorting
+            ranks = np.cumsum(np.bincount(offsets) > 0)
+            return (ranks - 1)[offsets], int(ranks[-1])
+    distinct, codes = np.unique(values, return_inverse=True)
+    return codes, len(distinct)
+
+
+def _alphabetical(column: pl.Series) -> Floats:
+    return column.cast(pl.Enum(column.unique().drop_nulls().sort())).to_physical().cast(pl.Float64).to_numpy()
 
 
 def count_values(column: Column) -> Counter[Value]:

@@ -213,3 +213,23 @@ def mapping_store(data: Mapping[Any, Any]) -> Store:
         )
     size = max(lengths.values(), default=1)
     return FrameStore(names, [[given[name]] * size if single[name] else given[name] for name in names], size)
+
+
+def columns_of_matrix(X: Any) -> dict[str, Any]:
+    """A frame's by their names; else x1, x2, ..., or x where X has one dimension."""
+    if hasattr(X, "columns"):
+        columns = {str(name): X[name] for name in X.columns}
+    elif hasattr(X, "iloc"):
+        columns = {"x": X}  # with its index, which must be that of y
+    else:
+        try:
+            matrix = X if isinstance(X, np.ndarray) else np.ma.asarray(X)
+        except ValueError:
+            raise FitlineError("The rows of X differ in length.") from None
+        if matrix.ndim not in (1, 2):
+            raise FitlineError(f"X must have one or two dimensions, not {matrix.ndim}.")
+        matrix = np.asarray(matrix) if isinstance(matrix, np.matrix) else matrix
+        columns = (
+            {"x": matrix} if matrix.ndim == 1 else {f"x{j}": column for j, column in enumerate(matrix.T, 1)}
+        )
+    return columns

@@ -82,7 +82,8 @@ def open_package(content: Content, kind: str, options: ReadOptions) -> Store:
     if kind == "sav" and (weight := _weight_variable(content.read(0, 80), about)):
         store.notes = [
             f"The file was saved under WEIGHT BY {weight}. That may mean counts or survey weights, "
-            "so the rows are not weighted by it."
+            f"so the rows are not weighted by it. If it holds counts, pass frequencies={quoted(weight)} "
+            f"(--frequencies {weight})."
         ]
     return store
 

@@ -40,64 +40,82 @@ from fitline.results.numbers import level_name
 _MOST_CATEGORIES = 30
 
 
-def fit_plot(scene: Scene, x: str | None) -> Figure:
+class FitPanel:
     """Along `x` or the first numeric predictor, with a line for each level of the first small factor."""
-    fit, columns = scene.fit, scene.sample.selection.columns
-    design = fit.design
-    factors = {inner.name: node for node in design.levels if isinstance(inner := factor_operand(node), Name)}
-    names = sorted(
-        design.formula.predictor_columns,
-        key=lambda name: name in factors or design.variables[name].kind == "text",
-    )
-    if x is not None and x not in names:
-        raise FitlineError(
-            f"x must be one of the predictors, {listing(map(quoted, names))}, not {quoted(x)}."
-        )
-    across = x or next(iter(names), None)
-    if across is not None and across not in factors and design.variables[across].kind == "text":
-        across = None
-    small = (name for name, node in factors.items() if len(design.levels[node].labels) <= len(COLOURS))
-    split = next((name for name in small if name != across), None)
-    others = [name for name in fit.design.formula.needed_columns if name not in (across, split)]
-    shown = design.transform.base if undoes_transform(fit, Request()) else design.formula.response
-    values = scene.sample.values
-    y = values.numbers(shown)
-    groups = np.zeros(len(y), int) if split is None else design.codes(factors[split], values)
-    levels = None if split is None else design.levels[factors[split]]
 
-    with styled(6.8, 4.8) as figure:
-        axes, count = figure.subplots(), 1 if levels is None else len(levels.labels)
-        categories = design.levels[factors[across]] if across in factors else None
-        if across is None or categories is not None:
-            positions = np.zeros(len(y)) if across is None else design.codes(factors[across], values) * 1.0
-            along = (
-                positions
-                + _dodge(groups, count)
-                + np.random.default_rng(0).uniform(-0.16, 0.16, len(y)) / count
+    def __init__(self, scene: Scene, x: str | None) -> None:
+        design = scene.fit.design
+        factors = {
+            inner.name: node for node in design.levels if isinstance(inner := factor_operand(node), Name)
+        }
+        is_text = {name: design.variables[name].kind == "text" for name in design.formula.predictor_columns}
+        names = sorted(is_text, key=lambda name: name in factors or is_text[name])
+        if x is not None and x not in names:
+            raise FitlineError(
+                f"x must be one of the predictors, {listing(map(quoted, names))}, not {quoted(x)}."
             )
-            _category_axis(axes, categories)
+        across = x or next(iter(names), None)
+        self.across = None if across is not None and across not in factors and is_text[across] else across
+        small = (name for name, node in factors.items() if len(design.levels[node].labels) <= len(COLOURS))
+        self.split = next((name for name in small if name != self.across), None)
+        self.scene, self.factors = scene, factors
+        self.others = [
+            name for name in design.formula.needed_columns if name not in (self.across, self.split)
+        ]
+        self.levels = None if self.split is None else design.levels[factors[self.split]]
+        self.categories = design.levels[factors[self.across]] if self.across in factors else None
+        self.coding = self.across, self.split, self.levels and self.levels.labels
+
+    def draw(self, axes: Axes) -> tuple[Floats, Floats, dict[str, Value]]:
+        """Gives where the points are, and the values at which the other predictors were last held."""
+        scene, across, split, levels, factors = self.scene, self.across, self.split, self.levels, self.factors
+        fit, design, values = scene.fit, scene.fit.design, scene.sample.values
+        shown = design.transform.base if undoes_transform(fit, Request()) else design.formula.response
+        y, count = values.numbers(shown), 1 if levels is None else len(levels.labels)
+        groups = np.zeros(len(y), int) if split is None else design.codes(factors[split], values)
+        if across is None or self.categories is not None:
+            positions = np.zeros(len(y)) if across is None else design.codes(factors[across], values) * 1.0
+            jitter = np.random.default_rng(0).uniform(-0.16, 0.16, len(y)) / count
+            along = positions + _dodge(groups, count) + jitter
+            _category_axis(axes, self.categories)
         else:
-            along = np.asarray(columns[across])
+            along = np.asarray(scene.sample.selection.columns[across])
         grouped_points(axes, along, y, groups, ~scene.sample.drawn)
         for k in np.unique(groups).tolist():
-            held = {name: _typical(scene, name, factors.get(name), groups == k) for name in others}
+            held = {name: _typical(scene, name, factors.get(name), groups == k) for name in self.others}
             fixed = held | ({} if split is None or levels is None else {split: levels.value_of(k)})
-            if across is None or categories is not None:
-                _draw_means(scene, axes, across, categories, fixed, k, count)
+            if across is None or self.categories is not None:
+                _draw_means(scene, axes, across, self.categories, fixed, k, count)
             else:
-                span = (
-                    fit.tally.span(across)
-                    if split is None
-                    else (along[groups == k].min(), along[groups == k].max())
-                )
+                own = along[groups == k]
+                span = fit.tally.span(across) if split is None else (own.min(), own.max())
                 _draw_line(scene, axes, across, np.linspace(span[0], span[1], 200), fixed, k, count)
         axes.set_ylim(*np.clip(axes.get_ylim(), *_view(scene, 1.0)))
         axes.set(xlabel=scene.title(Name(across)) if across else "", ylabel=scene.title(shown))
-        if across is not None and categories is None and design.variables[across].kind == "date":
+        if across is not None and self.categories is None and design.variables[across].kind == "date":
             axes.xaxis.set_major_locator(locator := AutoDateLocator())  # type: ignore[no-untyped-call]
             axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
-        _legend(scene, figure, split, levels, bands=across is not None and categories is None)
-        footnote(figure, _caption(scene, held, factors, split))
+        return along, y, held
+
+    def legend(self, on: Figure | Axes, **placing: Any) -> None:
+        level, labels = level_name(self.scene.fit.level), () if self.levels is None else self.levels.labels
+        handles: list[Any] = [Line2D([], [], color=COLOURS[k], marker=MARKERS[k]) for k in range(len(labels))]
+        texts, colour = [literal(f"{self.split}: {text}", 26) for text in labels], GREY if labels else BLUE
+        if self.across is None or self.categories is not None:
+            handles += [Line2D([], [], color=colour, linewidth=width) for width in (3.5, 0.8)]
+        else:
+            dotted = Line2D([], [], color=colour, linewidth=0.7, linestyle=":")
+            inner, outer = (Patch(color=colour, alpha=alpha, linewidth=0) for alpha in (0.3, 0.1))
+            handles += [inner, dotted if labels else outer]
+        on.legend(handles, [*texts, f"{level} confidence", f"{level} prediction"], **placing)
+
+
+def fit_plot(scene: Scene, x: str | None) -> Figure:
+    panel = FitPanel(scene, x)
+    with styled(6.8, 4.8) as figure:
+        along, y, held = panel.draw(axes := figure.subplots())
+        panel.legend(figure, loc="outside upper center", ncols=3)
+        footnote(figure, _caption(scene, held, panel.factors, panel.split))
         label_points(axes, along, y, scene.labels)
     return figure
 
@@ -184,26 +202,6 @@ def _category_axis(axes: Axes, levels: Levels | None) -> None:
     )
     axes.set_xticks(range(0, len(labels), step), [literal(text, 22) for text in labels[::step]], **slant)
     axes.set_xlim(-0.6, len(labels) - 0.4)
-
-
-def _legend(scene: Scene, figure: Figure, split: str | None, levels: Levels | None, bands: bool) -> None:
-    level = level_name(scene.fit.level)
-    labels = () if levels is None else levels.labels
-    handles: list[Any] = [Line2D([], [], color=COLOURS[k], marker=MARKERS[k]) for k in range(len(labels))]
-    texts = [literal(f"{split}: {text}", 26) for text in labels]
-    colour = GREY if labels else BLUE
-    if not bands:
-        handles += [Line2D([], [], color=colour, linewidth=width) for width in (3.5, 0.8)]
-    else:
-        outer = (
-            Line2D([], [], color=colour, linewidth=0.7, linestyle=":")
-            if labels
-            else Patch(color=colour, alpha=0.1, linewidth=0)
-        )
-        handles += [Patch(color=colour, alpha=0.3, linewidth=0), outer]
-    figure.legend(
-        handles, [*texts, f"{level} confidence", f"{level} prediction"], loc="outside upper center", ncols=3
-    )
 
 
 def _caption(scene: Scene, held: Mapping[str, Value], factors: Mapping[str, Node], split: str | None) -> str:

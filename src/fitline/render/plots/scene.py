@@ -27,6 +27,7 @@ class Scene:
     def labels(self) -> dict[int, str]:
         """By position in the sample, the farthest from the line first."""
         index = np.flatnonzero(np.isin(self.sample.row, list(self.named)))
+        index = index[np.unique(self.sample.row[index], return_index=True)[1]]
         index = index[np.argsort(-np.abs(self.sample.residuals[index]))][:MOST_LABELS]
         return {int(k): self.named[int(self.sample.row[k])] for k in index}
 

@@ -3,12 +3,15 @@
 import math
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from fitline.diagnostics.boxcox import BoxCox
 from fitline.errors import FitlineError
 from fitline.fitting.fit import Fit
-from fitline.formula.nodes import label
+from fitline.formula.design import Term
+from fitline.formula.nodes import Call, label
+from fitline.numerics.arrays import Floats
 from fitline.numerics.distributions import chi_square_critical
 from fitline.render.plots.scene import Scene
 from fitline.render.plots.style import BLUE, GREY, ORANGE, footnote, label_points, literal, points, styled
@@ -17,13 +20,36 @@ from fitline.results.numbers import level_name
 MOST_COEFFICIENTS, MOST_PANELS = 40, 12
 
 
-def _slopes(fit: Fit, most: int) -> tuple[list[int], str]:
-    """The estimated coefficients but the intercept, and a remark if some had to be left out."""
-    kept = np.flatnonzero(fit.solution.kept)[fit.design.formula.intercept :]
+def _slopes(fit: Fit, most: int, with_curves: bool = False) -> tuple[list[int], str]:
+    """The estimated coefficients but the intercept, and a remark if some had to be left out.
+
+    A spline's mean nothing one by one: with `with_curves`, its first stands for the whole curve.
+    """
+    is_shown = fit.solution.kept.copy()
+    for term in fit.design.splines:
+        is_shown[term.span] = False
+        is_shown[term.start] = with_curves and len(term.members) == 1
+    kept = np.flatnonzero(is_shown[fit.design.formula.intercept :]) + fit.design.formula.intercept
     if not len(kept):
-        raise FitlineError("This plot needs a model with at least one predictor.")
+        raise FitlineError("This plot needs a model with at least one predictor that is not a spline.")
     shown = sorted(kept[np.argsort(fit.design.indicators[kept], kind="stable")[:most]].tolist())
-    return shown, (f"Showing {most} of {len(kept):,} coefficients. " if len(kept) > most else "")
+    remark = f"Showing {most} of {len(kept):,} coefficients. " if len(kept) > most else ""
+    return shown, remark + ("Splines are in the fit plot. " if fit.design.splines and not with_curves else "")
+
+
+def _curve_panel(scene: Scene, term: Term, axes: Axes) -> tuple[Floats, Floats]:
+    """A spline's part in the fit, with the residuals about it."""
+    fit, sample, [node] = scene.fit, scene.sample, term.nodes
+    assert isinstance(node, Call)
+    own = np.zeros(fit.design.width)
+    own[term.span] = fit.solution.beta[term.span]
+    x, curve = sample.values.numbers(node.operand), sample.x.dot(own) * fit.y_unit
+    curve -= curve.mean()
+    y, order = curve + sample.residuals * fit.y_unit, np.argsort(x)
+    points(axes, x, y)
+    axes.plot(x[order], curve[order], color=ORANGE)
+    axes.set(xlabel=scene.title(node.operand), ylabel=f"{literal(term.label, 22)} + residual")
+    return x, y
 
 
 def coefficient_plot(fit: Fit) -> Figure:
@@ -51,16 +77,20 @@ def coefficient_plot(fit: Fit) -> Figure:
 def added_variable_plots(scene: Scene) -> Figure:
     """Each panel's least-squares slope is that coefficient (Frisch, Waugh and Lovell)."""
     fit, sample = scene.fit, scene.sample
-    shown, remark = _slopes(fit, MOST_PANELS)
+    shown, remark = _slopes(fit, MOST_PANELS, with_curves=True)
+    curves = {term.start: term for term in fit.design.splines}
     across = min(len(shown), 2 if len(shown) == 4 else 3)
     down = math.ceil(len(shown) / across)
     with styled(max(3.3 * across, 5), 2.9 * down + 0.4) as figure:
         drawn = []
         for k, j in enumerate(shown, 1):
+            axes = figure.add_subplot(down, across, k)
+            if j in curves:
+                drawn.append((axes, *_curve_panel(scene, curves[j], axes)))
+                continue
             root_row, slope = fit.solution.root[j], fit.coefficients[j]["estimate"]
             x = sample.x.dot(fit.solution.root @ root_row) / (root_row @ root_row) * fit.design.unit[j]
             y = sample.residuals * fit.y_unit + slope * x
-            axes = figure.add_subplot(down, across, k)
             points(axes, x, y)
             axes.plot(ends := np.array([x.min(), x.max()]), slope * ends, color=ORANGE)
             response = literal(label(fit.design.formula.response), 22)

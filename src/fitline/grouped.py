@@ -1,0 +1,228 @@
+"""What by= returns: a result for each group, side by side if they are few and else in summary."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+import numpy as np
+import polars as pl
+
+from fitline.data.source import Source
+from fitline.errors import FitlineError, NoSuchAttributeError, counted, listing
+from fitline.fitting.by_group import fit_groups
+from fitline.fitting.least_squares import fit_model
+from fitline.fitting.options import Spec
+from fitline.formula.terms import read_formula
+from fitline.model import Model
+from fitline.preparing.groups import HANDFUL, Groups
+from fitline.preparing.prepare import both_conditions
+from fitline.render import groups as shown
+from fitline.results.blocks import Block, Heading, Paragraph, Record, paragraphs
+from fitline.results.notes import Note, noted, of_kind
+from fitline.results.result import Result, plain
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+R = TypeVar("R", bound=Result)
+_NAMED = 5
+
+
+class ByGroup(Result, Generic[R]):
+    """A result for each group, in level order. Index it by a group, or loop over it as over a dict."""
+
+    def __init__(self, groups: Groups, failures: dict[int, str], columns: Sequence[str]) -> None:
+        self._groups, self._failures, self._columns = groups, failures, columns
+        self._members: dict[int, R] = {}
+
+    def _member(self, k: int) -> R:
+        return self._members[k]
+
+    def __getitem__(self, group: Any) -> R:
+        if (k := self._groups.find(group)) in self._failures:
+            raise FitlineError(f"{self._groups.labels[k]} has no result. {self._failures[k]}")
+        return self._member(k)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        example = f"result[{self._groups.names[self._sound[0]]!r}].{name}"
+        raise NoSuchAttributeError(
+            f"This holds a result for each group, and has no {name}. Take one, as in {example}."
+        )
+
+    @property
+    def _sound(self) -> list[int]:
+        return [k for k in range(len(self._groups)) if k not in self._failures]
+
+    def __len__(self) -> int:
+        return len(self._groups) - len(self._failures)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.keys())
+
+    def keys(self) -> list[Any]:
+        """The groups that have a result."""
+        return [self._groups.names[k] for k in self._sound]
+
+    def values(self) -> Iterator[R]:
+        """Their results."""
+        return map(self._member, self._sound)
+
+    def items(self) -> Iterator[tuple[Any, R]]:
+        """Each group that has a result, with it."""
+        return zip(self.keys(), self.values(), strict=True)
+
+    def _about(self, said: dict[int, str], rest: str) -> list[Note]:
+        labels, places = self._groups.labels, sorted(said)
+        texts = [f"{labels[k]}: {said[k]}" for k in places[:_NAMED]]
+        more = [f"{rest}: {listing((labels[k] for k in places[_NAMED:]), 20)}."] if places[_NAMED:] else []
+        return noted("undefined", texts + more)
+
+    @property
+    def notes(self) -> list[Note]:
+        """On the rows, and on groups without a result."""
+        failed = self._about(
+            {k: f"no result. {why}" for k, why in self._failures.items()}, "Also without a result"
+        )
+        return [*failed, *self._groups.notes, *self._groups.source.notes(self._columns)]
+
+    def to_dict(self) -> Record:
+        """`rows` has the group, then the usual keys."""
+        whole = {"by": list(self._groups.by), "n_excluded": self._groups.source.whole.excluded}
+        return whole | {"rows": self._rows(), "notes": plain(self.notes)}
+
+    def _rows(self) -> list[Record]:
+        return self.records()
+
+
+class Tables(ByGroup[R]):
+    """Of correlations or of descriptions. `subject` are the keys that say what a row is about."""
+
+    def __init__(
+        self,
+        groups: Groups,
+        columns: Sequence[str],
+        work: Callable[[Source], R],
+        subject: Sequence[str],
+        show: Callable[[list[Record], bool], list[Block]],
+    ) -> None:
+        found = dict(enumerate(groups.results(np.arange(len(groups)), columns, work)))
+        super().__init__(
+            groups, {k: str(r) for k, r in found.items() if isinstance(r, FitlineError)}, columns
+        )
+        self._members = {k: result for k, result in found.items() if not isinstance(result, FitlineError)}
+        self._subject, self._show = subject, show
+        if not self._members:
+            raise FitlineError(self._failures[0])
+
+    def _stacked(self, rows_of: Callable[[R], list[Record]]) -> list[Record]:
+        rows = {k: rows_of(result) for k, result in self._members.items()}
+        blank = [
+            {key: v if key in self._subject else None for key, v in row.items()} for row in rows[min(rows)]
+        ]
+        return [
+            {"group": name, **row} for k, name in enumerate(self._groups.names) for row in rows.get(k, blank)
+        ]
+
+    def _rows(self) -> list[Record]:
+        return self._stacked(lambda result: result.to_dict()["rows"])
+
+    def records(self) -> list[Record]:
+        return self._stacked(lambda result: result.records())
+
+    def blocks(self) -> Sequence[Block]:
+        is_few = len(self._groups) <= HANDFUL
+        own = {k: " ".join(of_kind("caution", r.notes)) for k, r in self._members.items()}  # type: ignore[attr-defined]
+        cautions = self._about({k: text for k, text in own.items() if text}, "Also with a caution")
+        title = Heading(f"By {listing(self._groups.by)}: {counted(len(self._groups), 'group')}")
+        return [title, *self._show(self._rows(), is_few), *paragraphs([*cautions, *self.notes])]
+
+
+class Models(ByGroup[Model]):
+    """The same model in each group. A group's full Model, with its checks, is made when it is asked for."""
+
+    def __init__(self, spec: Spec, source: Source, by: Sequence[str]) -> None:
+        self._spec, self._fits = spec, fit_groups(spec, source, by)
+        columns = [*read_formula(spec.formula, source.columns, source.resolve).columns, *spec.extra_columns]
+        super().__init__(self._fits.groups, self._fits.failures, columns)
+
+    def _member(self, k: int) -> Model:
+        if k not in self._members:
+            source, where = self._groups.only(k), both_conditions(self._spec.where, self._groups.condition(k))
+            self._members[k] = Model(fit_model(replace(self._spec, where=where), source), source)
+        return self._members[k]
+
+    def _named(self, frame: pl.DataFrame) -> pl.DataFrame:
+        return frame.select(pl.Series("group", self._groups.names).gather(frame["k"]), pl.exclude("k"))
+
+    def to_polars(self) -> pl.DataFrame:
+        return self._named(self._fits.coefficients)
+
+    def records(self) -> list[Record]:
+        return self.to_polars().to_dicts()
+
+    @cached_property
+    def _n(self) -> int:
+        return int(self._fits.statistics["n"].sum())
+
+    @property
+    def notes(self) -> list[Note]:
+        remarks = self._about(
+            {k: " ".join(said) for k, said in self._fits.remarks.items()}, "Also with undefined figures"
+        )
+        if dropped := int(self._groups.sizes[self._sound].sum()) - self._n:
+            remarks.append(
+                Note("rows", f"Dropped {counted(dropped, 'row')} with a missing value or no weight.")
+            )
+        steps = self._groups.source.preparation.steps
+        if any(
+            step.definition and step.definition.is_in_time and not step.definition.panel for step in steps
+        ):
+            across = (
+                "Lags are taken before the rows are grouped. If each group is a series of its own, name it"
+            )
+            remarks.append(Note("caution", f"{across} with panel= too."))
+        return [*remarks, *super().notes]
+
+    def to_dict(self) -> Record:
+        """`groups` has each one's n, df_residual, sigma and r_squared."""
+        spec = self._spec
+        head = {
+            "formula": spec.formula,
+            "method": spec.method,
+            "se": spec.se,
+            "level": spec.level,
+            "n": self._n,
+        }
+        return head | {"groups": self._named(self._fits.statistics).to_dicts()} | super().to_dict()
+
+    @property
+    def _few(self) -> dict[str, Model] | None:
+        return (
+            {self._groups.labels[k]: self._member(k) for k in self._sound}
+            if len(self._groups) <= HANDFUL
+            else None
+        )
+
+    def blocks(self) -> Sequence[Block]:
+        lead = f"{self._spec.formula}, by {listing(self._groups.by)}"
+        size = Paragraph(f"Fitted to {counted(len(self), 'group')}, with {counted(self._n, 'row')} in all.")
+        if few := self._few:
+            body = shown.side_by_side(
+                {label: (model.internals, model.check()) for label, model in few.items()}
+            )
+        else:
+            body = shown.many_fits(self._fits, self._spec.level)
+        return [Heading(lead), size, *body, *paragraphs(self.notes)]
+
+    def plot(self, *, x: str | None = None) -> "Figure":
+        """A panel for each of a few groups, on shared axes; for many, each term's estimates in order."""
+        from fitline.render.plots import groups
+
+        if few := self._few:
+            return groups.small_multiples({label: model._scene() for label, model in few.items()}, x)
+        if x is not None:
+            raise FitlineError(f"x applies only to the panels of up to {HANDFUL} groups.")
+        return groups.ranked_estimates(self._fits.coefficients, self._spec.level)

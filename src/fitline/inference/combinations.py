@@ -1,0 +1,138 @@
+"""The coefficients' covariance, and functions of them by the delta method."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fitline.data.variable import Variable
+from fitline.errors import FitlineError, quoted
+from fitline.fitting.estimates import Estimates
+from fitline.formula.evaluate import Evaluator
+from fitline.formula.functions import FUNCTIONS
+from fitline.formula.nodes import Call, Chain, Unary, columns_of, walk
+from fitline.formula.parser import parse_expression
+from fitline.inference.hypothesis import marked
+from fitline.numerics.distributions import t_critical
+from fitline.results import numbers
+from fitline.results.blocks import (
+    Block,
+    Record,
+    Table,
+    estimate_columns,
+    field,
+    paragraphs,
+    tabulate,
+    test_columns,
+)
+from fitline.results.notes import Note
+from fitline.results.result import Result
+
+_COMPLEX_STEP = (
+    1e-30  # of a coefficient's size; f(b + ih) has h f'(b) as its imaginary part, with no cancellation
+)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class CoefficientCovariance(Result):
+    terms: list[str]
+    matrix: list[list[float]]
+    notes: list[Note]
+
+    def records(self) -> list[Record]:
+        lines = zip(self.terms, self.to_dict()["matrix"], strict=True)
+        return [{"": term, **dict(zip(self.terms, line, strict=True))} for term, line in lines]
+
+    def blocks(self) -> Sequence[Block]:
+        body = [
+            [term, *map(numbers.number, line)] for term, line in zip(self.terms, self.matrix, strict=True)
+        ]
+        return [Table(["", *self.terms], body), *paragraphs(self.notes)]
+
+
+def vcov(fit: Estimates) -> CoefficientCovariance:
+    """Rows and columns are undefined where the coefficient has no standard error."""
+    has_error = np.isfinite([row["std_error"] for row in fit.coefficients])
+    root = fit.uncentred[:, :-1] * np.where(has_error, fit.y_unit / fit.design.unit[:-1], np.nan)[:, None]
+    meat = fit.covariance.meat
+    matrix = (root * fit.covariance.variance if meat is None else root @ meat) @ root.T
+    return CoefficientCovariance(fit.design.names, ((matrix + matrix.T) / 2).tolist(), fit.covariance.notes())
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Estimate(Result):
+    expression: str
+    estimate: float
+    std_error: float
+    statistic: float
+    p_value: float
+    conf_low: float
+    conf_high: float
+    df: int
+    level: float
+    notes: list[Note]
+
+    def blocks(self) -> Sequence[Block]:
+        columns = {"": field("expression", str), **estimate_columns(self.level), **test_columns("t")}
+        return [tabulate([vars(self)], columns), *paragraphs(self.notes)]
+
+
+def estimate(fit: Estimates, expression: str) -> Estimate:
+    if not isinstance(expression, str):
+        raise FitlineError('Write the function of the coefficients as text, such as "a / b".')
+    text, places, _ = marked(fit, expression)
+    try:
+        node = parse_expression(text)
+    except FitlineError:
+        raise FitlineError(
+            f'Cannot read {quoted(expression)}. Write arithmetic in the coefficients, such as "exp(a) / b".'
+        ) from None
+    for part in walk(node):
+        signs = (
+            part.operators if isinstance(part, Chain) else (part.operator,) if isinstance(part, Unary) else ()
+        )
+        if not set(signs) <= set("(+-*/^") or (
+            isinstance(part, Call) and not FUNCTIONS[part.function].is_analytic
+        ):
+            raise FitlineError(
+                f"{quoted(expression)} must be smooth: arithmetic, with such functions as log and exp."
+            )
+    names = columns_of(node)
+    if not names or any(len(places[name]) > 1 for name in names):
+        raise FitlineError(
+            f"{quoted(expression)} must be a function of single coefficients, such as x or g[b]."
+        )
+    at = [places[name][0] for name in names]
+    beta = np.array([fit.coefficients[j]["estimate"] for j in at])
+    steps = _COMPLEX_STEP * np.where(beta == 0, 1.0, np.abs(beta))
+
+    def evaluated(values: Any) -> Any:
+        variables = {name: Variable(name) for name in names}
+        with np.errstate(all="ignore"):
+            return Evaluator(dict(zip(names, values, strict=True)), variables, {}, strict=False).numbers(node)
+
+    value, gradient = evaluated(beta[:, None]), np.zeros((1, fit.design.width))
+    np.add.at(gradient[0], at, evaluated(beta[:, None] + 1j * np.diag(steps)).imag / steps)
+    if (
+        not np.isfinite([*value, *gradient[0]]).all()
+        or not fit.estimable(working := fit.to_working(gradient))[0]
+    ):
+        raise FitlineError(
+            f"{quoted(expression)} is undefined at these estimates, or involves an aliased term."
+        )
+    [row] = fit.inference(value, fit.combine(working)[1])
+    notes = [Note("method", "By the delta method, which is exact only for a linear function.")]
+    # If the function is far from straight within a coefficient's interval, so symmetric an interval misleads.
+    reach = t_critical(fit.level, fit.covariance.df) * np.array(
+        [fit.coefficients[j]["std_error"] for j in at]
+    )
+    above, below = (evaluated(beta[:, None] + side * np.diag(reach)) - value for side in (1, -1))
+    if not (np.abs(above + below) <= 0.5 * np.abs(above - below).max()).all() and np.isfinite(reach).all():
+        rough = (
+            "The function bends sharply within the coefficients' intervals, as a ratio does when its divisor"
+        )
+        notes.append(Note("caution", f"{rough} could be 0. The interval and the test are then unreliable."))
+    return Estimate(
+        expression, **row, df=fit.covariance.df, level=fit.level, notes=notes + fit.covariance.notes()
+    )

@@ -1,0 +1,127 @@
+"""The user's options, applied to a Source."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from fitline.data.source import Source
+from fitline.data.steps import Role, Step
+from fitline.engine.fold import fold, load
+from fitline.engine.opening import open_source
+from fitline.errors import FitlineError, quoted
+from fitline.formula.definition import with_separate_parts
+from fitline.formula.nodes import Name, columns_of
+from fitline.formula.parser import parse_expression
+from fitline.formula.terms import read_formula
+from fitline.preparing.computing import stored, with_expression, with_parts
+from fitline.preparing.options import RowOptions
+
+GIVEN_WEIGHTS = "(weights)"
+
+
+def prepared(source: Source, options: RowOptions) -> Source:
+    define, frequencies = options.define or {}, getattr(options, "frequencies", None)
+    settings = {"order": options.order, "panel": options.panel, "frequencies": frequencies}
+    if not define and options.where is None and not any(value is not None for value in settings.values()):
+        return source
+    source = _noting(source, {name: value for name, value in settings.items() if value is not None})
+    if frequencies is not None and not isinstance(frequencies, str):
+        raise FitlineError("frequencies must be the name of a column of the data, or an expression.")
+    # Where they can, frequencies come first, so that a definition's constants count the cases.
+    is_stored = frequencies is not None and source.has(frequencies) and frequencies not in define
+    if is_stored:
+        source = _with_frequencies(source, str(frequencies))
+    for name, text in define.items():
+        source = _with_text(source, "defined", name.strip(), text, f"the definition of {quoted(name)}")
+        source = _noting(
+            source, {"define": [*source.preparation.settings.get("define", ()), f"{name}={text}"]}
+        )
+    if frequencies is not None and not is_stored:
+        source = _with_frequencies(source, frequencies)
+    for name in filter(None, (options.order, options.panel)):
+        source.resolve(name)
+    return source if options.where is None else with_condition(source, options.where)
+
+
+def _noting(source: Source, settings: dict[str, Any]) -> Source:
+    return source.prepared(replace(source.preparation, settings={**source.preparation.settings, **settings}))
+
+
+def _with_text(source: Source, role: Role, name: str, text: Any, subject: str) -> Source:
+    node = parse_expression(text, source.columns, subject, source.resolve)
+    return with_expression(source, role, name, with_separate_parts(node), text.strip())
+
+
+def both_conditions(earlier: str | None, later: str) -> str:
+    return later if earlier is None else f"({earlier}) & ({later})"
+
+
+def with_condition(source: Source, text: str) -> Source:
+    source = _with_text(source, "condition", "where", text, "where")
+    if source.preparation.steps[-1].variable.kind in ("text", "date"):
+        raise FitlineError(f'where={quoted(text)} must be true or false, as in where="age >= 18".')
+    return _noting(source, {"where": both_conditions(source.preparation.settings.get("where"), text)})
+
+
+def _with_frequencies(source: Source, text: str) -> Source:
+    if source.has(text):
+        source = unlisting(with_expression(source, "frequency", "frequencies", Name(text), text), [text])
+    else:
+        source = _with_text(source, "frequency", "frequencies", text, "frequencies")
+    if source.preparation.steps[-1].variable.kind in ("text", "date"):
+        raise FitlineError(f"The frequencies in {quoted(text)} must be numbers.")
+    return source
+
+
+def unlisting(source: Source, names: Iterable[str]) -> Source:
+    """These are no longer among "all other columns"."""
+    unlisted = source.preparation.unlisted | set(map(source.resolve, names))
+    return source.prepared(replace(source.preparation, unlisted=unlisted))
+
+
+def with_formula(source: Source, text: str) -> Source:
+    """With a column for each part of the formula that needs one."""
+    if "(" not in text:
+        return source
+    formula = read_formula(text, source.columns, source.resolve)
+    return with_parts(source, formula.response, *formula.appearance, *formula.offsets)
+
+
+def with_weights(source: Source, weights: Any) -> tuple[Source, str | None]:
+    """And the name of the column that then holds them."""
+    if weights is None or (isinstance(weights, str) and source.has(weights)):
+        return source, weights
+    if not isinstance(weights, str):
+        return _with_given_weights(source, weights), GIVEN_WEIGHTS
+    if not columns_of(parse_expression(weights, source.columns, "weights", source.resolve)):
+        raise FitlineError(f"weights={quoted(weights)} must name a column.")
+    return _with_text(source, "term", weights, weights, "weights"), weights
+
+
+def _with_given_weights(source: Source, weights: Any) -> Source:
+    if not hasattr(weights, "__len__") or getattr(weights, "ndim", 1) != 1 or isinstance(weights, dict | set):
+        raise FitlineError(
+            "weights must be a column's name, an expression, or a sequence with a value for each row."
+        )
+    if (
+        hasattr(weights, "iloc")
+        and source.store.index is not None
+        and not weights.index.equals(source.store.index)
+    ):
+        raise FitlineError(
+            "The weights have another index than the data. Make them a column of it, to align them."
+        )
+    given, every = open_source({GIVEN_WEIGHTS: weights}), source.on_every_row()
+    values = load(given, [GIVEN_WEIGHTS]).columns[GIVEN_WEIGHTS]
+    fold(every, [], lambda chunk: None, lambda a, b: a)
+    if len(values) != every.whole.rows:
+        raise FitlineError(
+            f"There are {len(values):,} weights for {every.whole.rows:,} rows. Give one for each row, "
+            "before where."
+        )
+    own = values.copy() if isinstance(values, np.ndarray) else values
+    step = Step("term", given.variable(GIVEN_WEIGHTS), GIVEN_WEIGHTS, {}, partial(stored, own))
+    return source.knowing_rows_of(every).with_step(step)

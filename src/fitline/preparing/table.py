@@ -1,0 +1,98 @@
+"""Data as fitline.read returns it, and as a frame again."""
+
+from collections.abc import Iterator, Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from fitline.data.chunk import Chunk
+from fitline.data.options import option
+from fitline.data.source import Source
+from fitline.data.store import Column
+from fitline.data.variable import Variable
+from fitline.engine.fold import each, fold, load
+from fitline.errors import FitlineError, quoted
+from fitline.results import files
+from fitline.results.numbers import exact
+from fitline.results.result import to_pandas
+
+
+class Data(Source):
+    """What fitline.read returns: pass it as `data` to any other function."""
+
+    def __init__(self, source: Source) -> None:
+        vars(self).update(vars(source))
+
+    def frames(self) -> Iterator[pl.DataFrame]:
+        names = [*filter(None, [self.store.row_names if self.store.index is None else None]), *self.columns]
+        variables = self.variables(names)
+        numeric = [name for name, variable in variables.items() if variable.kind in ("number", "date")]
+        found = fold(self, numeric, _not_whole, lambda a, b: a | b, as_rows=True) or set()
+        for name in (name for name, is_huge in found if is_huge and self._is_stored_whole(name)):
+            raise FitlineError(
+                f"{quoted(name)} has whole numbers too long to be held exactly. If they are codes, "
+                "store them "
+                f"as text, and pass {option('scales', name + '=nominal')}."
+            )
+        fractional = {name for name, _ in found}
+        is_empty = True
+        for frame in each(self, names, partial(_frame, variables, fractional)):
+            is_empty = False
+            yield frame
+        if is_empty:
+            yield _frame(variables, set(), load(self, names))
+
+    def _is_stored_whole(self, name: str) -> bool:
+        cells = self.first_cells(key) if isinstance(key := self.key(name), str) else None
+        return isinstance(cells, pl.Series) and bool(cells.cast(pl.String).str.contains(r"^\d{16,}$").any())
+
+    def to_polars(self) -> pl.DataFrame:
+        """The table as fitline understood it: the rows kept, with the defined columns, labels and dates."""
+        return pl.concat(self.frames())
+
+    def to_pandas(self) -> Any:
+        """As to_polars(). Rows that came from a pandas frame keep its index."""
+        frame = self.to_polars()
+        return to_pandas(frame, index_of(self))
+
+    def save(self, path: files.PathLike) -> None:
+        """Write to_polars() to .csv or .parquet, chunk by chunk."""
+        files.write_frames(self.frames(), path)
+
+
+def index_of(source: Source) -> Any:
+    """Of a pandas frame's rows that are kept; None for other data. It must follow a pass."""
+    if source.store.index is None or not source.preparation.having("condition", "frequency"):
+        return source.store.index
+    rows = each(source, [], lambda chunk: chunk.row_numbers(np.arange(chunk.size)) - 1)
+    return source.store.index[np.concatenate(list(rows))]
+
+
+def _not_whole(chunk: Chunk) -> set[tuple[str, bool]]:
+    """The columns with fractions, and those (True) with values beyond the exact whole numbers."""
+    columns = {name: np.asarray(values) for name, values in chunk.columns.items()}
+    huge = {(name, True) for name, values in columns.items() if (np.abs(values) >= 2**53).any()}
+    return huge | {(name, False) for name, values in columns.items() if (values > np.floor(values)).any()}
+
+
+def _frame(variables: Mapping[str, Variable], fractional: set[str], chunk: Chunk) -> pl.DataFrame:
+    return pl.DataFrame(
+        {name: _typed(chunk.columns[name], v, name in fractional) for name, v in variables.items()}
+    )
+
+
+def _typed(column: Column, variable: Variable, has_fractions: bool) -> pl.Series:
+    if isinstance(column, pl.Series):
+        return column.cast(pl.Enum(map(str, variable.order))) if variable.order else column
+    values = pl.Series(column.copy(), nan_to_null=True)
+    if variable.kind == "date" and has_fractions:
+        return (values * 86_400_000).round().cast(pl.Int64).cast(pl.Datetime("ms"))
+    if variable.kind in ("date", "logical"):
+        return values.cast(pl.Int32).cast(pl.Date if variable.kind == "date" else pl.Boolean)
+    if not variable.categorical or not variable.value_labels:
+        return values if has_fractions else values.cast(pl.Int64)
+    labels = dict(variable.value_labels)
+    spelt = {code: labels.get(code) or exact(code) for code in values.drop_nulls().unique()}
+    return values.replace_strict(spelt, default=None, return_dtype=pl.String)
