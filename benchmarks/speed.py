@@ -64,6 +64,13 @@ def in_memory(frame, formula):
     yield "bare X'X", (timed(lambda: matrix.T @ matrix)[0], None)
 
 
+def by_group(frame, formula):
+    report = polars_ds.lin_reg_report(*frame.drop("y").columns, target="y", add_bias=True).alias("found")
+    frame = frame.with_columns(g=np.random.default_rng(1).integers(0, 5000, len(frame)))
+    yield "fitline", timed(lambda: fl.lm(formula, frame, by="g").to_polars()["estimate"][1])
+    yield "polars-ds", timed(lambda: frame.group_by("g").agg(report).sort("g")["found"][0][0]["beta"])
+
+
 def with_factors(frame, formula):
     rng = np.random.default_rng(1)
     names = {"a": 50, "b": 200}
@@ -109,6 +116,7 @@ WORKLOADS = {
     "wide": (in_memory, 100_000, 500),
     "small": (in_memory, 100, 3),
     "factors": (with_factors, 2_000_000, 5),
+    "groups": (by_group, 2_000_000, 5),
     "start": (from_file, 50, 2),
     "file": (from_file, 2_000_000, 10),
     "pearson": (correlated("pearson", gaps=0.05), 100_000, 99),

@@ -5,8 +5,11 @@ from functools import cached_property
 from pathlib import Path
 
 import fitline
+from fitline.grouped import ByGroup, Models
 from fitline.options import options_of
+from fitline.preparing.table import Data
 from fitline.results.result import Result
+from fitline.sklearn import Regressor
 
 PAGE = Path(__file__).with_suffix(".md")
 HEAD = """# Reference
@@ -43,7 +46,11 @@ def members(title, prefix, owner):
     parts = [f"## {title}", inspect.getdoc(owner).split("\n\n")[0]]
     for name, member in vars(owner).items():
         is_shown = inspect.isfunction(member) or isinstance(member, property | cached_property)
-        if is_shown and not name.startswith("_") and name not in ("blocks", "records", "source", "sample"):
+        if (
+            is_shown
+            and not name.startswith("_")
+            and name not in ("blocks", "records", "source", "sample", "frames")
+        ):
             parts += entry(f"{prefix}.{name}", member)
     return parts
 
@@ -53,6 +60,12 @@ def page():
     functions = [entry(f"fitline.{name}", f) for name, f in public.items() if inspect.isfunction(f)]
     parts = [HEAD, "## Functions", *(part for found in functions for part in found)]
     parts += members("Models", "model", fitline.Model) + members("Every result", "result", Result)
+    parts += members("Data", "data", Data) + members("Results by group", "groups", ByGroup)
+    parts += [
+        *entry("fits.plot", Models.plot),
+        "## scikit-learn",
+        *entry("fitline.sklearn.Regressor", Regressor),
+    ]
     return "\n\n".join([*parts, "## Errors", *entry("fitline.FitlineError", fitline.FitlineError)]) + "\n"
 
 

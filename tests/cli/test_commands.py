@@ -1,5 +1,6 @@
 import json
 
+import numpy as np
 import polars as pl
 import pytest
 from support import SURVEY, TREES, close, column
@@ -8,6 +9,8 @@ import fitline as fl
 
 FORMULA = "y ~ x * h + g"
 MODEL = fl.lm(FORMULA, SURVEY)
+PREPARING = ["--where", "z > 3", "--define", "far=x >= 5", "--frequencies", "dose"]
+PREPARED = {"where": "z > 3", "define": {"far": "x >= 5"}, "frequencies": "dose"}
 
 
 @pytest.mark.parametrize(
@@ -36,6 +39,17 @@ MODEL = fl.lm(FORMULA, SURVEY)
             ["describe", "--missing-values", "-99,4"],
             lambda: fl.describe(fl.read(SURVEY, missing_values=[-99, 4])),
         ),
+        (["vcov", FORMULA], MODEL.vcov),
+        (
+            ["estimate", "y ~ w + h", "-w/(2*h[yes])"],
+            lambda: fl.lm("y ~ w + h", SURVEY).estimate("-w/(2*h[yes])"),
+        ),
+        (["estimate", "y ~ w + h", "-h[yes]/w"], lambda: fl.lm("y ~ w + h", SURVEY).estimate("-h[yes]/w")),
+        (["reliability", "z", "m", *PREPARING], lambda: fl.reliability(SURVEY, ["z", "m"], **PREPARED)),
+        (["crosstab", "g", "far", *PREPARING], lambda: fl.crosstab(SURVEY, "g", "far", **PREPARED)),
+        (["fit", "y ~ far", "--by", "g", *PREPARING], lambda: fl.lm("y ~ far", SURVEY, by="g", **PREPARED)),
+        (["cor", "x", "y", "--by", "g", *PREPARING], lambda: fl.cor(SURVEY, ["x", "y"], by="g", **PREPARED)),
+        (["describe", "x", "--by", "g", "--by", "h"], lambda: fl.describe(SURVEY, ["x"], by=["g", "h"])),
     ],
     ids=lambda value: value[0] if isinstance(value, list) else "",
 )
@@ -49,6 +63,21 @@ def test_fit_as_json_adds_the_checks(run):
     assert json.loads(run("fit", SURVEY, FORMULA, "--json")[1]) == MODEL.to_dict() | {
         "checks": MODEL.check().to_dict()
     }
+
+
+def test_read_writes_the_prepared_rows_and_says_what_it_did(run, tmp_path):
+    expected = fl.read(SURVEY, where="z > 3", define={"far": "x >= 5"}).to_polars()
+    status, _, errors = run("read", SURVEY, *PREPARING[:4], "-o", tmp_path / "kept.parquet")
+    assert status == 0
+    assert pl.read_parquet(tmp_path / "kept.parquet").equals(expected)
+    assert f"Kept {expected.height} of 90 rows" in errors
+    assert json.loads(run("read", SURVEY, *PREPARING[:4], "--json")[1])["rows"] == expected.to_dicts()
+
+
+def test_a_saved_model_predicts_at_raw_values(run, tmp_path):
+    run("fit", SURVEY, "y ~ far", *PREPARING, "--save", tmp_path / "model.json")
+    rows = json.loads(run("predict", tmp_path / "model.json", "--at", "x=1,9", "--json")[1])["rows"]
+    close(column(rows, "fit"), np.cumsum(list(fl.lm("y ~ far", SURVEY, **PREPARED).coef.values())))
 
 
 def test_save_then_predict(run, tmp_path):

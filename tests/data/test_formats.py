@@ -213,6 +213,7 @@ def test_spss_default_nominal_and_weight(tmp_path):
     model = fl.lm("y ~ x + clinic", path)
     assert list(model.coef)[1:] == ["x", "clinic[2]", "clinic[3]"]
     assert "WEIGHT BY cases" in said(model)
+    assert 'frequencies="cases"' in said(model)
 
 
 def test_a_full_stop_in_statas_text_is_missing(tmp_path):

@@ -40,7 +40,7 @@ def awkward(seed):
         ("y ~ 1", {"level": 0.9}),
         ("y ~ 0 + x + offset(z)", {"weights": "w"}),
         ("y ~ log(x) * g", {"weights": "1 / w", "frequencies": "count"}),
-        ("y ~ sqrt(row_sum(w, 1)) + I(g %in% c('a'))", {"se": "hc1"}),
+        ("y ~ sqrt(row_sum(w, 1)) + I(round(w) %in% c(1))", {"se": "hc1"}),
         ("y ~ scale(x) + z", {"frequencies": "count"}),
         ("y ~ x + z", {"se": "hc3", "missing": "mean"}),
     ],
@@ -67,6 +67,14 @@ def test_sound_groups_are_solved_together(monkeypatch):
     monkeypatch.setattr(by_group, "fit_model", pytest.fail)
     frame = pd.DataFrame(simulated(3000)).assign(k=np.arange(3000) % 50)
     assert len(fl.lm("y ~ x + z + g", frame, by="k")) == 50
+
+
+@pytest.mark.parametrize("is_sorted", [False, True])
+@pytest.mark.parametrize(("formula", "weights"), [("y ~ x + z", None), ("y ~ 0 + x + g", "w")])
+def test_long_groups(formula, weights, is_sorted):
+    frame = pl.DataFrame(simulated(60_000)).with_columns(k=pl.int_range(60_000) % 10)
+    fits = fl.lm(formula, frame.sort("k") if is_sorted else frame, by="k", weights=weights)
+    same_json(fits.records(), [{"group": k, **row} for k, model in fits.items() for row in model.records()])
 
 
 def test_a_failure_names_its_group_and_its_row():

@@ -10,6 +10,7 @@ from fitline import api
 from fitline.cli import frames, inputs
 from fitline.cli.arguments import assignments, values_of
 from fitline.cli.inputs import declared, given, lists, model
+from fitline.cli.terminal import show_notes
 from fitline.correlation.inference import CorrelationOptions, CovarianceOptions, ReliabilityOptions
 from fitline.errors import FitlineError, quoted
 from fitline.fitting.options import FitOptions
@@ -132,8 +133,9 @@ def _plot(args: Namespace) -> None:
 def _read(args: Namespace) -> Result | None:
     data = api.read(inputs.read(args), **declared(args, RowOptions))
     if not _streams(args):
-        return frames.RowListing(data.frames, frames.data_listing)
+        return frames.RowListing(data.frames, frames.data_listing, lambda: data.notes(data.columns))
     data.save(args.output)
+    show_notes(data.notes(data.columns))
     return None
 
 

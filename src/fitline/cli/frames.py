@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 
@@ -16,7 +16,7 @@ from fitline.inference.prediction import Request
 from fitline.model import Model
 from fitline.results import numbers
 from fitline.results.blocks import Block, Record, field, paragraphs, tabulate
-from fitline.results.notes import noted
+from fitline.results.notes import Note, noted
 from fitline.results.result import Listing, Result
 from fitline.results.text import to_text
 
@@ -36,6 +36,7 @@ class RowListing(Result):
 
     frames: Callable[[], Iterable[pl.DataFrame]]
     listing: Callable[[pl.DataFrame, int], Listing]  # of some rows, given how many came before
+    last_notes: Callable[[], Sequence[Note]] = tuple  # known once every row has been seen
 
     def _pages(self) -> Iterator[Listing]:
         before = 0
@@ -46,7 +47,8 @@ class RowListing(Result):
 
     @cached_property
     def _whole(self) -> Listing:
-        return self.listing(pl.concat(self.frames()), 0)
+        whole = self.listing(pl.concat(self.frames()), 0)
+        return replace(whole, notes=[*whole.notes, *self.last_notes()])
 
     def to_dict(self) -> Record:
         return self._whole.to_dict()
@@ -59,7 +61,7 @@ class RowListing(Result):
         for page in self._pages():
             notes |= dict.fromkeys(page.notes)
             yield to_text([page.table])
-        if notes:
+        if notes := notes | dict.fromkeys(self.last_notes()):
             yield "\n" + to_text(paragraphs(list(notes)))
 
     def json_pages(self) -> Iterator[str]:
@@ -69,7 +71,7 @@ class RowListing(Result):
             notes |= dict.fromkeys(page.notes)
             yield held + ("," if k else "")
             held = ",\n".join(f"    {json.dumps(row, allow_nan=False)}" for row in page.records())
-        yield f'{held}\n  ],\n  "notes": {json.dumps(list(notes))}\n}}'
+        yield f'{held}\n  ],\n  "notes": {json.dumps([*notes, *self.last_notes()])}\n}}'
 
 
 def prediction_listing(

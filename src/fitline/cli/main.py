@@ -16,9 +16,10 @@ from fitline.cli.arguments import parse
 from fitline.cli.commands import COMMANDS, FitOutput
 from fitline.cli.frames import RowListing
 from fitline.cli.inputs import given
-from fitline.cli.terminal import progress_bar, show
+from fitline.cli.terminal import progress_bar, show, show_notes
 from fitline.diagnostics.finding import Checks
 from fitline.errors import FitlineError
+from fitline.grouped import ByGroup
 from fitline.results import files
 from fitline.results.blocks import printable
 from fitline.results.result import Result
@@ -58,6 +59,8 @@ def _run(args: Namespace) -> int:
             f"Warnings on: {', '.join(finding.title.lower() for finding in warnings)}. See fitline check.",
             sys.stderr,
         )
+    if not is_shown and isinstance(result, ByGroup) and args.output.lower().endswith(".csv"):
+        show_notes(result.notes)
     for path in given(args, "output", "report", "save", "plot").values():
         show(f"Wrote {printable(path)}", sys.stderr)
     return int(isinstance(result, Checks) and args.strict and not result.ok)

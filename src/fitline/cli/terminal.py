@@ -4,11 +4,13 @@ import os
 import re
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any, TextIO
 
 from fitline.engine.fold import on_progress
+from fitline.results.blocks import paragraphs
+from fitline.results.text import to_text
 
 _ASCII = str.maketrans(
     dict(zip("×✓·•●│─▁▂▃▄▅▆▇█²−–", "*+.o@|-_.:-=+*#2--", strict=True))
@@ -59,3 +61,9 @@ def progress_bar() -> Iterator[None]:
     with ExitStack() as stack:
         stack.callback(on_progress.reset, on_progress.set(report))
         yield
+
+
+def show_notes(notes: Sequence[str]) -> None:
+    """Beside a file that has no place for them."""
+    if notes:
+        show(to_text(paragraphs(notes)), sys.stderr)

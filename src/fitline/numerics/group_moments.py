@@ -1,6 +1,6 @@
 """Means and centred cross-products of many groups at once, and their least-squares solutions."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations_with_replacement
 from typing import Any
@@ -9,6 +9,7 @@ import numpy as np
 
 from fitline.numerics.arrays import Floats, Ints, Mask
 
+_LONG_GROUP = 4000  # cells, from which a matrix product for each group beats a sum for each pair of columns
 _MOST_LOST = 1e4  # the factor by which cancellation may magnify the rounding of the sums
 
 
@@ -30,7 +31,15 @@ class GroupMoments:
 
         n, k = sums(None), len(columns)
         weight = n * 1.0 if weights is None else sums(weights)
-        means, products = np.zeros((k, count)), np.empty((k, k, count))
+        means, products = np.zeros((k, count)), np.zeros((k, k, count))
+        if count * _LONG_GROUP <= len(codes) * k:
+            for g, block, own in _blocks(columns, weights, codes, n):
+                if centred:
+                    means[:, g] = (block.sum(axis=1) if own is None else block @ own) / weight[g]
+                    block -= means[:, g, None]
+                block = block if own is None else block * np.sqrt(own)
+                products[..., g] = block @ block.T
+            return cls(n, weight, means, products)
         if centred:
             means[:] = [sums(c if weights is None else c * weights) for c in columns] / np.where(n, weight, 1)
             columns = [column - mean.take(codes) for column, mean in zip(columns, means, strict=True)]
@@ -57,6 +66,18 @@ class GroupMoments:
         share = other.weight / np.where(weight > 0, weight, 1)
         products = self.products + other.products + gap * (self.weight * share) * gap[:, None]
         return GroupMoments(self.n + other.n, weight, self.means + gap * share, products)
+
+
+def _blocks(
+    columns: Sequence[Floats], weights: Floats | None, codes: Ints, n: Ints
+) -> Iterator[tuple[int, Floats, Floats | None]]:
+    """Each group that has rows, with a copy of them (k, n) and their weights."""
+    order = np.argsort(codes.astype(np.min_scalar_type(len(n))), kind="stable")  # a radix sort, in few bytes
+    ends = np.cumsum(n).tolist()
+    for g in np.flatnonzero(n).tolist():
+        rows = order[ends[g] - n[g] : ends[g]]
+        index = slice(rows[0], rows[-1] + 1) if rows[-1] - rows[0] < len(rows) else rows
+        yield g, np.array([column[index] for column in columns]), None if weights is None else weights[index]
 
 
 def solve_groups(

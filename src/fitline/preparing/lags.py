@@ -36,7 +36,7 @@ def lagged(
     assert isinstance(call, Call)
     use, every = use_of(call, definition.constants), source.on_every_row()
     [back] = use.settings.values()
-    if back % 1:
+    if back % 1 or abs(back) > 2**31:
         raise FitlineError(f"{use.text} needs a whole number of steps.")
     if (
         order is not None
@@ -56,14 +56,16 @@ def lagged(
     )
     times = np.arange(data.size, dtype=float) if order is None else np.asarray(data.columns["time"])
     placed = np.flatnonzero(np.isfinite(times) & (panel is None or ~missing(data.columns["unit"])))
-    placed = placed[np.lexsort([times[placed], units[placed]])]
+    next_unit, later = np.diff(units[placed]), np.diff(times[placed])
+    if ((next_unit < 0) | ((next_unit == 0) & (later < 0))).any():
+        placed = placed[np.lexsort([times[placed], units[placed]])]
     units, times = units[placed], times[placed]
     _check_no_repeats(definition, data, placed, (np.diff(units) == 0) & (np.diff(times) == 0))
 
     is_date = order is not None and definition.variables[order].kind == "date"
     clock, step = use.learnt or ((ROWS, 1.0) if order is None else _step_of(np.unique(times), is_date))
     earlier = np.full(data.size, -1)
-    found = _find(units, _on_clock(times, clock), back * step)
+    found = _find(units, _on_clock(times, clock), int(back), back * step)
     earlier[placed] = np.where(found < 0, -1, placed[found])
     x = data.columns["x"]
     if isinstance(x, np.ndarray):
@@ -151,12 +153,20 @@ def _is_monthly(days: Floats) -> bool:
     )
 
 
-def _find(units: Ints, times: Floats, back: float) -> Ints:
+def _find(units: Ints, times: Floats, rows: int, back: float) -> Ints:
     """Among rows sorted by unit and time, the row of the same unit that much earlier, or -1."""
-    distinct = np.unique(times)
-    keys, wanted = (units * (len(distinct) + 1) + np.searchsorted(distinct, t) for t in (times, times - back))
-    found = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
-    return np.where((units[found] == units) & (times[found] == times - back), found, -1)
+    found = np.arange(len(times)) - rows
+    is_found = (found >= 0) & (found < len(times))
+    found = np.where(is_found, found, 0)
+    # Only after a gap can the row lie elsewhere than that many rows back.
+    sought = np.flatnonzero(~is_found | (units[found] != units) | (times[found] != times - back))
+    keys, wanted = (
+        units + 1j * times,
+        units[sought] + 1j * (times[sought] - back),
+    )  # complex numbers sort by both
+    nearest = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
+    found[sought] = np.where(keys[nearest] == wanted, nearest, -1)
+    return found
 
 
 def _note(definition: Definition, clock: float, step: float, is_date: bool) -> str:

@@ -51,7 +51,7 @@ def _seconds() -> pl.Expr:
 
 
 def _days(cells: pl.Series, pattern: str) -> pl.Series:
-    parts = cells.str.extract_groups(f"^{_WEEKDAY}{pattern}{_TIME}$").struct.unnest()
+    parts = cells.str.extract_groups(pattern).struct.unnest()
     year = pl.col("year").cast(pl.Int32)
     # Two-digit years fall in 1969 to 2068, as in POSIX.
     year = pl.when(pl.col("year").str.len_bytes() == 2).then((year + 31) % 100 + 1969).otherwise(year)
@@ -88,8 +88,9 @@ def to_days(cells: pl.Series, order: str | None) -> pl.Series:
     lower = cells.str.to_lowercase()
     days = pl.repeat(None, len(cells), dtype=pl.Float64, eager=True)
     for pattern in (*([_ORDERED[order]] if order else []), *_CLEAR):
-        if days.null_count() > cells.null_count():
-            days = days.fill_null(_days(lower, pattern))
+        whole = f"^{_WEEKDAY}{pattern}{_TIME}$"
+        if days.null_count() > cells.null_count() and lower.str.contains(whole).any():
+            days = days.fill_null(_days(lower, whole))
     return days
 
 

@@ -56,20 +56,21 @@ def units_of(column: Column, variable: Variable) -> Ints:
     return _distinct(column)[0]
 
 
-def _distinct(column: Column) -> tuple[Ints, int]:
-    """Codes in the values' order, and how many there are."""
-    values = column if isinstance(column, np.ndarray) else _alphabetical(column)
-    if len(values) and values.max() - (least := values.min()) < 4 * len(values):
+def _distinct(values: Column) -> tuple[Ints, int]:
+    """Codes, in the values' order if they are numbers; and how many there are."""
+    if not len(values):
+        return np.empty(0, np.intp), 0
+    if isinstance(values, pl.Series):
+        keys = values.hash()
+        known = keys.unique().sort()
+        return keys.replace_strict(known, pl.int_range(len(known), eager=True)).to_numpy(), len(known)
+    if values.max() - (least := values.min()) < 4 * len(values):
         offsets = (values - least).astype(np.intp)
         if (offsets + least == values).all():  # close whole numbers need no sorting
             ranks = np.cumsum(np.bincount(offsets) > 0)
             return (ranks - 1)[offsets], int(ranks[-1])
     distinct, codes = np.unique(values, return_inverse=True)
     return codes, len(distinct)
-
-
-def _alphabetical(column: pl.Series) -> Floats:
-    return column.cast(pl.Enum(column.unique().drop_nulls().sort())).to_physical().cast(pl.Float64).to_numpy()
 
 
 def count_values(column: Column) -> Counter[Value]:
@@ -127,15 +128,15 @@ class Levels:
 
 def level_key(text: str) -> str:
     """Equal for two spellings of one level. Case counts only in genotypes: AA, Aa, aa."""
-    key = re.sub(r"(?<=[^\W\d])\.$", "", folded(unicodedata.normalize("NFKC", text)))
+    key = folded(unicodedata.normalize("NFKC", text))
+    key = key[:-1] if key.endswith(".") and re.match(r"[^\W\d]", key[-2:]) else key
     return text.strip() if _GENOTYPE.fullmatch(key) else key
 
 
 def _sort_key(label: str) -> tuple[str, str]:
     """As R sorts in an English locale: accents and case only break ties, lower case first."""
-    return unicodedata.normalize("NFKD", folded(label)).encode("ascii", "ignore").decode() or folded(
-        label
-    ), label.swapcase()
+    key = folded(label)
+    return unicodedata.normalize("NFKD", key).encode("ascii", "ignore").decode() or key, label.swapcase()
 
 
 def settle_levels(counts: Mapping[Value, int], variable: Variable) -> tuple[Levels, list[str]]:
