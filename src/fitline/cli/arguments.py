@@ -183,8 +183,9 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     if argv and argv[0] in parsers:
         # argparse would take a value such as -99,999 or -1e3 for a flag, unless = joins it to its own.
         argv = re.sub(r"(\0--[\w-]+)\0(?=-\.?\d)", r"\1=", "\0".join(argv)).split("\0")
-        # Nor is an expression such as -x/(2*z) a flag, which argparse sees once a space leads it.
-        argv = [f" {word}" if re.match(r"-[^-o].*[-+*/(`=]|-o[^/]*[*(`]", word) else word for word in argv]
+        if argv[0] in ("estimate", "test"):
+            # Nor is an expression such as -x/(2*z) a flag, which argparse sees once a space leads it.
+            argv = [f" {word}" if re.match(r"-[^-].*[-+*/(`=]", word) else word for word in argv]
         # Intermixed, so that a flag may stand between the file and the formula.
         return parsers[argv[0]].parse_intermixed_args(argv[1:], argparse.Namespace(command=argv[0]))
     return root.parse_args(argv or ["--help"])
