@@ -57,3 +57,11 @@ def test_a_clone_has_the_options_and_not_the_fit():
 def test_refusals(attempt, words):
     with pytest.raises(fl.FitlineError, match=words):
         attempt()
+
+
+def test_a_second_fit_forgets_the_first():
+    ours, theirs = Regressor().fit(X, Y).fit(X.to_numpy(), Y), LinearRegression().fit(X.to_numpy(), Y)
+    close(
+        [*ours.predict(X.to_numpy()), *ours.coef_, ours.intercept_],
+        [*theirs.predict(X.to_numpy()), *theirs.coef_, theirs.intercept_],
+    )

@@ -89,11 +89,13 @@ class ByGroup(Result, Generic[R]):
         return [*failed, *self._groups.notes, *self._groups.source.notes(self._columns)]
 
     def to_dict(self) -> Record:
-        """`rows` has the group, then the usual keys."""
+        """With `rows` and `notes`."""
         whole = {"by": list(self._groups.by), "n_excluded": self._groups.source.whole.excluded}
-        return whole | {"rows": self._rows(), "notes": plain(self.notes)}
+        return whole | {"rows": self.rows, "notes": plain(self.notes)}
 
-    def _rows(self) -> list[Record]:
+    @property
+    def rows(self) -> list[Record]:
+        """Each has the group, then the usual keys."""
         return self.records()
 
 
@@ -126,7 +128,8 @@ class Tables(ByGroup[R]):
             {"group": name, **row} for k, name in enumerate(self._groups.names) for row in rows.get(k, blank)
         ]
 
-    def _rows(self) -> list[Record]:
+    @property
+    def rows(self) -> list[Record]:
         return self._stacked(lambda result: result.to_dict()["rows"])
 
     def records(self) -> list[Record]:
@@ -137,7 +140,7 @@ class Tables(ByGroup[R]):
         own = {k: " ".join(of_kind("caution", r.notes)) for k, r in self._members.items()}  # type: ignore[attr-defined]
         cautions = self._about({k: text for k, text in own.items() if text}, "Also with a caution")
         title = Heading(f"By {listing(self._groups.by)}: {counted(len(self._groups), 'group')}")
-        return [title, *self._show(self._rows(), is_few), *paragraphs([*cautions, *self.notes])]
+        return [title, *self._show(self.rows, is_few), *paragraphs([*cautions, *self.notes])]
 
 
 class Models(ByGroup[Model]):
@@ -176,14 +179,6 @@ class Models(ByGroup[Model]):
             remarks.append(
                 Note("rows", f"Dropped {counted(dropped, 'row')} with a missing value or no weight.")
             )
-        steps = self._groups.source.preparation.steps
-        if any(
-            step.definition and step.definition.is_in_time and not step.definition.panel for step in steps
-        ):
-            across = (
-                "Lags are taken before the rows are grouped. If each group is a series of its own, name it"
-            )
-            remarks.append(Note("caution", f"{across} with panel= too."))
         return [*remarks, *super().notes]
 
     def to_dict(self) -> Record:

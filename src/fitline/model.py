@@ -262,9 +262,12 @@ class Model(Result):
         """A function of the coefficients, such as "-x / (2 * `I(x^2)`)", by the delta method."""
         return estimate(self.internals, expression)
 
+    def _grid(self, source: Source | None = None) -> Grid:
+        return Grid(self.internals, self.internals.tally, self.internals.derivation, source)
+
     def means(self, factor: Names, *, by: Names = None, at: Mapping[str, Any] | None = None) -> Listing:
         """Marginal means: other factors weighted equally, covariates at their means unless `at` sets them."""
-        return marginal.means(Grid(self.internals, self.internals.tally), factor, by, at)
+        return marginal.means(self._grid(), factor, by, at)
 
     def contrasts(
         self,
@@ -275,13 +278,11 @@ class Model(Result):
         adjust: marginal.Adjustment | None = "tukey",
     ) -> Listing:
         """Differences of marginal means, earlier level less later, within each level of `by`."""
-        return marginal.contrasts(Grid(self.internals, self.internals.tally), factor, by, at, adjust)
+        return marginal.contrasts(self._grid(), factor, by, at, adjust)
 
     def slopes(self, predictor: str, *, by: Names = None, at: Mapping[str, Any] | None = None) -> Listing:
         """The slope of `predictor` at each level of `by`, or at a numeric one's mean and mean ± SD."""
-        return marginal.slopes(
-            Grid(self.internals, self.internals.tally, self._source and self.source), predictor, by, at
-        )
+        return marginal.slopes(self._grid(self._source and self.source), predictor, by, at)
 
     def standardized(self) -> Listing:
         """The coefficients with the response and numeric predictors in standard deviations."""

@@ -27,10 +27,10 @@ from fitline.fitting.robust import ROBUST_ERRORS
 from fitline.fitting.sandwich import Clustered, NeweyWest
 from fitline.fitting.tally import RESPONSE, Tally
 from fitline.fitting.variance_model import VarianceModel
-from fitline.formula.definition import Definition, with_parts_named
+from fitline.formula.definition import Definition, Derivation
 from fitline.formula.design import Design
 from fitline.formula.evaluate import Constants
-from fitline.formula.nodes import Node, mapped, spell, spell_name
+from fitline.formula.nodes import Call, Chain, Name, Node, Number, Text, Unary, children, spell_name
 from fitline.formula.parser import parse_expression
 from fitline.formula.selection import RowRule
 from fitline.formula.terms import Formula
@@ -102,27 +102,58 @@ _VARIANCE_MODEL = _Keys(VarianceModel, "lowest highest gain", direction=_array, 
 _FINDING = _Keys(Finding, "check status message p_value size", rows=list, blames=list)
 
 
+def _write_node(node: Node) -> list[Any]:
+    """As a tree, since what text means depends on the columns that were there."""
+    match node:
+        case Name(name, computed):
+            return ["name", name, computed and _write_node(computed)]
+        case Number(value, text):
+            return ["number", value, text]
+        case Text(value):
+            return ["text", value]
+        case Unary(operator, operand):
+            return ["unary", operator, _write_node(operand)]
+        case Chain(operands, operators):
+            return ["chain", operators, [*map(_write_node, operands)]]
+    assert isinstance(node, Call)
+    settings = [[name, _write_node(value)] for name, value in node.settings]
+    return ["call", node.function, [*map(_write_node, children(node))], settings, node.positional]
+
+
+def _read_node(stored: list[Any]) -> Node:
+    match stored:
+        case ["name", name, computed]:
+            return Name(name, computed and _read_node(computed))
+        case ["number", value, text]:
+            return Number(float(value), text)
+        case ["text", value]:
+            return Text(value)
+        case ["unary", operator, operand]:
+            return Unary(operator, _read_node(operand))
+        case ["chain", operators, operands]:
+            return Chain(tuple(map(_read_node, operands)), tuple(operators))
+    _, function, (first, *more), settings, positional = stored
+    named = tuple((name, _read_node(value)) for name, value in settings)
+    return Call(function, _read_node(first), named, positional, tuple(map(_read_node, more)))
+
+
 def _write_definition(definition: Definition) -> Stored:
     return {
         "name": definition.name,
-        "expression": spell(definition.node),
+        "expression": _write_node(definition.node),
         "variables": [_VARIABLE.write(variable) for variable in definition.variables.values()],
         "constants": definition.constants,
+        "inputs": definition.inputs,
         "order": definition.order,
         "panel": definition.panel,
     }
 
 
-def _parse(text: str, variables: Mapping[str, Variable]) -> Node:
-    """Stored names have their backticks, so the columns matter only where one is called like a constant."""
-    return parse_expression(text, [name for name in variables if spell_name(name) == name])
-
-
-def _read_definition(stored: Stored, computed: list[str]) -> Definition:
-    variables, constants = _variables_and_constants(stored)
-    parts = [name for name in computed if name in variables]
-    node = mapped(_parse(stored["expression"], variables), lambda part: with_parts_named(part, parts))
-    return Definition(stored["name"], node, variables, constants, stored["order"], stored["panel"])
+def _read_definition(stored: Stored) -> Definition:
+    node, (variables, constants) = _read_node(stored["expression"]), _variables_and_constants(stored)
+    return Definition(
+        stored["name"], node, variables, constants, stored["inputs"], stored["order"], stored["panel"]
+    )
 
 
 def _variables_and_constants(stored: Stored) -> tuple[dict[str, Variable], Constants]:
@@ -136,11 +167,11 @@ def _write(fit: Fit, checks: Checks) -> Stored:
     profiles = fit.tally.profiles.copy()
     profiles[:2, ~np.isin(fit.tally.columns, formula.needed_columns)] = np.nan  # they are two rows' responses
     plan = {
-        "response": spell(formula.response),
-        "predictors": [spell(node) for node in formula.appearance],
+        "response": _write_node(formula.response),
+        "predictors": [_write_node(node) for node in formula.appearance],
         "terms": [[place[node] for node in term] for term in formula.terms],
         "intercept": formula.intercept,
-        "offsets": [spell(node) for node in formula.offsets],
+        "offsets": [_write_node(node) for node in formula.offsets],
         "levels": [_LEVELS.write(design.levels.get(node)) for node in formula.appearance],
         "variables": [_VARIABLE.write(variable) for variable in design.variables.values()],
         "rule": _RULE.write(design.rule),
@@ -161,7 +192,9 @@ def _write(fit: Fit, checks: Checks) -> Stored:
         "spread": _VARIANCE_MODEL.write(fit.variance_model),
         "downweighted": fit.method.downweighted if isinstance(fit.method, MMEstimator) else None,
         "notes": [[note.kind, note] for note in fit.notes],
-        "definitions": list(map(_write_definition, fit.definitions)),
+        "definitions": list(map(_write_definition, fit.derivation.definitions)),
+        "columns": fit.derivation.outputs,
+        "where": fit.derivation.where,
         "excluded": fit.excluded,
     }
     shown = {
@@ -171,17 +204,14 @@ def _write(fit: Fit, checks: Checks) -> Stored:
     return {"fit": stored, "shown": {"checks": shown}}
 
 
-def _read_design(plan: Stored, text: str, computed: list[str]) -> Design:
+def _read_design(plan: Stored, text: str) -> Design:
     variables, constants = _variables_and_constants(plan)
 
-    def parse(expression: str) -> Node:
-        return with_parts_named(_parse(expression, variables), computed)
-
-    nodes = tuple(map(parse, plan["predictors"]))
+    nodes = tuple(map(_read_node, plan["predictors"]))
     terms = tuple(tuple(nodes[k] for k in term) for term in plan["terms"])
-    offsets = tuple(map(parse, plan["offsets"]))
+    offsets = tuple(map(_read_node, plan["offsets"]))
     return Design(
-        Formula(text, parse(plan["response"]), terms, plan["intercept"], offsets, nodes),
+        Formula(text, _read_node(plan["response"]), terms, plan["intercept"], offsets, nodes),
         variables,
         _RULE.read(plan["rule"]),
         constants,
@@ -192,10 +222,9 @@ def _read_design(plan: Stored, text: str, computed: list[str]) -> Design:
 
 
 def _read(fit: Stored, checks: Stored) -> tuple[Fit, Checks]:
-    spec, definitions = _SPEC.read(fit["spec"]), fit["definitions"]
-    computed = [found["name"] for found in definitions if found["name"] == found["expression"]]
+    spec = _SPEC.read(fit["spec"])
     return Fit(
-        design=_read_design(fit["design"], spec.formula, computed),
+        design=_read_design(fit["design"], spec.formula),
         gram=_array(fit["gram"]),
         solution=_SOLUTION.read(fit["solution"]),
         covariance=_COVARIANCE.read(fit["errors"]),
@@ -208,7 +237,7 @@ def _read(fit: Stored, checks: Stored) -> tuple[Fit, Checks]:
         residual_shape=_SHAPE.read(fit["residual_shape"]),
         variance_model=_VARIANCE_MODEL.read(fit["spread"]),
         notes=tuple(Note(*note) for note in fit["notes"]),
-        definitions=tuple(_read_definition(found, computed) for found in definitions),
+        derivation=Derivation(tuple(map(_read_definition, fit["definitions"])), fit["columns"], fit["where"]),
         excluded=fit["excluded"],
     ), Checks(list(map(_FINDING.read, checks["findings"])), [Note(*note) for note in checks["notes"]])
 
@@ -228,9 +257,17 @@ def _from_format_1(fit: Stored, checks: Stored) -> None:
         words, allows_for = f"heteroscedasticity-robust ({kind.upper()})", allows_for[:1]
     errors |= {"kind": kind, "description": words, "allows_for": allows_for}
     spec |= dict.fromkeys(("where", "define", "panel", "frequencies"))
-    fit |= {"definitions": [], "excluded": 0}
+    fit |= {"definitions": [], "columns": {}, "where": None, "excluded": 0}
+    plan = fit["design"]
+    # A column called pi or NA was a column. Other names have their backticks.
+    columns = [
+        variable["name"] for variable in plan["variables"] if spell_name(variable["name"]) == variable["name"]
+    ]
+    for key in ("predictors", "offsets"):
+        plan[key] = [_write_node(parse_expression(text, columns)) for text in plan[key]]
+    plan["response"] = _write_node(parse_expression(plan["response"], columns))
     span = _TALLY.read(fit["tally"]).span(RESPONSE)
-    fit["branches"] = _read_design(fit["design"], spec["formula"], []).transform.branches(span)
+    fit["branches"] = _read_design(fit["design"], spec["formula"]).transform.branches(span)
     fit["downweighted"] = fit["downweighted"] if kind == "robust" else None
     for part in (fit, checks):
         part["notes"] = [["general", text] for text in part["notes"]]

@@ -24,7 +24,7 @@ class Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     """A linear model for pipelines and cross-validation. It takes the options of lm().
 
     The formula's response is `y`. Its predictors are the columns of a frame, or x1, x2, ... of an array.
-    After fit(), `model_` is the fitline model.
+    After fit(), `model_` is the fitline model, and `coef_` follows its terms.
     """
 
     def __init__(self, formula: str = "y ~ .", **options: Any) -> None:
@@ -70,6 +70,9 @@ class Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
                 "The formula's response must be y, or a transformation of y that can be undone."
             )
         self.model_, self.n_features_in_ = model, len(columns)
+        slopes, has_intercept = list(model.coef.values()), fit.design.formula.intercept
+        self.intercept_, self.coef_ = slopes[0] if has_intercept else 0.0, np.array(slopes[has_intercept:])
+        self.__dict__.pop("feature_names_in_", None)
         if hasattr(X, "columns"):
             self.feature_names_in_ = np.array(list(columns), object)
         return self

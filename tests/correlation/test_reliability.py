@@ -68,3 +68,16 @@ def test_an_unrelated_item_is_rarely_called_reversed():
 def test_refusals(data, words):
     with pytest.raises(fl.FitlineError, match=words):
         fl.reliability(data, ["a", "b"])
+
+
+def test_a_level_that_nobody_chose_keeps_its_place():
+    codes, words = (
+        answers(0, [1, 1, 1]).replace({"q0": {3: 4}}),
+        ["never", "rarely", "sometimes", "often", "always"],
+    )
+    data = fl.read(codes.map(lambda code: words[int(code) - 1]), levels=dict.fromkeys(codes, words))
+    close(fl.reliability(data, list(codes)).alpha, alpha(codes))
+    close(fl.cor(data, method="pearson").matrix, codes.corr())
+    close(fl.read(data, define={"s": "row_sum(q0, q1, q2)"}).to_polars()["s"], codes.sum(axis=1))
+    with pytest.raises(fl.FitlineError, match="not among the ordered levels"):
+        fl.lm("as.numeric(q0) ~ as.numeric(q1)", data).predict({"q1": ["Often", "daily"]})

@@ -129,7 +129,8 @@ def test_prepared_rows_and_groups(client, tmp_path):
         "frequencies": "count",
         "panel": "unit",
     }
-    formula, lazy = "y ~ r + lag(z) + g", dd.from_pandas(frame, npartitions=3)
+    formula, lazy = "y ~ r + g", dd.from_pandas(frame, npartitions=3)
+    same_fit(*(fl.lm("y ~ lag(z)", data, panel="unit", where="x > 2") for data in (lazy, frame)))
     same_fit(
         fl.lm(f"{formula} + ns(z, 3)", lazy, **options), fl.lm(f"{formula} + ns(z, 3)", frame, **options)
     )

@@ -243,3 +243,8 @@ def test_any_expression_works_or_raises_fitline_error(tmp_path_factory, text):
     model.save(path)
     assert fl.load(path).to_dict() == model.to_dict()
     assert fl.load(path).predict(frame).equals(model.predict())
+
+
+def test_standardising_leaves_a_spline_its_knots():
+    model = fl.lm("m ~ ns(x, 3) + z", FRAME)
+    close(*(column(rows[1:], "statistic") for rows in (model.standardized().rows, model.records())))

@@ -132,3 +132,13 @@ def test_many_groups_print_as_a_summary():
     close([float(word) for word in line.split()[1:7]], [12, *np.quantile(slopes, np.linspace(0, 1, 5))], 6e-3)
     assert "not checked" in str(fits)
     close(fits.plot().axes[1].lines[0].get_ydata(), sorted(slopes))
+
+
+def test_an_undefined_definition_spoils_only_its_group():
+    fits = fl.lm("y ~ l", awkward(0), define={"l": "log(x)"}, by="k")
+    assert [k for k in range(40) if k not in fits] == [5, 7]
+
+
+def test_groups_of_moments_in_time():
+    moments = pd.to_datetime(["2024-01-01 00:00:00.0", "2024-01-01 01:02:03.5"])
+    assert len(fl.lm("y ~ x", FRAME.assign(at=moments[FRAME.index % 2]), by="at")) == 2

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from scipy.signal import lfilter
 from support import close, said, same_fit
 
 import fitline as fl
@@ -94,3 +95,40 @@ def test_dependence_is_sought_within_each_unit():
     model = fl.lm("y ~ x", frame, order="t", panel="u")
     assert model.check().findings[3].status == "warn"
     assert model.advise().model.se == "cluster"
+
+
+def test_an_undefined_value_matters_only_where_a_kept_row_uses_it():
+    frame = (
+        panel(0)
+        .query("unit == 'a'")
+        .sort_values("t")
+        .assign(x=lambda f: np.exp(f["x"]), k=lambda f: range(len(f)))
+    )
+    frame.iloc[3:5, frame.columns.get_loc("x")] = -9
+    assert fl.lm("y ~ d", frame, define={"l": "log(x)", "d": "diff(l)"}, where="k > 5").n == len(frame) - 6
+    with pytest.raises(fl.FitlineError, match="undefined at row 5"):
+        fl.lm("y ~ diff(log(x))", frame, where="k > 3")
+
+
+def test_a_column_may_be_called_where():
+    frame = panel(0)
+    renamed = fl.lm("y ~ lag(x)", frame.rename(columns={"unit": "where"}), panel="where", where="t > 3")
+    same_fit(renamed, fl.lm("y ~ lag(x)", frame, panel="unit", where="t > 3"))
+
+
+def test_a_date_is_not_compared_with_arithmetic():
+    with pytest.raises(fl.FitlineError, match="2024-01-31"):
+        fl.read(panel(0, CLOCKS["weeks"]), where="when > 2020-03-01")
+
+
+def test_no_standard_errors_clear_serial_errors_beside_a_lagged_response():
+    x, shocks = np.random.default_rng(0).normal(size=(2, 400))
+    data = {"x": x, "y": lfilter([1], [1, -0.5], x + lfilter([1], [1, -0.5], shocks))}
+    for se in ("classical", "hac"):
+        model = fl.lm("y ~ lag(y) + x", data, se=se)
+        assert model.coef["lag(y)"] > 0.6
+        assert "biases the coefficients" in model.check().warnings[0].message
+        assert "further lags" in model.advise().message
+    assert model.tests().to_dict()["durbin_watson"]["p_value"] is None
+    assert fl.lm("y ~ lag(y) + lag(y, 2) + x + lag(x)", data).check().findings[3].status == "ok"
+    assert fl.lm("y ~ lag(x) + x", data, se="hac").check().findings[3].status == "ok"

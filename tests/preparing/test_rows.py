@@ -8,6 +8,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyreadstat
 import pytest
 from support import SURVEY, close, column, said, same_checks, same_fit, same_json
 
@@ -142,6 +143,86 @@ def test_a_replaced_column_is_not_taken_raw():
         model.predict({"x": [1]})
 
 
+def test_new_data_read_with_the_same_definitions_gets_the_models_constants():
+    define = {"x": "2 * x", "s": "scale(x)"}
+    model = fl.lm("y ~ s", fl.read(FRAME, define=define), define={"s": "s + x", "x": "2 * x"})
+    close(model.predict(fl.read(FRAME[:4], define=define))["fit"], model.fitted[:4])
+
+
+@pytest.mark.parametrize(
+    ("formula", "options"),
+    [
+        ("y ~ x + X", {"define": {"x": "log(x)", "X": "z^2"}}),
+        ("y ~ GRÖSSE", {"define": {"größe": "log(größe)"}}),
+        ("y ~ B + lag(A)", {"define": {"a": "x^2", "b": "A + 1", "v": "w^2"}, "weights": "V"}),
+        ("y ~ x + I(x^2) + sqrt(z)", {"weights": "x^2"}),
+        ("y ~ pi + I(np.pi * z)", {}),
+        ("y ~ " + "np.square(0.1 * " * 14 + "x" + " + 1)" * 14, {}),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_names_mean_in_new_data_what_they_did_in_the_fit(formula, options, tmp_path):
+    frame = FRAME.assign(größe=FRAME["w"], pi=FRAME["dose"])
+    (model := fl.lm(formula, frame, **options)).save(tmp_path / "model.json")
+    for kept in (model, fl.load(tmp_path / "model.json")):
+        close(kept.predict(frame)["upper"], model.predict()["upper"])
+
+
+def test_a_computed_column_is_not_taken_for_its_raw_one():
+    model = fl.lm("y ~ X", FRAME, define={"X": "x^2"})
+    close(model.predict({"X": [4.0]})["fit"], model.predict({"x": [2.0]})["fit"])
+
+
+def test_a_column_is_not_varied_apart_from_one_made_of_it():
+    model = fl.lm("y ~ x + square + g", FRAME, define={"square": "x^2"})
+    with pytest.raises(fl.FitlineError, match="square is computed from the same"):
+        model.slopes("x")
+    same_json(model.contrasts("g").records(), fl.lm("y ~ x + I(x^2) + g", FRAME).contrasts("g").records())
+
+
+def test_a_table_says_how_its_models_rows_and_columns_differ():
+    note = fl.table(fl.lm("y ~ x", FRAME), fl.lm("y ~ x", FRAME, define={"y": "log(y)"}, where="z > 3")).note
+    assert "Rows where z > 3 in Model 2. y is taken as log(y) in Model 2." in note
+
+
+@pytest.mark.parametrize(("define", "frequencies"), [({}, "dose * 2"), ({"dose": "dose * 2"}, "DOSE")])
+def test_constants_count_the_cases(define, frequencies):
+    model = fl.lm("y ~ s", FRAME, define=define | {"s": "scale(x)"}, frequencies=frequencies)
+    same_fit(
+        model, fl.lm("y ~ s", FRAME.loc[FRAME.index.repeat(2 * FRAME["dose"])], define={"s": "scale(x)"})
+    )
+
+
+def test_rows_that_are_left_out_spoil_nothing():
+    frame = FRAME.assign(count=np.where(FRAME["m"].isna(), 10**10, 1000), bad=FRAME["dose"] - 2)
+    assert "seeded sample" in said(fl.lm("y ~ m", frame, frequencies="count").check())
+    define = {"far": "log(x - 5)", "s": "scale(far)"}
+    assert fl.lm("y ~ s", frame, define=define, frequencies="bad", where="bad > 0 & x > 5").n > 0
+
+
+def test_single_precision_compares_as_typed():
+    frame = pl.DataFrame({"k": pl.Series([-0.1, 0.1, 0.3], dtype=pl.Float32)})
+    assert [
+        fl.read(frame, where=test).to_polars().height for test in ("k != -0.1", "k >= -0.1", "k <= 0.1")
+    ] == [2, 3, 2]
+
+
+def test_a_refit_that_one_command_cannot_say_is_given_in_python():
+    advice = fl.lm(
+        "ey ~ s", fl.read(SURVEY, where="x > 2"), define={"ey": "exp(y / 5)", "s": "scale(x)"}
+    ).advise()
+    assert advice.command.startswith("fitline.lm(")
+
+
+def test_labels_keep_their_order_on_the_way_out(tmp_path):
+    about = {"variable_value_labels": {"q": {1: "Low", 3: "High"}}, "variable_measure": {"q": "ordinal"}}
+    pyreadstat.write_sav(pd.DataFrame({"q": [3, 1, 2, np.nan]}), tmp_path / "a.sav", **about)
+    found = (data := fl.read(tmp_path / "a.sav")).to_polars()["q"]
+    assert (found.to_list(), found.dtype) == (["High", "Low", "2", None], pl.Enum(["Low", "2", "High"]))
+    data.save(tmp_path / "a.csv")
+    assert (tmp_path / "a.csv").read_text().split() == ["q", "3", "1", "2"]
+
+
 def test_weights_as_a_sequence():
     for weights in (FRAME["w"], list(FRAME["w"]), FRAME["w"].to_numpy()):
         same_fit(
@@ -169,6 +250,9 @@ def test_the_refit_command_carries_it_all(run):
         ({"where": "x > 2 or z < 3"}, r"write \| for or"),
         ({"where": "g = 'a'"}, "use =="),
         ({"where": "2 < x < 5"}, "join two comparisons"),
+        ({"where": "dose == 1 | 3"}, "3 is no test"),
+        ({"where": "x" + " %in% 1" * 2000}, "cannot be used"),
+        ({"where": "(" * 30 + "x" + "^1 * 1 + 1 > 0 & x > 0 | x > 1)" * 30}, "limit of 40"),
         ({"where": "x > 100"}, "keeps none of the 90"),
         ({"where": "x"}, "true or false"),
         ({"where": "g"}, "true or false"),
@@ -211,8 +295,11 @@ def test_the_table_as_it_was_understood(write):
 
 
 def test_long_codes_are_not_rounded_on_the_way_out():
-    with pytest.raises(fl.FitlineError, match="too long"):
-        fl.read(pl.DataFrame({"id": [2**60 + 1, 2**60 + 2]})).to_polars()
+    late = pl.DataFrame({"id": [*range(200_000), -(2**60) - 1]})
+    for define in (None, {"id": "id"}):
+        with pytest.raises(fl.FitlineError, match="too long"):
+            fl.read(late, define=define).to_polars()
+    assert fl.read({"debt": [1e17, 2.5]}).to_polars()["debt"][0] == 1e17
 
 
 def test_a_pandas_index_is_kept():

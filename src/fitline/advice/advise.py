@@ -130,6 +130,8 @@ def advise(fit: Fit, source: Source, sample: Sample | None, checks: Checks) -> R
         )
     elif chosen is not current:
         message = _promise(chosen, fit)
+    elif "independence" in flaws and fit.has_lagged_response:
+        message = "No transformation or standard errors mend this. Add further lags."
     elif flaws:
         message = (
             "None of the transformations, robust errors or robust fits tried clears the warnings. "
@@ -180,7 +182,7 @@ def _candidates(
 def _evaluate(search: Search, revision: Revision, spec: Spec, score: float) -> _Candidate | None:
     try:
         fit = fit_model(search.on_sample(spec), search.source)
-        fit = replace(fit, spec=replace(fit.spec, formula=spec.formula))
+        fit = replace(fit, spec=replace(fit.spec, formula=spec.formula), derivation=search.fit.derivation)
         sample = None if reason_to_skip(fit) else draw_sample(fit, search.source, size=fit.n)
         return _Candidate(revision, fit, run_checks(fit, sample), score) if sample or fit.perfect else None
     except FitlineError:

@@ -99,7 +99,8 @@ def _predict(args: Namespace) -> Result | None:
     new = api.read(at, **given(args, "date_order")) if at else inputs.read_new(args)
     fit = fitted.internals
     known = {
-        name.lower() for name in (*fit.design.variables, *(n for d in fit.definitions for n in d.variables))
+        name.lower()
+        for name in (*fit.design.variables, *(n for d in fit.derivation.definitions for n in d.variables))
     }
     if unknown := [name for name in at if name.lower() not in known]:
         raise FitlineError(f"The model has no predictor {quoted(unknown[0])}.")

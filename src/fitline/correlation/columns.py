@@ -3,15 +3,16 @@
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
 
-from fitline.data.cells.levels import Levels, count_values, settle_levels
+from fitline.data.cells.levels import Levels, count_values, ordering_values, settle_levels
 from fitline.data.chunk import Chunk
 from fitline.data.options import Value, option
 from fitline.data.source import Source
+from fitline.data.variable import Variable
 from fitline.engine.fold import first, fold, load
 from fitline.errors import FitlineError, RowError, listing, quoted
 from fitline.numerics.arrays import Floats
@@ -28,6 +29,9 @@ class Coding:
     levels: Mapping[str, Levels]
     scored: frozenset[str] = frozenset()
     listwise: bool = False
+    ordered: Mapping[str, Variable] = field(
+        default_factory=dict
+    )  # text, whose unused levels keep their places
 
     def __call__(self, chunk: Chunk) -> Chunk:
         columns: dict[str, Floats] = {}
@@ -40,6 +44,8 @@ class Coding:
                         ". Correct it.",
                     )
                 columns[name] = column
+            elif name in self.ordered:
+                columns[name] = ordering_values(column, self.ordered[name])
             else:
                 codes = self.levels[name].code(column)
                 columns[name] = np.where(codes < 0, np.nan, codes + 1.0)
@@ -207,4 +213,5 @@ def choose_columns(
         for name, v in variables.items()
         if roles[name] != "nominal" and v.kind != "text" and list(v.order) == sorted(v.order)
     )
-    return Columns(source, names, roles, Coding(levels, scored, listwise), notes, controls)
+    ordered = {name: v for name, v in variables.items() if (v.kind, v.scale) == ("text", "ordinal")}
+    return Columns(source, names, roles, Coding(levels, scored, listwise, ordered), notes, controls)

@@ -21,7 +21,7 @@ from fitline.numerics.distributions import adjusted
 from fitline.results import blocks, numbers
 from fitline.results.blocks import Block, Heading, Paragraph, Record, Table, paragraphs, tabulate, whole
 from fitline.results.notes import Note, noted
-from fitline.results.result import Result
+from fitline.results.result import Result, Square
 
 MATRIX_COLUMNS, STRONGEST_PAIRS, PAIRS_IN_FULL = 9, 20, 10
 _CAUTION_ROWS = 200_000
@@ -236,22 +236,15 @@ def _notes(columns: Columns, rows: Sequence[Record], options: CorrelationOptions
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Covariances(Result):
+class Covariances(Square):
     columns: list[str]
     matrix: list[list[float]]
     n: list[list[int]]
     n_excluded: int
     notes: list[Note]
 
-    def records(self) -> list[Record]:
-        lines = zip(self.columns, self.to_dict()["matrix"], strict=True)
-        return [{"": name, **dict(zip(self.columns, line, strict=True))} for name, line in lines]
-
-    def blocks(self) -> Sequence[Block]:
-        body = [
-            [name, *map(numbers.number, line)] for name, line in zip(self.columns, self.matrix, strict=True)
-        ]
-        return [Table(["", *self.columns], body), *paragraphs(self.notes)]
+    def names(self) -> list[str]:
+        return self.columns
 
 
 def covary(source: Source, named: object, missing: str) -> Covariances:

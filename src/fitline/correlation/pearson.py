@@ -1,7 +1,7 @@
 """Covariance and Pearson's r for all pairs, in one pass that streams."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import partial
 
 import numpy as np
@@ -31,7 +31,7 @@ class PairMoments:
 
 
 def _peek(coding: Coding, names: Sequence[str], chunk: Chunk) -> dict[str, tuple[float, float]] | None:
-    columns = Coding(coding.levels, coding.scored)(chunk).columns
+    columns = replace(coding, listwise=False)(chunk).columns
     found = {}
     for name in names:
         values = np.asarray(columns[name])

@@ -43,7 +43,7 @@ class Source:
         self.preparation = Preparation()
         self.extents: list[Extent] = []  # of the parts, once a pass has seen them all
         self._are_cases_known = False  # for this preparation; the rows are the same for any
-        self._computed: dict[str, int] = {}
+        self._computed: dict[str, str | int] = {}
         self.is_watched = store.can_change  # each pass takes checksums
         self._kept: dict[int, Kept] = {}
         self._identities = [files.identity(path) for path in store.paths]
@@ -88,11 +88,17 @@ class Source:
         """The same data, and all that is known of it, with other steps."""
         other = copy(self)
         other.preparation, other._kept, other._are_cases_known = preparation, self._kept, False
-        other._computed = preparation.names("defined", "term")
+        other._computed = {**preparation.names("defined", "term"), **preparation.aliases}
         return other
 
     def on_every_row(self) -> Self:
-        return self.prepared(self.preparation.on_every_row())
+        """Where an undefined value is marked, since its row may well be one that is filtered out."""
+        gates = self.preparation.having("condition", "frequency")
+        return self.prepared(self.preparation.without(gates)).changing(undefined="mark")
+
+    def changing(self, **changes: Any) -> Self:
+        """With these fields of its preparation changed."""
+        return self.prepared(replace(self.preparation, **changes))
 
     def knowing_rows_of(self, other: "Source") -> Self:
         """So that a chunk knows its rows' numbers from the first pass on."""
@@ -101,7 +107,7 @@ class Source:
         return source
 
     def with_step(self, step: Step) -> Self:
-        return self.prepared(replace(self.preparation, steps=(*self.preparation.steps, step)))
+        return self.changing(steps=(*self.preparation.steps, step))
 
     @property
     def scheduler(self) -> str | None:

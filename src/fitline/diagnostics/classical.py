@@ -81,12 +81,14 @@ def classical_tests(fit: Fit, source: Source) -> ClassicalTests:
     rss, added = float(sample.weights @ richer.residuals(residuals) ** 2), richer.rank - fit.rank
     reset = ratio(ratio(e @ e - rss, added), ratio(rss, richer.df)) if fit.df_model else math.nan
 
-    d = math.nan if source.has_frequencies else float(np.diff(e) @ np.diff(e) / (e @ e))
+    obstacle = "rows with frequencies have no order" if source.has_frequencies else None
+    obstacle = "an earlier response is among the predictors" if fit.has_lagged_response else obstacle
+    d = math.nan if obstacle else float(np.diff(e) @ np.diff(e) / (e @ e))
     q = sample.x.dot(fit.solution.root) * np.sqrt(sample.weights)[:, None]
     method = "exact" if n <= EXACT_DURBIN_WATSON else "from its exact mean and variance"
     notes.append(
-        "Durbin-Watson is undefined, since rows with frequencies have no order."
-        if source.has_frequencies
+        f"Durbin-Watson does not apply, since {obstacle}."
+        if obstacle
         else "Durbin-Watson takes the rows in "
         f"{f'the order of {fit.spec.order}' if fit.spec.order else 'file order'}; "
         f"its two-sided p is {method}."

@@ -121,6 +121,13 @@ def independence_finding(evidence: Evidence, dependence: Dependence, subject: st
     seen = f"{subject} correlate {where} (r = {proportion(dependence.correlation, 2)})."
     blamed = [name for name in [spec.cluster or spec.panel or spec.order] if name]
     found = Finding("independence", "ok", seen, [], dependence.p_value, dependence.correlation, blamed)
+    if fit.has_lagged_response:
+        bias = "Beside a lagged response that biases the coefficients, which no standard errors mend."
+        return replace(
+            found,
+            status="warn",
+            message=f"{seen} {bias} Add further lags, of the response and the predictors.",
+        )
     if found.check in fit.covariance.allows_for:
         return replace(found, message=f"{seen} The standard errors allow for this.")
     lags = default_lags(int(evidence.sample.drawn.sum()))

@@ -53,6 +53,6 @@ def fit_command(spec: Spec, source: Source) -> str:
     if spec.weights == GIVEN_WEIGHTS:
         del settings["weights"]
         return python_call("lm", [repr(spec.formula), "data", "weights=weights"], settings)
-    if source.path is None:
+    if source.path is None or not source.preparation.is_one_call:
         return python_call("lm", [repr(spec.formula), "data"], settings)
     return shell_command("fit", source, [spec.formula], settings)

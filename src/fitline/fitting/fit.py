@@ -1,7 +1,7 @@
 """A fitted model: frozen, and holding nothing as long as the data."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -15,7 +15,8 @@ from fitline.fitting.methods import Method
 from fitline.fitting.options import Spec
 from fitline.fitting.tally import Tally
 from fitline.fitting.variance_model import VarianceModel
-from fitline.formula.definition import Definition
+from fitline.formula.definition import Derivation
+from fitline.formula.nodes import columns_of
 from fitline.formula.selection import Selection
 from fitline.numerics.arrays import ROUNDOFF, Floats
 from fitline.numerics.quadrature import Quadrature
@@ -36,7 +37,7 @@ class Fit(Estimates):
     residual_shape: Quadrature | None = None  # of the standardised residuals, for smearing
     variance_model: VarianceModel | None = None
     notes: tuple[Note, ...] = ()
-    definitions: tuple[Definition, ...] = ()  # of its computed columns
+    derivation: Derivation = field(default_factory=Derivation)
     excluded: int = 0  # by where
 
     @property
@@ -80,6 +81,11 @@ class Fit(Estimates):
         found = {"sigma": self.sigma, **self.method.statistics(self)}
         deviance, parameters = -2 * found["log_likelihood"], self.rank + 1
         return found | {"aic": deviance + 2 * parameters, "bic": deviance + math.log(self.n) * parameters}
+
+    @property
+    def has_lagged_response(self) -> bool:
+        formula = self.design.formula
+        return self.derivation.looks_back(formula.predictor_columns, columns_of(formula.response))
 
     def at(self, selection: Selection, strict: bool = True) -> FittedBatch:
         return FittedBatch(self.design, selection, selection.positions() + 1, strict, self)

@@ -17,7 +17,7 @@ from fitline.engine.fold import first, fold
 from fitline.errors import FitlineError, listing, quoted, suggestion
 from fitline.fitting.options import Spec
 from fitline.formula.design import Design
-from fitline.formula.evaluate import Evaluator, as_factor, factor_operand, learner_of, use_of
+from fitline.formula.evaluate import Evaluator, as_factor, factor_operand, is_spline, learner_of, use_of
 from fitline.formula.nodes import Call, Name, Node, calls_in, columns_of, label, spell, walk
 from fitline.formula.selection import RowRule, Selection
 from fitline.formula.terms import MOST_COLUMNS, Formula, read_formula, too_many_columns
@@ -158,7 +158,12 @@ def _learn_chunk(
     learnt: _Learnt = {node: count_values(used.categories(node)) for node in factors}
     for call in calls:
         own = Chunk({name: chunk.columns[name] for name in columns_of(call)}, chunk.size)
-        rows = selection if on_used_rows else RowRule(fills=design.rule.fills).select(_finite_or_missing(own))
+        # A spline is not standardised, and keeps its knots.
+        rows = (
+            selection
+            if on_used_rows and not is_spline(call)
+            else RowRule(fills=design.rule.fills).select(_finite_or_missing(own))
+        )
         values = np.atleast_1d(
             Evaluator(rows.columns, design.variables, design.constants, strict=False).numbers(call.operand)
         )

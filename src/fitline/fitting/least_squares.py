@@ -25,7 +25,7 @@ from fitline.numerics.distributions import chi_square_critical, ratio
 from fitline.numerics.double_double import DD
 from fitline.numerics.moments import Moments
 from fitline.numerics.solve import FAST_TOLERANCE, Solution, solve_exact, solve_fast
-from fitline.preparing.replay import definitions_of
+from fitline.preparing.replay import derivation_of
 from fitline.results.notes import of_kind
 
 # Up to these sizes the exact tier, and a pass for the greatest leverage, cost little.
@@ -49,8 +49,8 @@ def fit_model(spec: Spec, source: Source, *, scale_on_used_rows: bool = False) -
     read = source.notes(list(design.variables))
     prepared = [note for note in read if note.kind != "reading"]
     notes = (*prepared, *fit_notes(fit, sandwich is not None), *fit.notes, *of_kind("reading", read))
-    definitions, excluded = definitions_of(source, design.variables), source.whole.excluded
-    return replace(fit, notes=notes, definitions=definitions, excluded=excluded)
+    derivation, excluded = derivation_of(source, design.variables), source.whole.excluded
+    return replace(fit, notes=notes, derivation=derivation, excluded=excluded)
 
 
 def least_squares(

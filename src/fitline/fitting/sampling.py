@@ -8,17 +8,19 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from fitline.data.cells.levels import ordering_values, take, units_of
+from fitline.data.cells.levels import missing, ordering_values, take, units_of
 from fitline.data.chunk import Chunk
 from fitline.data.options import ReadOptions
 from fitline.data.readers.frames import FrameStore
 from fitline.data.source import Source
+from fitline.data.steps import Step, Undefined
 from fitline.data.store import Column
+from fitline.data.variable import Variable
 from fitline.engine.fold import check_can_be_written_out, fold, load
 from fitline.fitting.batch import FittedBatch
 from fitline.fitting.fit import Fit
 from fitline.formula.selection import Selection
-from fitline.numerics.arrays import Ints, Mask
+from fitline.numerics.arrays import Floats, Ints, Mask
 
 SAMPLE_ROWS = 20_000
 _RUN = 20  # neighbours are sampled together, so that serial correlation can be seen
@@ -73,9 +75,24 @@ def _in_time_order(fit: Fit, columns: Mapping[str, Column], size: int) -> tuple[
     return index, np.arange(size) + units[index]
 
 
+def _is_used(fit: Fit, chunk: Chunk, undefined: Undefined) -> Floats:
+    """It sees rows that where excludes too, so it must refuse none."""
+    rule = fit.design.rule
+    gaps = [missing(column) for name, column in chunk.columns.items() if name not in rule.fills]
+    unweighted = [] if rule.weights is None else [chunk.columns[rule.weights] == 0]
+    return np.asarray(~np.logical_or.reduce([*gaps, *unweighted]), float)
+
+
 def draw_sample(fit: Fit, source: Source, size: int | None = None, extremes: bool = True) -> Sample:
     """The sample depends on the cases' numbers alone, and not on how the data is cut into chunks."""
     design, names, total = fit.design, list(fit.design.variables), fit.tally.rows
+    if source.has_frequencies and fit.n < total:  # the dropped rows may stand for nearly every case
+        inputs = {name: source.key(name) for name in names}
+        source, total = (
+            source.with_step(Step("condition", Variable(""), "", inputs, partial(_is_used, fit))),
+            fit.n,
+        )
+        fold(source, [], lambda chunk: None, lambda a, b: a, as_rows=True)  # to number its cases
     size, run = size or sample_size(fit), 1 if source.has_frequencies else _RUN
     timing = [] if source.has_frequencies else [name for name in (fit.spec.order, fit.spec.panel) if name]
     wanted = places = None

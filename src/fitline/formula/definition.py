@@ -1,6 +1,6 @@
 """Computed columns: those that the user defines, and parts of an expression that need to be columns."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from fitline.data.chunk import Chunk
+from fitline.data.steps import Undefined, needed_for
 from fitline.data.store import Column
 from fitline.data.variable import Variable
 from fitline.errors import FitlineError
@@ -37,6 +38,9 @@ class Definition:
     node: Node
     variables: Mapping[str, Variable]  # of the columns that it reads
     constants: Constants = field(default_factory=dict)
+    inputs: Mapping[str, str | int] = field(
+        default_factory=dict
+    )  # each one's raw column, or earlier definition
     order: str | None = None  # with the panel, for lag() and diff()
     panel: str | None = None
 
@@ -68,16 +72,51 @@ class Definition:
                 return FUNCTIONS[function].variable(use_of(node, self.constants), operands)
         return Variable("")
 
-    def numbers(self, chunk: Chunk, part: Node) -> Any:
-        return Evaluator(chunk.columns, self.variables, self.constants, strict=False).numbers(part)
+    def evaluator(self, chunk: Chunk, undefined: Undefined) -> Evaluator:
+        return Evaluator(
+            chunk.columns, self.variables, self.constants, undefined == "refuse", marks=undefined == "mark"
+        )
 
-    def values(self, chunk: Chunk, strict: bool) -> Column:
-        evaluator = Evaluator(chunk.columns, self.variables, self.constants, strict)
-        found: Any = evaluator.values(factor_operand(self.node))
+    def values(self, chunk: Chunk, undefined: Undefined) -> Column:
+        found: Any = self.evaluator(chunk, undefined).values(factor_operand(self.node))
         if isinstance(found, str | pl.Series):
             text = pl.Series([found]) if isinstance(found, str) else found
             return text if len(text) == chunk.size else text.new_from_index(0, chunk.size)
         return np.asarray(found, float) if np.shape(found) == (chunk.size,) else np.full(chunk.size, found)
+
+
+@dataclass(frozen=True)
+class Derivation:
+    """How a model's columns come from the raw ones."""
+
+    definitions: tuple[Definition, ...] = ()
+    outputs: Mapping[str, str | int] = field(default_factory=dict)  # as a definition's inputs
+    where: str | None = None
+
+    def behind(self, names: Iterable[str], across_time: bool = True) -> tuple[list[str], list[int]]:
+        """The raw columns and the definitions that these columns need."""
+        inputs = [found.inputs if across_time or not found.is_in_time else {} for found in self.definitions]
+        return needed_for([self.outputs.get(name, name) for name in names], inputs)
+
+    def tied(self, name: str, others: Iterable[str]) -> list[str]:
+        """Those that cannot stay as they are while this column changes."""
+        own = set(self.behind([name], across_time=False)[0])
+        return [
+            other
+            for other in others
+            if other != name and own & set(self.behind([other], across_time=False)[0])
+        ]
+
+    def looks_back(self, names: Iterable[str], at: Iterable[str]) -> bool:
+        """Whether any of these columns holds earlier values of the raw columns behind `at`."""
+        return bool(self._raw_values(names, only_lagged=True) & self._raw_values(at))
+
+    def _raw_values(self, names: Iterable[str], only_lagged: bool = False) -> set[str]:
+        """Without the columns that only order a lag."""
+        inputs = [{name: found.inputs[name] for name in columns_of(found.node)} for found in self.definitions]
+        raw, places = needed_for([self.outputs.get(name, name) for name in names], inputs)
+        lags: list[str | int] = [k for k in places if self.definitions[k].is_in_time]
+        return set(needed_for(lags, inputs)[0] if only_lagged else raw)
 
 
 def _needs_a_column(node: Node) -> bool:
@@ -113,9 +152,3 @@ def with_separate_parts(node: Node) -> Node:
         return Name(spell(child), inner) if is_separate else inner
 
     return mapped(node, part)
-
-
-def with_parts_named(node: Node, names: Collection[str]) -> Node:
-    """As with_computed_parts, for the parts that a saved model says were computed."""
-    node = mapped(node, lambda child: with_parts_named(child, names))
-    return Name(spell(node), node) if isinstance(node, Call | Chain) and spell(node) in names else node

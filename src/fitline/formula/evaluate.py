@@ -46,14 +46,14 @@ _COMPARE = dict(zip(COMPARISONS, (lt, le, gt, ge, eq, ne), strict=True))
 
 
 def use_of(call: Call, constants: Constants | None = None) -> Use:
-    use = _unlearnt(call)
+    use = _unlearnt(call, spell(call))
     return replace(use, learnt=constants[use.text]) if constants and use.text in constants else use
 
 
 @lru_cache(1024)
-def _unlearnt(call: Call) -> Use:
+def _unlearnt(call: Call, text: str) -> Use:
     given = {name: _setting(name, node) for name, node in call.settings}
-    return Use(spell(call), label(call.operand), {**FUNCTIONS[call.function].settings, **given})
+    return Use(text, label(call.operand), {**FUNCTIONS[call.function].settings, **given})
 
 
 def _setting(name: str, node: Node) -> Any:
@@ -147,6 +147,7 @@ class Evaluator:
     constants: Constants
     strict: bool = True
     row_of: Callable[[int], int] = field(default=lambda index: index + 1)
+    marks: bool = False  # unless strict, it makes such a value infinite, to tell it from a gap
     judged: Mask | None = None  # the rows whose values count, within a branch of ifelse()
 
     def categories(self, node: Node) -> Column:
@@ -184,7 +185,7 @@ class Evaluator:
                 return -values if sign == "-" else negated(values) if sign == "!" else values
             case Chain((left, right), (sign,)) if sign in COMPARISONS:
                 return self._compare(unwrapped(left), sign, unwrapped(right))
-            case Chain((*left, right), (*signs, "%in%")):
+            case Chain((*left, right), (*signs, "%in%")) if "%in%" not in signs:
                 return (
                     self._is_among(Chain(tuple(left), tuple(signs)) if signs else left[0], listed(right))
                     * 1.0
@@ -193,13 +194,28 @@ class Evaluator:
                 values = self.numbers(operands[0])
                 for sign, operand in zip(signs, operands[1:], strict=True):
                     given = values, self.numbers(operand)
-                    values = _ARITHMETIC[sign](*given)
-                    self._check(values, given, node, _BY_ZERO if sign in ("/", "%%") else NOT_FINITE)
+                    if (
+                        sign in "&|"
+                        and isinstance(operand, Number)
+                        and operand.text not in ("TRUE", "FALSE", "NA")
+                    ):
+                        raise FitlineError(
+                            f"In {spell(node)}, {operand.text} is no test. For a choice of values, "
+                            "write x %in% c(4, 6)."
+                        )
+                    values = self._checked(
+                        _ARITHMETIC[sign](*given),
+                        given,
+                        node,
+                        _BY_ZERO if sign in ("/", "%%") else NOT_FINITE,
+                    )
                 return values
             case Call(function) if FUNCTIONS[function].evaluate and not is_basis(node):
                 if not isinstance(values := self._call(node), pl.Series):
                     return values
         remedy = "it can only be a term of its own" if isinstance(node, Call) else "it is not one"
+        if isinstance(node, Call) and FUNCTIONS[node.function].is_factor:
+            remedy += ", and a column of numbers needs no as.numeric()"
         if isinstance(node, Call) and node.function == "c":
             remedy = "compare with a list as in x %in% c(1, 2)"
         raise FitlineError(f"{spell(node)} cannot be used as a number; {remedy}.")
@@ -210,7 +226,11 @@ class Evaluator:
         variable = self.variables[bare.name] if isinstance(bare, Name) else None
         if takes == "dates" and (variable is None or variable.kind != "date"):
             raise FitlineError(f"{spell(call)} needs a column of dates.")
-        if takes == "codes" and variable and (variable.kind != "text" or variable.order):
+        is_ordered = variable and variable.kind == "text" and variable.scale == "ordinal"
+        if variable and (
+            (takes == "codes" and (variable.kind != "text" or variable.order))
+            or (takes == "scores" and is_ordered)
+        ):
             return ordering_values(self.values(node), variable)
         return self.values(node) if takes == "anything" else self.numbers(node)
 
@@ -230,9 +250,10 @@ class Evaluator:
         values = function.evaluate(
             given[0] if function.operands == 1 else given, use_of(call, self.constants)
         )
-        if function.domain:
-            self._check(values[-1] if function.width else values, given, call, function.domain)
-        return values
+        if not function.domain:
+            return values
+        last = self._checked(values[-1] if function.width else values, given, call, function.domain)
+        return values if function.width else last
 
     def _is_among(self, node: Node, values: Sequence[Any]) -> Any:
         node = unwrapped(node)
@@ -264,19 +285,22 @@ class Evaluator:
 
     def _beside(self, node: Node, variable: Variable | None) -> Any:
         """A label or a date is the number that it stands for in the column that it is compared with."""
-        if variable is not None and isinstance(node, Text | Number):
-            return np.float64(compare.code_of(node.value, variable))
+        if variable is not None and not columns_of(node):
+            return np.float64(
+                compare.code_of(node.value if isinstance(node, Text) else _number(node), variable)
+            )
         return self.values(node)
 
-    def _check(self, values: Any, operands: Sequence[Any], node: Node, remedy: str) -> None:
+    def _checked(self, values: Any, operands: Sequence[Any], node: Node, remedy: str) -> Any:
         """A gap that was given is passed on."""
-        if not self.strict or np.isfinite(values).all():
-            return
-        faulty = ~np.isfinite(values) & (True if self.judged is None else self.judged)
+        if not self.marks and (not self.strict or np.isfinite(values).all()):
+            return values
+        faulty = ~np.isfinite(sum(operands, values) if self.marks else values)
+        faulty &= True if self.judged is None else self.judged
         for operand in operands:
             faulty = faulty & ~np.isnan(operand)
-        if not faulty.any():
-            return
+        if self.marks or not faulty.any():
+            return np.where(faulty, np.inf, values)
         if not (names := columns_of(node)):
             raise FitlineError(f"{spell(node)} is not a finite number.")
         index = int(np.argmax(faulty))

@@ -29,7 +29,7 @@ class Function:
     learner: Callable[[Use], Learner | None] = lambda use: None  # of the constants that it takes from data
     width: Callable[[Use], int] | None = None  # where it gives a list of columns
     operands: int | None = 1  # None for any number
-    takes: Literal["numbers", "codes", "dates", "anything"] = "numbers"
+    takes: Literal["numbers", "scores", "codes", "dates", "anything"] = "numbers"
     variable: Callable[[Use, list[Variable]], Variable] = lambda use, operands: Variable("")  # that it makes
     has_own_gaps: Callable[[Use], bool] = lambda use: False  # they are not just those of its operands
     usage: str = ""  # added to a complaint about its arguments
@@ -100,7 +100,7 @@ def _extreme(*ufuncs: Any) -> Function:
 _FACTOR = Function(
     None,
     variable=lambda use, v: v[0] if v[0].categorical else replace(v[0], scale="nominal", declared=True),
-    usage=". To order or choose its levels, pass levels= to fitline.read, or use relevel()",
+    usage=". To order its levels, pass levels= to fitline.read; to name them, use ifelse() or cut()",
     is_factor=True,
 )
 _LOGARITHM = "A logarithm needs values above 0: leave such rows out, or shift, as in log(x + 1)."
@@ -172,8 +172,8 @@ FUNCTIONS = {
     "is.na": _with_gaps(rowwise.is_missing, takes="anything", variable=lambda use, v: rowwise.LOGICAL),
     "pmin": _extreme(np.minimum, np.fmin),
     "pmax": _extreme(np.maximum, np.fmax),
-    "row_mean": _with_gaps(partial(rowwise.score, True), {"min": None}, operands=None),
-    "row_sum": _with_gaps(partial(rowwise.score, False), {"min": None}, operands=None),
+    "row_mean": _with_gaps(partial(rowwise.score, True), {"min": None}, operands=None, takes="scores"),
+    "row_sum": _with_gaps(partial(rowwise.score, False), {"min": None}, operands=None, takes="scores"),
     "year": Function(lambda x, use: 1970 + rowwise.months_since_1970(x) // 12, takes="dates"),
     "month": Function(lambda x, use: 1 + rowwise.months_since_1970(x) % 12, takes="dates"),
     "lag": _with_gaps(

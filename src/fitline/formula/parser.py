@@ -10,10 +10,23 @@ from fitline.data.variable import folded
 from fitline.errors import FitlineError, listing, quoted, suggestion
 from fitline.formula import spellings
 from fitline.formula.functions import FUNCTIONS, NEEDED
-from fitline.formula.nodes import COMPARISONS, Call, Chain, Dot, Name, Node, Number, Text, Unary, columns_of
+from fitline.formula.nodes import (
+    COMPARISONS,
+    Call,
+    Chain,
+    Dot,
+    Name,
+    Node,
+    Number,
+    Text,
+    Unary,
+    children,
+    columns_of,
+)
 from fitline.formula.tokens import Token, Wording
 
 MOST_DEPTH = 40
+_TOO_DEEP = f"it is nested deeper than the limit of {MOST_DEPTH} levels"
 T = TypeVar("T")
 _BINDING = {"|": 1, "&": 2, "+": 5, "-": 5, "*": 6, "/": 6, "%in%": 7, "%%": 7, ":": 8, "^": 10}
 _BINDING |= dict.fromkeys(COMPARISONS, 4)
@@ -102,12 +115,22 @@ class _Parser:
             self.fail("the response is missing before the ~")
         response = self.expression()
         self.expect("~")
-        return response, self.whole()
+        if self.sign == "~":
+            self.fail("a formula has only one ~")
+        return self.shallow(response), self.whole()
+
+    def shallow(self, node: Node) -> Node:
+        """Operators of several strengths make a tree deeper than its brackets are."""
+        level: list[Node] = [node]
+        for _ in range(2 * MOST_DEPTH):
+            if not (level := [child for part in level for child in children(part)]):
+                return node
+        self.fail(_TOO_DEEP, 0)
 
     def whole(self) -> Node:
         node = self.expression()
         self.expect("")
-        return node
+        return self.shallow(node)
 
     def expect(self, sign: str) -> None:
         if self.sign is None:
@@ -132,7 +155,7 @@ class _Parser:
     def expression(self, least: int = 1) -> Node:
         self.depth += 1
         if self.depth > MOST_DEPTH:
-            self.fail(f"it is nested deeper than the limit of {MOST_DEPTH} levels")
+            self.fail(_TOO_DEEP)
         node = self.operand()
         while (binding := _BINDING.get(self.sign or "", 0)) >= least:
             operands = [node]
@@ -150,7 +173,7 @@ class _Parser:
 
     def operand(self) -> Node:
         if self.sign is not None and self.sign not in ("(", "[", ".", *_PREFIX_BINDING):
-            self.fail("a column name is missing")
+            self.fail("write ! for not" if self.sign == "~" else "a column name is missing")
         kind, text, at = self.take()
         if kind == "number":
             if not math.isfinite(value := float(text.replace("−", "-"))):

@@ -27,7 +27,9 @@ _INSTEAD = {
     "lead f F": "Write lag(x, -1).",
     "d D": "Write diff(x).",
     "Sum Helmert Poly Diff contr.sum contr.helmert contr.poly contr.treatment ordered": _CONTRASTS,
-    "as.character astype i": "Write factor(x).",
+    "as.character astype i": "Write factor(x) for categories. Numbers need no conversion.",
+    "quantile seq": "List the values, as in c(10, 20, 30). A spline's df puts its knots at quantiles.",
+    "rank": 'For a test on ranks, use cor() with method="spearman".',
     "as.integer as.double int float": "Write as.numeric(x), or floor(x).",
     "if_else case_when recode": "Write ifelse(test, yes, no).",
     "rowMeans rowSums sum": "Write row_mean(a, b, c) or row_sum(a, b, c).",
@@ -35,10 +37,10 @@ _INSTEAD = {
     "isin": 'Write x %in% c("a", "b").',
     "between": "Write x >= 1 & x <= 5.",
     "as.Date": 'Compare a date with text, as in day > "2024-01-31".',
-    "interaction": "Write a:b.",
+    "interaction": "Write factor(a):factor(b).",
     "qlogis": "Write logit(x).",
     "zscore": "Write scale(x).",
-    "cbind": "Fit one response at a time.",
+    "cbind": "Fit one response at a time, and join predictors with +, as in x + I(x^2).",
     "Error": "Add the group as a factor, or pass cluster=.",
 }
 WORDS = {"and": "write & for and", "or": "write | for or", "not": "write ! for not"}

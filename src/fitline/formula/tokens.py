@@ -57,6 +57,8 @@ class Wording:
         bare = re.compile(rf"(?P<ticked>{'|'.join(spelt) or '(?!)'})(?![\w.])", re.IGNORECASE)
         tokens, at = [], 0
         while at < len(self.text):
+            if self.text.startswith(("%/%", "//"), at):
+                self.fail("write floor(a / b)", at)
             match = bare.match(self.text, at) or _TOKEN.match(self.text, at)
             if match is None or match.lastgroup is None:
                 self.fail(_stray(self.text[at]), at)

@@ -15,11 +15,8 @@ from fitline.formula.nodes import Call, Chain, Unary, columns_of, walk
 from fitline.formula.parser import parse_expression
 from fitline.inference.hypothesis import marked
 from fitline.numerics.distributions import t_critical
-from fitline.results import numbers
 from fitline.results.blocks import (
     Block,
-    Record,
-    Table,
     estimate_columns,
     field,
     paragraphs,
@@ -27,7 +24,7 @@ from fitline.results.blocks import (
     test_columns,
 )
 from fitline.results.notes import Note
-from fitline.results.result import Result
+from fitline.results.result import Result, Square
 
 _COMPLEX_STEP = (
     1e-30  # of a coefficient's size; f(b + ih) has h f'(b) as its imaginary part, with no cancellation
@@ -35,20 +32,13 @@ _COMPLEX_STEP = (
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class CoefficientCovariance(Result):
+class CoefficientCovariance(Square):
     terms: list[str]
     matrix: list[list[float]]
     notes: list[Note]
 
-    def records(self) -> list[Record]:
-        lines = zip(self.terms, self.to_dict()["matrix"], strict=True)
-        return [{"": term, **dict(zip(self.terms, line, strict=True))} for term, line in lines]
-
-    def blocks(self) -> Sequence[Block]:
-        body = [
-            [term, *map(numbers.number, line)] for term, line in zip(self.terms, self.matrix, strict=True)
-        ]
-        return [Table(["", *self.terms], body), *paragraphs(self.notes)]
+    def names(self) -> list[str]:
+        return self.terms
 
 
 def vcov(fit: Estimates) -> CoefficientCovariance:

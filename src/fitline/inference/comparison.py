@@ -55,9 +55,11 @@ def _check_same_rows(a: Fit, b: Fit) -> None:
     # With a coarse response, two sets of rows can hold the same values; their places then tell them apart.
     other_places = s.rows == t.rows and s.gaps != t.gaps and s.dropped_rows != t.dropped_rows
     if s.n != t.n or s.fingerprint != t.fingerprint or not same_values or other_places:
+        is_computed = a.derivation.definitions or b.derivation.definitions
         raise FitlineError(
             f"{names} were fitted to different rows ({s.n:,} and {t.n:,} of them)"
-            f"{' or weights' if a.spec.weights else ''}, "
+            f"{' or weights' if a.spec.weights else ''}"
+            f"{', or to columns defined differently' if is_computed else ''}, "
             "so they cannot be compared. "
             "Drop the incomplete rows first, or use blocks(), which keeps every step on the same rows."
         )

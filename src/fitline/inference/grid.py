@@ -20,6 +20,7 @@ from fitline.engine.fold import fold
 from fitline.errors import FitlineError, listing, quoted, suggestion
 from fitline.fitting.estimates import Estimates
 from fitline.fitting.tally import Tally
+from fitline.formula.definition import Derivation
 from fitline.formula.evaluate import factor_operand
 from fitline.formula.nodes import Name, Node, columns_of, label
 from fitline.formula.selection import Selection
@@ -59,6 +60,7 @@ def listed(names: Names) -> list[str]:
 class Grid:
     fit: Estimates
     tally: Tally  # for the covariates' means and ranges
+    derivation: Derivation
     source: Source | None = None  # where given, a covariate's default values are its mean and mean ± SD
 
     @cached_property
@@ -165,9 +167,19 @@ class Grid:
         key = folded(str(name)).replace(" ", "").strip("`")
         for spelling in (label, lambda node: " and ".join(columns_of(node))):
             if found := [node for node in nodes if folded(spelling(node)).replace(" ", "") == key]:
-                return next((node for node in found if spelling(node) == name), found[0])
+                return self._free(next((node for node in found if spelling(node) == name), found[0]))
         advice = suggestion(str(name), [*map(label, nodes)], "predictors")
         raise FitlineError(f"The model has no predictor {quoted(name)}. {advice}")
+
+    def _free(self, node: Node) -> Node:
+        for column in columns_of(node):
+            if tied := self.derivation.tied(column, self.fit.design.formula.needed_columns):
+                raise FitlineError(
+                    f"{column} cannot be varied on its own, "
+                    f"since {listing(tied)} is computed from the same data. "
+                    "Write a square or a product inside the formula, as in x + I(x^2) or x * g."
+                )
+        return node
 
     def _axis(self, name: str, wanted: Any) -> list[Point]:
         """A factor's levels, or a covariate's values."""

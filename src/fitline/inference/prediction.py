@@ -20,7 +20,7 @@ from fitline.numerics.arrays import Floats, Mask
 from fitline.numerics.distributions import t_critical
 from fitline.numerics.rows import Rows
 from fitline.options import Level, Options
-from fitline.preparing.replay import behind, replayed
+from fitline.preparing.replay import replayed
 
 Interval = Literal["prediction", "confidence"]
 Scale = Literal["response", "model"]
@@ -49,11 +49,11 @@ def undoes_transform(fit: Fit, request: Request) -> bool:
 
 def as_fitted(fit: Fit, new: Source) -> Source:
     """New data, with the columns that the model computes."""
-    return replayed(new, fit.definitions, fit.design.formula.needed_columns, fit.spec.weights)
+    return replayed(new, fit.derivation, fit.design.formula.needed_columns, fit.spec.weights)
 
 
 def raw_columns(fit: Fit) -> list[str]:
-    return behind(fit.definitions, fit.design.formula.needed_columns)[1]
+    return fit.derivation.behind(fit.design.formula.needed_columns)[0]
 
 
 def predictions(fit: Fit, source: Source, request: Request) -> Iterator[pl.DataFrame]:
@@ -67,7 +67,7 @@ def predictions(fit: Fit, source: Source, request: Request) -> Iterator[pl.DataF
             if request.interval == "prediction":
                 raise FitlineError(
                     f"The fit is weighted, so a prediction interval needs each new row's weight. Add the "
-                    f"column {listing(map(quoted, behind(fit.definitions, [weights])[1]))}, "
+                    f"column {listing(map(quoted, fit.derivation.behind([weights])[0]))}, "
                     "or ask for --interval confidence (in Python, interval=)."
                 ) from None
     found = {name: source.variable(name) for name in names}

@@ -11,11 +11,11 @@ import polars as pl
 from fitline.data.cells.conform import conformed
 from fitline.data.chunk import Chunk
 from fitline.data.source import Source
-from fitline.data.steps import Role, Step
+from fitline.data.steps import Role, Step, Undefined
 from fitline.data.store import Column
 from fitline.data.variable import Variable
 from fitline.engine.fold import first, fold
-from fitline.errors import FitlineError, quoted, suggestion
+from fitline.errors import FitlineError, RowError, quoted, suggestion
 from fitline.formula.compare import as_text
 from fitline.formula.definition import Definition
 from fitline.formula.evaluate import learner_of, listed, use_of
@@ -57,7 +57,10 @@ def with_expression(source: Source, role: Role, name: str, node: Node, text: str
     for call in reversed(calls_in(node)):  # inner calls first
         if learner := learner_of(call):
             summary = fold(
-                source, columns_of(call), partial(_summarise, definition, call), lambda a, b: a.merge(b)
+                source.changing(undefined="leave"),
+                columns_of(call),
+                partial(_summarise, definition, call),
+                lambda a, b: a.merge(b),
             )
             if summary is None:
                 raise FitlineError(f"{spell(call)} has no values to learn from.")
@@ -68,7 +71,7 @@ def with_expression(source: Source, role: Role, name: str, node: Node, text: str
 
 
 def _summarise(definition: Definition, call: Call, chunk: Chunk) -> Any:
-    values, learner = np.asarray(definition.numbers(chunk, call.operand)), learner_of(call)
+    values, learner = np.asarray(definition.evaluator(chunk, "leave").numbers(call.operand)), learner_of(call)
     known = values[np.isfinite(values)]
     return learner.summarise(known, None, use_of(call)) if learner and known.size else None
 
@@ -80,7 +83,12 @@ def with_definition(source: Source, role: Role, text: str, definition: Definitio
     if definition.is_in_time:
         source, definition, values, note = lagged(source, definition, read)
         step = Step(
-            role, definition.variable.noting(*notes, note), text, inputs, partial(stored, values), definition
+            role,
+            definition.variable.noting(*notes, note),
+            text,
+            inputs,
+            partial(_defined_in_time, definition.name, values),
+            definition,
         )
         return source.with_step(step)
     compute = partial(_compute, definition, read)
@@ -89,7 +97,7 @@ def with_definition(source: Source, role: Role, text: str, definition: Definitio
         Chunk(
             {n: pl.Series(dtype=pl.String) if v.kind == "text" else np.empty(0) for n, v in found.items()}, 0
         ),
-        False,
+        "leave",
     )
     return source.with_step(Step(role, definition.variable.noting(*notes), text, inputs, compute, definition))
 
@@ -101,16 +109,26 @@ def _as_defined(definition: Definition, found: Mapping[str, Variable], chunk: Ch
     )
 
 
-def _compute(definition: Definition, read: Any, chunk: Chunk, strict: bool) -> Column:
+def _compute(definition: Definition, read: Any, chunk: Chunk, undefined: Undefined) -> Column:
     with np.errstate(all="ignore"):
-        return definition.values(read(chunk), strict)
+        return definition.values(read(chunk), undefined)
 
 
-def stored(values: Column, chunk: Chunk, strict: bool) -> Column:
+def stored(values: Column, chunk: Chunk, undefined: Undefined) -> Column:
     """For a column that was made for every row at once."""
     if chunk.origin is None:
         return values[chunk.before.rows : chunk.before.rows + chunk.size]
     return values[chunk.origin + chunk.before.rows]
+
+
+def _defined_in_time(name: str, values: Column, chunk: Chunk, undefined: Undefined) -> Column:
+    here = stored(values, chunk, undefined)
+    if undefined == "refuse" and isinstance(here, np.ndarray) and (faulty := np.isinf(here)).any():
+        cause = (
+            ": it rests on a value that is infinite, or outside a function's domain, such as the log of 0."
+        )
+        raise RowError(f"{name} is undefined at ", int(faulty.argmax()) + 1, cause)
+    return here
 
 
 def _compared(nodes: tuple[Node, ...]) -> Iterator[tuple[str, Any]]:

@@ -13,7 +13,7 @@ from fitline.data.chunk import Chunk
 from fitline.data.options import ReadOptions
 from fitline.data.readers.frames import FrameStore
 from fitline.data.source import Source
-from fitline.data.steps import Preparation, Step
+from fitline.data.steps import Preparation, Step, Undefined
 from fitline.data.store import Column
 from fitline.data.variable import Variable
 from fitline.engine.fold import fold, joined
@@ -127,6 +127,8 @@ class Groups:
 
         def test(variable: Variable, levels: Levels, code: int) -> str:
             value = levels.value_of(code)
+            if variable.kind == "date" and float(value) % 1:  # a label may round the time
+                return f"as.numeric({spell(Name(variable.name))}) == {exact(float(value))}"
             text = levels.labels[code] if variable.kind == "date" else value
             literal = spell(Text(text)) if isinstance(text, str) else exact(text)
             return f"{spell(Name(variable.name))} == {literal}"
@@ -155,7 +157,7 @@ class Groups:
         """Each with its rows' places in the data."""
         read = list(dict.fromkeys([*names, *self.by]))
         pieces = fold(
-            self.source,
+            self.source.changing(undefined="mark"),  # which then spoils only its own group
             read,
             partial(_pick, self.by, self.levels, self.codes[wanted], names),
             lambda a, b: a + b,
@@ -172,7 +174,7 @@ class Groups:
             yield Source(store, ReadOptions()).prepared(preparation), np.asarray(rows, int)[index]
 
 
-def _counts(chunk: Chunk, strict: bool) -> Column:
+def _counts(chunk: Chunk, undefined: Undefined) -> Column:
     return chunk.columns[_COUNT]
 
 

@@ -16,7 +16,7 @@ from fitline.engine.fold import load
 from fitline.errors import FitlineError, counted, quoted
 from fitline.formula.compare import as_text
 from fitline.formula.definition import Definition
-from fitline.formula.evaluate import Evaluator, use_of
+from fitline.formula.evaluate import use_of
 from fitline.formula.functions import FUNCTIONS
 from fitline.formula.nodes import Call
 from fitline.formula.rowwise import months_since_1970
@@ -36,6 +36,8 @@ def lagged(
     assert isinstance(call, Call)
     use, every = use_of(call, definition.constants), source.on_every_row()
     [back] = use.settings.values()
+    if source.preparation.settings.get("frequencies") is not None:
+        raise FitlineError(f"{use.text} needs rows in time, which rows with frequencies are not.")
     if back % 1 or abs(back) > 2**31:
         raise FitlineError(f"{use.text} needs a whole number of steps.")
     if (
@@ -44,9 +46,7 @@ def lagged(
         and not definition.variables[order].order
     ):
         raise FitlineError(f"order={quoted(order)} holds text. It needs numbers, dates, or declared levels.")
-    data = load(
-        every, list(definition.variables), partial(_inputs, definition, read, every.preparation.is_strict)
-    )
+    data = load(every, list(definition.variables), partial(_inputs, definition, read))
     if not data.size:
         raise FitlineError(f"{source.store.title} has no rows: the table is empty.")
     units = (
@@ -73,24 +73,18 @@ def lagged(
     else:
         before = x.gather(pl.Series(earlier).set(pl.Series(earlier < 0), None))
     evaluate: Any = FUNCTIONS[call.function].evaluate
+    with np.errstate(invalid="ignore"):
+        values = evaluate([x, before], use)
+    if isinstance(x, np.ndarray):
+        values[np.isinf(before)] = np.inf  # the difference of two marks would be a gap
     definition = replace(definition, constants={**definition.constants, use.text: (clock, step)})
-    with np.errstate(all="ignore"):
-        return (
-            source.knowing_rows_of(every),
-            definition,
-            evaluate([x, before], use),
-            _note(definition, clock, step, is_date),
-        )
+    return source.knowing_rows_of(every), definition, values, _note(definition, clock, step, is_date)
 
 
-def _inputs(definition: Definition, read: Callable[[Chunk], Chunk], strict: bool, chunk: Chunk) -> Chunk:
+def _inputs(definition: Definition, read: Callable[[Chunk], Chunk], chunk: Chunk) -> Chunk:
     chunk, call = read(chunk), definition.node
     assert isinstance(call, Call)
-    columns = {
-        "x": Evaluator(chunk.columns, definition.variables, definition.constants, strict).operand(
-            call, call.operand
-        )
-    }
+    columns = {"x": definition.evaluator(chunk, "mark").operand(call, call.operand)}
     if np.ndim(columns["x"]) == 0 and not isinstance(columns["x"], pl.Series):
         raise FitlineError(f"{call.function}() must name a column.")
     if (order := definition.order) is not None:
@@ -171,6 +165,10 @@ def _find(units: Ints, times: Floats, rows: int, back: float) -> Ints:
 
 def _note(definition: Definition, clock: float, step: float, is_date: bool) -> str:
     within = "" if definition.panel is None else f" within {definition.panel}"
+    if definition.order is None and definition.panel is None:
+        return (
+            "Lags follow the order of the rows, as one series. If they belong to several units, pass panel=."
+        )
     if definition.order is None:
         return f"Lags follow the order of the rows{within}."
     if clock == ROWS:

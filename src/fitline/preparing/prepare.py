@@ -1,7 +1,6 @@
 """The user's options, applied to a Source."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -9,6 +8,7 @@ import numpy as np
 
 from fitline.data.source import Source
 from fitline.data.steps import Role, Step
+from fitline.data.variable import folded
 from fitline.engine.fold import fold, load
 from fitline.engine.opening import open_source
 from fitline.errors import FitlineError, quoted
@@ -30,24 +30,32 @@ def prepared(source: Source, options: RowOptions) -> Source:
     source = _noting(source, {name: value for name, value in settings.items() if value is not None})
     if frequencies is not None and not isinstance(frequencies, str):
         raise FitlineError("frequencies must be the name of a column of the data, or an expression.")
-    # Where they can, frequencies come first, so that a definition's constants count the cases.
-    is_stored = frequencies is not None and source.has(frequencies) and frequencies not in define
-    if is_stored:
-        source = _with_frequencies(source, str(frequencies))
-    for name, text in define.items():
-        source = _with_text(source, "defined", name.strip(), text, f"the definition of {quoted(name)}")
-        source = _noting(
-            source, {"define": [*source.preparation.settings.get("define", ()), f"{name}={text}"]}
-        )
-    if frequencies is not None and not is_stored:
-        source = _with_frequencies(source, frequencies)
+    # Frequencies come as soon as they can, so that the constants of later definitions count the cases.
+    names = [name.strip() for name in define]
+    counted_from = set(
+        map(folded, _columns_in(frequencies, [*source.columns, *names]) if frequencies else ())
+    )
+    turn = max((k for k, name in enumerate(names, 1) if folded(name) in counted_from), default=0)
+    for k, (name, text) in enumerate([("", ""), *zip(names, define.values(), strict=True)]):
+        if k:
+            source = _with_text(source, "defined", name, text, f"the definition of {quoted(name)}")
+            source = _noting(
+                source, {"define": [*source.preparation.settings.get("define", ()), f"{name}={text}"]}
+            )
+        if k == turn and frequencies is not None:
+            source = _with_frequencies(source, frequencies)
     for name in filter(None, (options.order, options.panel)):
         source.resolve(name)
     return source if options.where is None else with_condition(source, options.where)
 
 
+def _columns_in(text: str, columns: list[str]) -> list[str]:
+    is_name = folded(text) in map(folded, columns)
+    return [text] if is_name else columns_of(parse_expression(text, columns, "frequencies"))
+
+
 def _noting(source: Source, settings: dict[str, Any]) -> Source:
-    return source.prepared(replace(source.preparation, settings={**source.preparation.settings, **settings}))
+    return source.changing(settings={**source.preparation.settings, **settings})
 
 
 def _with_text(source: Source, role: Role, name: str, text: Any, subject: str) -> Source:
@@ -79,7 +87,7 @@ def _with_frequencies(source: Source, text: str) -> Source:
 def unlisting(source: Source, names: Iterable[str]) -> Source:
     """These are no longer among "all other columns"."""
     unlisted = source.preparation.unlisted | set(map(source.resolve, names))
-    return source.prepared(replace(source.preparation, unlisted=unlisted))
+    return source.changing(unlisted=unlisted)
 
 
 def with_formula(source: Source, text: str) -> Source:
@@ -120,7 +128,7 @@ def _with_given_weights(source: Source, weights: Any) -> Source:
     if len(values) != every.whole.rows:
         raise FitlineError(
             f"There are {len(values):,} weights for {every.whole.rows:,} rows. Give one for each row, "
-            "before where."
+            "even one that where or a gap leaves out."
         )
     own = values.copy() if isinstance(values, np.ndarray) else values
     step = Step("term", given.variable(GIVEN_WEIGHTS), GIVEN_WEIGHTS, {}, partial(stored, own))

@@ -1,21 +1,24 @@
 """Data as fitline.read returns it, and as a frame again."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from functools import partial
+from operator import add
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from fitline.data.cells.levels import Levels, count_values, settle_levels
 from fitline.data.chunk import Chunk
-from fitline.data.options import option
+from fitline.data.options import Value, option
 from fitline.data.source import Source
 from fitline.data.store import Column
 from fitline.data.variable import Variable
 from fitline.engine.fold import each, fold, load
 from fitline.errors import FitlineError, quoted
+from fitline.formula.nodes import Name
 from fitline.results import files
-from fitline.results.numbers import exact
 from fitline.results.result import to_pandas
 
 
@@ -25,28 +28,40 @@ class Data(Source):
     def __init__(self, source: Source) -> None:
         vars(self).update(vars(source))
 
-    def frames(self) -> Iterator[pl.DataFrame]:
+    def frames(self, ordinal_codes: bool = False) -> Iterator[pl.DataFrame]:
         names = [*filter(None, [self.store.row_names if self.store.index is None else None]), *self.columns]
         variables = self.variables(names)
         numeric = [name for name, variable in variables.items() if variable.kind in ("number", "date")]
         found = fold(self, numeric, _not_whole, lambda a, b: a | b, as_rows=True) or set()
-        for name in (name for name, is_huge in found if is_huge and self._is_stored_whole(name)):
+        for name in (name for name, is_huge in found if is_huge and self._is_stored_whole(self.key(name))):
             raise FitlineError(
                 f"{quoted(name)} has whole numbers too long to be held exactly. If they are codes, "
                 "store them "
                 f"as text, and pass {option('scales', name + '=nominal')}."
             )
-        fractional = {name for name, _ in found}
-        is_empty = True
-        for frame in each(self, names, partial(_frame, variables, fractional)):
+        scales = ("nominal",) if ordinal_codes else ("nominal", "ordinal")
+        labelled = [
+            name for name in numeric if variables[name].value_labels and variables[name].scale in scales
+        ]
+        counts = fold(self, labelled, _codes, lambda a, b: [*map(add, a, b)], as_rows=True) or ()
+        levels = {
+            name: settle_levels(own, variables[name])[0] for name, own in zip(labelled, counts, strict=False)
+        }
+        typed, is_empty = partial(_frame, variables, {name for name, _ in found}, levels), True
+        for frame in each(self, names, typed):
             is_empty = False
             yield frame
         if is_empty:
-            yield _frame(variables, set(), load(self, names))
+            yield typed(load(self, names))
 
-    def _is_stored_whole(self, name: str) -> bool:
-        cells = self.first_cells(key) if isinstance(key := self.key(name), str) else None
-        return isinstance(cells, pl.Series) and bool(cells.cast(pl.String).str.contains(r"^\d{16,}$").any())
+    def _is_stored_whole(self, key: str | int) -> bool:
+        if isinstance(key, int):
+            step = self.preparation.steps[key]
+            return isinstance(step.definition.node, Name) and all(
+                map(self._is_stored_whole, step.inputs.values())
+            )
+        cells = self.first_cells(key)
+        return isinstance(cells, pl.Series) and not cells.cast(pl.String).str.contains(r"\d[.,eE]").any()
 
     def to_polars(self) -> pl.DataFrame:
         """The table as fitline understood it: the rows kept, with the defined columns, labels and dates."""
@@ -58,8 +73,11 @@ class Data(Source):
         return to_pandas(frame, index_of(self))
 
     def save(self, path: files.PathLike) -> None:
-        """Write to_polars() to .csv or .parquet, chunk by chunk."""
-        files.write_frames(self.frames(), path)
+        """Write to_polars() to .csv or .parquet, chunk by chunk.
+
+        CSV cannot hold the order of labels, so there an ordinal column has its codes.
+        """
+        files.write_frames(self.frames(ordinal_codes=str(path).lower().endswith(".csv")), path)
 
 
 def index_of(source: Source) -> Any:
@@ -77,22 +95,29 @@ def _not_whole(chunk: Chunk) -> set[tuple[str, bool]]:
     return huge | {(name, False) for name, values in columns.items() if (values > np.floor(values)).any()}
 
 
-def _frame(variables: Mapping[str, Variable], fractional: set[str], chunk: Chunk) -> pl.DataFrame:
+def _codes(chunk: Chunk) -> list[Counter[Value]]:
+    return list(map(count_values, chunk.columns.values()))
+
+
+def _frame(
+    variables: Mapping[str, Variable], fractional: set[str], levels: Mapping[str, Levels], chunk: Chunk
+) -> pl.DataFrame:
     return pl.DataFrame(
-        {name: _typed(chunk.columns[name], v, name in fractional) for name, v in variables.items()}
+        {
+            name: _typed(chunk.columns[name], v, name in fractional, levels.get(name))
+            for name, v in variables.items()
+        }
     )
 
 
-def _typed(column: Column, variable: Variable, has_fractions: bool) -> pl.Series:
+def _typed(column: Column, variable: Variable, has_fractions: bool, levels: Levels | None) -> pl.Series:
     if isinstance(column, pl.Series):
         return column.cast(pl.Enum(map(str, variable.order))) if variable.order else column
+    if levels is not None:
+        return pl.Series([*levels.labels, None], dtype=pl.Enum(levels.labels)).gather(levels.code(column))
     values = pl.Series(column.copy(), nan_to_null=True)
     if variable.kind == "date" and has_fractions:
-        return (values * 86_400_000).round().cast(pl.Int64).cast(pl.Datetime("ms"))
+        return (values * 86_400_000_000).round().cast(pl.Int64).cast(pl.Datetime("us"))
     if variable.kind in ("date", "logical"):
         return values.cast(pl.Int32).cast(pl.Date if variable.kind == "date" else pl.Boolean)
-    if not variable.categorical or not variable.value_labels:
-        return values if has_fractions else values.cast(pl.Int64)
-    labels = dict(variable.value_labels)
-    spelt = {code: labels.get(code) or exact(code) for code in values.drop_nulls().unique()}
-    return values.replace_strict(spelt, default=None, return_dtype=pl.String)
+    return values if has_fractions else values.cast(pl.Int64)

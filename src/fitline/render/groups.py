@@ -1,6 +1,7 @@
 """The results of groups, side by side or in summary."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -21,7 +22,9 @@ _QUARTILES = ("Lowest", "Q1", "Median", "Q3", "Highest")
 
 
 def side_by_side(models: Mapping[str, tuple[Fit, Checks]]) -> list[Block]:
-    table = publication_table([fit for fit, _ in models.values()], "apa", {}, list(models))
+    # The headings say which rows each is of.
+    fits = [replace(fit, derivation=replace(fit.derivation, where=None)) for fit, _ in models.values()]
+    table = publication_table(fits, "apa", {}, list(models))
     verdicts = [_verdict(label, checks) for label, (_, checks) in models.items()]
     differ = "To test whether the groups differ, fit one model with an interaction. The stars do not show it."
     return [*table.blocks(), Paragraph(differ), Heading("Checks"), Items(verdicts)]

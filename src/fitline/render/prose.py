@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from fitline.diagnostics.finding import Checks
-from fitline.errors import counted, listing
+from fitline.errors import listing
 from fitline.fitting.fit import Fit
 from fitline.fitting.notes import dropped_rows
 from fitline.formula.design import Term
@@ -78,7 +78,10 @@ def _term_sentences(fit: Fit, term: Term) -> Iterator[str]:
 def effects(fit: Fit) -> list[str]:
     """A sentence for each term that can be read alone; terms that share a column are described together."""
     design, sentences = fit.design, []
-    columns = {term: frozenset(columns_of(*term.nodes)) for term in design.terms[:200]}
+    columns = {
+        term: frozenset(fit.derivation.behind(columns_of(*term.nodes), across_time=False)[0])
+        for term in design.terms[:200]
+    }
     estimable = fit.estimable(np.eye(design.width))
     for term, own in columns.items():
         if len(term.members) > 1:
@@ -93,7 +96,8 @@ def effects(fit: Fit) -> list[str]:
         elif term in design.splines and sum(bool(own & theirs) for theirs in columns.values()) == 1:
             response = _title(fit, design.formula.response)
             sentences.append(
-                f"{response} follows a smooth curve in {listing(sorted(own))} ({curve_test(fit, term)}): "
+                f"{response} follows a smooth curve in {listing(columns_of(*term.nodes))} "
+                f"({curve_test(fit, term)}): "
                 "see the plot."
             )
         elif (term.members[0].levels is None and term.width > 1) or any(
@@ -158,13 +162,11 @@ def methods(fit: Fit, checks: Checks) -> str:
     ]
     parts += [
         f"{found.name} was computed as {spell(found.node)}."
-        for found in fit.definitions
+        for found in fit.derivation.definitions
         if found.name != spell(found.node) and found.name != spec.weights
     ]
     if fit.excluded:
-        parts.append(
-            f"A selection{f' ({spec.where})' if spec.where else ''} left out {counted(fit.excluded, 'row')}."
-        )
+        parts.append(f"We kept the rows where {fit.derivation.where}, which left out {fit.excluded:,}.")
     if spec.frequencies:
         parts.append(f"Each row counted as often as its value of {spec.frequencies}.")
     if spec.weights:

@@ -153,6 +153,12 @@ def _footer(fits: Sequence[Fit], style: str) -> dict[str, list[str]]:
     }
 
 
+def _replacements(fit: Fit) -> list[str]:
+    """Definitions that the name of a row or of the response would hide."""
+    raw, definitions = fit.derivation.behind(fit.design.variables)[0], fit.derivation.definitions
+    return [f"{found.name} is taken as {spell(found.node)}" for found in definitions if found.name in raw]
+
+
 def _note(
     fits: Sequence[Fit],
     names: Sequence[str],
@@ -181,6 +187,8 @@ def _note(
     if references:
         parts.append(f"Reference levels: {'; '.join(references)}.")
     remarks: tuple[list[str], ...] = (
+        [f"Rows where {fit.derivation.where}" if fit.derivation.where else "" for fit in fits],
+        [", ".join(_replacements(fit)) for fit in fits],
         [f"Weighted by {fit.spec.weights}" if fit.spec.weights else "" for fit in fits],
         [f"Missing predictors filled by the {fit.spec.missing}" if fit.tally.filled else "" for fit in fits],
         ["" if fit.design.formula.intercept else "R² is uncentred" for fit in fits],

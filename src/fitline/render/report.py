@@ -171,7 +171,7 @@ def correlation_report(table: CorrelationTable) -> str:
         f"Analyses used fitline {__version__}."
     )
     settings = table.options.changed(CorrelationOptions)
-    if source.path:
+    if source.path and source.preparation.is_one_call:
         command = shell_command("cor", source, table.columns, settings)
     else:
         command = python_call("cor", ["data", repr(table.columns)], settings)

@@ -15,6 +15,7 @@ from fitline.errors import FitlineError, quoted
 from fitline.results import files, markup
 from fitline.results.blocks import Block, Record, Table, paragraphs
 from fitline.results.notes import Note
+from fitline.results.numbers import number
 from fitline.results.text import to_text
 
 
@@ -136,3 +137,24 @@ class Listing(Result):
 
     def blocks(self) -> Sequence[Block]:
         return [*self.lead, self.table, *paragraphs(self.notes)]
+
+
+class Square(Result):
+    """A matrix with the same names down and across, and notes."""
+
+    matrix: list[list[float]]
+    notes: list[Note]
+
+    @abstractmethod
+    def names(self) -> list[str]: ...
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
+        return np.array(self.matrix, dtype)
+
+    def records(self) -> list[Record]:
+        lines = zip(self.names(), plain(self.matrix), strict=True)
+        return [{"": name, **dict(zip(self.names(), line, strict=True))} for name, line in lines]
+
+    def blocks(self) -> Sequence[Block]:
+        body = [[name, *map(number, line)] for name, line in zip(self.names(), self.matrix, strict=True)]
+        return [Table(["", *self.names()], body), *paragraphs(self.notes)]

@@ -14,7 +14,7 @@ from fitline.data.cells.dates import date_text
 from fitline.data.options import Value, option
 from fitline.data.store import Column
 from fitline.data.variable import Variable, folded
-from fitline.errors import FitlineError, listing, quoted
+from fitline.errors import FitlineError, RowError, listing, quoted
 from fitline.numerics.arrays import Floats, Ints, Mask
 from fitline.results.numbers import exact
 
@@ -35,7 +35,16 @@ def ordering_values(column: Column, variable: Variable) -> Floats:
     """Numbers as they are, and text by the place of its level from 1."""
     if isinstance(column, np.ndarray):
         return column
-    return (column.cast(pl.Enum(map(str, variable.order))).to_physical().cast(pl.Float64) + 1).to_numpy()
+    order = tuple(map(str, variable.order))
+    levels, present = (
+        Levels(order, (), order, tuple(range(len(order)))),
+        column.unique(maintain_order=True).drop_nulls(),
+    )
+    codes = {text: levels.find(text) for text in present}
+    for text in (text for text, code in codes.items() if code is None):
+        before = f"{quoted(text)} is not among the ordered levels of {quoted(variable.name)}, but is at "
+        raise RowError(before, int((column == text).arg_true()[0]) + 1, ".")
+    return (column.replace_strict(codes, default=None, return_dtype=pl.Float64) + 1).to_numpy()
 
 
 def factorise(columns: Sequence[Column]) -> tuple[Ints, Ints]:

@@ -63,6 +63,8 @@ def scatter_matrix(table: CorrelationTable) -> Figure:
         axis.set_label_text(literal(name, 48 if count == 2 else 18))
         if (levels := coding.levels.get(name)) and len(levels.labels) <= 7:
             at = [levels.value_of(k) if name in coding.scored else k + 1 for k in range(len(levels.labels))]
+            if name in coding.ordered:
+                at = [coding.ordered[name].order.index(label) + 1 for label in levels.labels]
             axis.set_ticks(
                 at,
                 [literal(text, 10) for text in levels.labels],
