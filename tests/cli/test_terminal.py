@@ -51,7 +51,7 @@ def test_long_work_shows_a_bar_and_ctrl_c_stops_it_cleanly(tmp_path):
     command = [
         sys.executable,
         "-c",
-        impatient + "; sys.exit(main.main())",
+        impatient + "; sys.exit(main.console())",
         "fit",
         f"{tmp_path}/*",
         "y ~ x + g",

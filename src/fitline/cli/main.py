@@ -11,6 +11,7 @@ from argparse import Namespace
 from collections.abc import Iterable, Sequence
 from itertools import chain, islice
 from pathlib import Path
+from typing import Any
 
 from fitline.cli.arguments import parse
 from fitline.cli.commands import COMMANDS, FitOutput
@@ -83,9 +84,16 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 2
 
 
+def _unraisable(report: Any) -> None:
+    """Polars and Python each raise for one Ctrl-C, and the second can land in the first one's cleanup."""
+    if not isinstance(report.exc_value, KeyboardInterrupt):
+        sys.__unraisablehook__(report)
+
+
 def console() -> int:
     """In a process of its own, where collecting what the imports made is a tenth of a short run."""
     gc.freeze()
+    sys.unraisablehook = _unraisable
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))  # so that drafts are removed
     status = main()
     gc.freeze()
