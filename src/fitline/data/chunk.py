@@ -5,6 +5,7 @@ Analyses count cases: a row that is filtered out makes none; one with a frequenc
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from operator import add
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -26,7 +27,7 @@ class Extent(NamedTuple):
     uncounted: int = 0  # rows whose frequency is missing
 
     def plus(self, other: "Extent") -> "Extent":
-        return Extent(*(a + b for a, b in zip(self, other, strict=True)))
+        return Extent._make(map(add, self, other))
 
 
 NOTHING = Extent()

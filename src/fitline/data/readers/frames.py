@@ -14,7 +14,7 @@ from fitline.data.store import Column, Part, Store, memory_parts
 from fitline.data.variable import LOGICAL_LABELS, ROW_NAMES, SINGLE_ROUNDING, Variable, unique_names
 from fitline.errors import FitlineError, listing, quoted
 
-_COPIED_ROWS = 100_000  # a copy of a small column is cheaper than noticing that it has changed
+_COPIED_ROWS, _COPIED_CELLS = 100_000, 4_000_000  # a small copy is cheaper than noticing a change
 
 
 class FrameStore(Store):
@@ -27,8 +27,10 @@ class FrameStore(Store):
         size: int,
         variables: Mapping[str, Variable] | None = None,
     ) -> None:
-        self.names, self.size, self.is_borrowed = unique_names(names), size, size > _COPIED_ROWS
-        self._given, self._variables = dict(zip(self.names, columns, strict=True)), variables or {}
+        self.names, self.size = unique_names(names), size
+        self.is_borrowed = size > _COPIED_ROWS or size * len(names) > _COPIED_CELLS
+        self._given = dict(zip(self.names, columns, strict=True))
+        self._variables: dict[str, Variable | None] = dict(variables or {})
         self._columns: dict[str, Column] = {}
 
     def _column(self, name: str) -> Column:
@@ -46,7 +48,9 @@ class FrameStore(Store):
         return memory_parts({name: self._column(name) for name in names}, self.size, len(self.names))
 
     def known(self, name: str) -> Variable | None:
-        return self._variables.get(name) or known_of(name, self._given[name], self._column(name))
+        if name not in self._variables:
+            self._variables[name] = known_of(name, self._given[name], self._column(name))
+        return self._variables[name]
 
 
 def column_of(name: str, values: Any) -> Column:
