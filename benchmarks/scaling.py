@@ -36,9 +36,9 @@ def summary_sizes(path, formula):
     """By pass, the pickled size of each chunk's outcome."""
     sizes, summarise_part = defaultdict(list), fold.summarise_part
 
-    def measured(load, summarise, first_row):
-        outcome = summarise_part(load, summarise, first_row)
-        sizes[summarise.func.__name__].append(len(pickle.dumps(outcome)))
+    def measured(load, summarise, before):
+        outcome = summarise_part(load, summarise, before)
+        sizes[summarise.args[0].func.__name__].append(len(pickle.dumps(outcome)))
         return outcome
 
     with mock.patch.object(fold, "summarise_part", measured):
