@@ -18,6 +18,7 @@ from fitline.formula.compare import as_text
 from fitline.formula.definition import Definition
 from fitline.formula.evaluate import use_of
 from fitline.formula.functions import FUNCTIONS
+from fitline.formula.learners import Learnt
 from fitline.formula.nodes import Call
 from fitline.formula.rowwise import months_since_1970
 from fitline.numerics.arrays import Floats, Ints
@@ -32,7 +33,7 @@ def lagged(
     source: Source, definition: Definition, read: Callable[[Chunk], Chunk]
 ) -> tuple[Source, Definition, Column, str]:
     """The source, now knowing its rows; the definition with its step of time; the values; and a note."""
-    call, order, panel = definition.node, definition.order, definition.panel
+    call, order = definition.node, definition.variables.get(definition.order or "")
     assert isinstance(call, Call)
     use, every = use_of(call, definition.constants), source.on_every_row()
     [back] = use.settings.values()
@@ -40,45 +41,45 @@ def lagged(
         raise FitlineError(f"{use.text} needs rows in time, which rows with frequencies are not.")
     if back % 1 or abs(back) > 2**31:
         raise FitlineError(f"{use.text} needs a whole number of steps.")
-    if (
-        order is not None
-        and definition.variables[order].kind == "text"
-        and not definition.variables[order].order
-    ):
-        raise FitlineError(f"order={quoted(order)} holds text. It needs numbers, dates, or declared levels.")
+    if order and order.kind == "text" and not order.order:
+        raise FitlineError(
+            f"order={quoted(order.name)} holds text. It needs numbers, dates, or declared levels."
+        )
     data = load(every, list(definition.variables), partial(_inputs, definition, read))
     if not data.size:
         raise FitlineError(f"{source.store.title} has no rows: the table is empty.")
-    units = (
-        np.zeros(data.size, np.intp)
-        if panel is None
-        else units_of(data.columns["unit"], definition.variables[panel])
-    )
+    x, is_date, timing = pl.Series(data.columns["x"]), bool(order and order.kind == "date"), (ROWS, 1.0)
+    if order is None and definition.panel is None:
+        before = x.shift(int(back))
+    else:
+        earlier, timing = _earlier_rows(definition, data, int(back), use.learnt, is_date)
+        before = x.gather(pl.Series(earlier).set(pl.Series(earlier < 0), None))
+    evaluate: Any = FUNCTIONS[call.function].evaluate
+    values = evaluate([x, before], use)
+    if x.dtype != pl.String:  # the difference of two marks would be a gap
+        values = np.where(np.isinf(before.to_numpy()), np.inf, values.to_numpy())
+    definition = replace(definition, constants={**definition.constants, use.text: timing})
+    return source.knowing_rows_of(every), definition, values, _note(definition, *timing, is_date)
+
+
+def _earlier_rows(
+    definition: Definition, data: Chunk, back: int, learnt: Learnt, is_date: bool
+) -> tuple[Ints, Any]:
+    """Each row's earlier row, or -1; and the clock with its step."""
+    order, panel, units = definition.order, definition.panel, np.zeros(data.size, np.intp)
     times = np.arange(data.size, dtype=float) if order is None else np.asarray(data.columns["time"])
+    if panel is not None:
+        units = units_of(data.columns["unit"], definition.variables[panel])
     placed = np.flatnonzero(np.isfinite(times) & (panel is None or ~missing(data.columns["unit"])))
     next_unit, later = np.diff(units[placed]), np.diff(times[placed])
     if ((next_unit < 0) | ((next_unit == 0) & (later < 0))).any():
         placed = placed[np.lexsort([times[placed], units[placed]])]
     units, times = units[placed], times[placed]
     _check_no_repeats(definition, data, placed, (np.diff(units) == 0) & (np.diff(times) == 0))
-
-    is_date = order is not None and definition.variables[order].kind == "date"
-    clock, step = use.learnt or ((ROWS, 1.0) if order is None else _step_of(np.unique(times), is_date))
-    earlier = np.full(data.size, -1)
-    found = _find(units, _on_clock(times, clock), int(back), back * step)
+    clock, step = learnt or ((ROWS, 1.0) if order is None else _step_of(np.unique(times), is_date))
+    earlier, found = np.full(data.size, -1), _find(units, _on_clock(times, clock), back, back * step)
     earlier[placed] = np.where(found < 0, -1, placed[found])
-    x = data.columns["x"]
-    if isinstance(x, np.ndarray):
-        before: Column = np.where(earlier < 0, np.nan, x[earlier])
-    else:
-        before = x.gather(pl.Series(earlier).set(pl.Series(earlier < 0), None))
-    evaluate: Any = FUNCTIONS[call.function].evaluate
-    with np.errstate(invalid="ignore"):
-        values = evaluate([x, before], use)
-    if isinstance(x, np.ndarray):
-        values[np.isinf(before)] = np.inf  # the difference of two marks would be a gap
-    definition = replace(definition, constants={**definition.constants, use.text: (clock, step)})
-    return source.knowing_rows_of(every), definition, values, _note(definition, clock, step, is_date)
+    return earlier, (clock, step)
 
 
 def _inputs(definition: Definition, read: Callable[[Chunk], Chunk], chunk: Chunk) -> Chunk:
