@@ -117,7 +117,7 @@ def describe(source: Source, named: Sequence[str] | None) -> Codebook:
     for k, name in enumerate(names):
         try:
             if (found := together[k : k + 1] if together else profiles(source, [name], size)) is None:
-                raise FitlineError(f"{source.store.title} has no rows: the table is empty.")
+                raise source.without_rows()
             rows.append(_row(source.variable(name), found[0], notes))
             readable.append(name)
         except DataChangedError:

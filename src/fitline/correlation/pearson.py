@@ -68,7 +68,7 @@ def pair_moments(columns: Columns, names: Sequence[str]) -> PairMoments:
         summarise = partial(_sums, coding, chosen, centre[index], unit[index], exact)
         sums = fold(source, columns.read if coding.listwise else chosen, summarise, PairSums.merge)
         if sums is None:
-            raise FitlineError(f"{source.store.title} has no rows: the table is empty.")
+            raise source.without_rows()
         if not (finite := np.abs(sums.layers.hi[2]).max(axis=1) < 1e280).all():
             raise FitlineError(
                 f"The values of {quoted(chosen[finite.argmin()])} span too many orders of magnitude."

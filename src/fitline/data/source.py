@@ -301,6 +301,9 @@ class Source:
             texts = listing(quoted(self.preparation.steps[k].text) for k in conditions)
             raise FitlineError(f"where={texts} keeps none of the {self.whole.excluded:,} rows.")
 
+    def without_rows(self) -> FitlineError:
+        return FitlineError(f"{self.store.title} has no rows: the table is empty.")
+
     def changed(self) -> DataChangedError:
         return DataChangedError(
             f"{self.store.title} has changed, or changed its order, between two passes over it. "

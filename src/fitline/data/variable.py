@@ -93,6 +93,12 @@ def unique_names(header: Sequence[str]) -> list[str]:
     return [f"{name} (column {j})" if name in repeated else name for j, name in enumerate(names, 1)]
 
 
+def check_can_order(variable: Variable) -> None:
+    if variable.kind == "text" and not variable.order:
+        name = quoted(variable.name)
+        raise FitlineError(f"order={name} holds text. It needs numbers, dates, or declared levels.")
+
+
 def by_folded(names: Sequence[str]) -> dict[str, list[str]]:
     found: dict[str, list[str]] = {}
     for name in names:

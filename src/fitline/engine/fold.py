@@ -72,6 +72,12 @@ def fold(
     return outcome.summary
 
 
+def count(source: Source) -> Extent:
+    """A pass that only counts, after which each chunk knows the numbers of its rows and cases."""
+    fold(source, [], lambda chunk: None, lambda a, b: a, as_rows=True)
+    return source.whole
+
+
 def first(source: Source, names: Sequence[str], summarise: Summarise[T]) -> T | None:
     """The summary of the first chunk that gives one."""
     seen: Outcome[T] = Outcome()

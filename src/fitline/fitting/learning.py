@@ -12,7 +12,7 @@ from fitline.data.cells.levels import Levels, count_values, settle_levels
 from fitline.data.chunk import Chunk
 from fitline.data.options import Value, option
 from fitline.data.source import Source
-from fitline.data.variable import Variable
+from fitline.data.variable import Variable, check_can_order
 from fitline.engine.fold import first, fold
 from fitline.errors import FitlineError, listing, quoted, suggestion
 from fitline.fitting.options import Spec
@@ -51,10 +51,8 @@ def learn_design(spec: Spec, source: Source, scale_on_used_rows: bool = False) -
     variables = source.variables([*formula.columns, *spec.extra_columns])
     if spec.weights is not None and variables[spec.weights].kind in ("text", "date"):
         raise FitlineError(f"The weights in {quoted(spec.weights)} must be numbers.")
-    if spec.order is not None and variables[spec.order].kind == "text" and not variables[spec.order].order:
-        raise FitlineError(
-            f"order={quoted(spec.order)} holds text. It needs numbers, dates, or declared levels."
-        )
+    if spec.order is not None:
+        check_can_order(variables[spec.order])
     factors = {node: found for node in formula.appearance if (found := as_factor(node, variables))}
     fills = _fills(spec, formula, factors, source) if spec.missing in ("mean", "median") else {}
     rule = RowRule(spec.weights, fills, spec.missing == "error")
@@ -134,7 +132,7 @@ def _causes_of_dropping(source: Source, design: Design) -> str | None:
 
 def no_rows_error(source: Source, design: Design) -> FitlineError:
     if (causes := _causes_of_dropping(source, design)) is None:
-        return FitlineError(f"{source.store.title} has no rows: the table is empty.")
+        return source.without_rows()
     rows = source.whole.cases
     return FitlineError(
         f"No rows are left to use: of {rows:,} rows, {causes or 'no value suits its function'}."

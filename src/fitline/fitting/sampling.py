@@ -16,7 +16,7 @@ from fitline.data.source import Source
 from fitline.data.steps import Step, Undefined
 from fitline.data.store import Column
 from fitline.data.variable import Variable
-from fitline.engine.fold import check_can_be_written_out, fold, load
+from fitline.engine.fold import check_can_be_written_out, count, fold, load
 from fitline.fitting.batch import FittedBatch
 from fitline.fitting.fit import Fit
 from fitline.formula.selection import Selection
@@ -92,7 +92,7 @@ def draw_sample(fit: Fit, source: Source, size: int | None = None, extremes: boo
             source.with_step(Step("condition", Variable(""), "", inputs, partial(_is_used, fit))),
             fit.n,
         )
-        fold(source, [], lambda chunk: None, lambda a, b: a, as_rows=True)  # to number its cases
+        count(source)
     size, run = size or sample_size(fit), 1 if source.has_frequencies else _RUN
     timing = [] if source.has_frequencies else [name for name in (fit.spec.order, fit.spec.panel) if name]
     wanted = places = None
@@ -138,8 +138,8 @@ def _pick(fit: Fit, wanted: Ints | None, extremes: bool, chunk: Chunk) -> list[p
         is_drawn = np.bincount(drawn, minlength=batch.n) > 0
         # The second score is high for an influential row, and for one that the line has to pass through.
         influence = np.nan_to_num(fit.rank * batch.cooks_distance + batch.odds**2, nan=np.inf)
-        scores, count = [batch.weights * batch.residuals**2, influence], min(_EXTREMES, batch.n)
-        extreme = np.union1d(*(np.argpartition(np.where(is_drawn, 0, -s), count - 1)[:count] for s in scores))
+        scores, most = [batch.weights * batch.residuals**2, influence], min(_EXTREMES, batch.n)
+        extreme = np.union1d(*(np.argpartition(np.where(is_drawn, 0, -s), most - 1)[:most] for s in scores))
         extreme = extreme[~is_drawn[extreme]]
 
     def frame(index: Ints, cases: Ints) -> pl.DataFrame:

@@ -12,6 +12,7 @@ from fitline.data.cells.levels import missing, ordering_values, units_of
 from fitline.data.chunk import Chunk
 from fitline.data.source import Source
 from fitline.data.store import Column
+from fitline.data.variable import check_can_order
 from fitline.engine.fold import load
 from fitline.errors import FitlineError, counted, quoted
 from fitline.formula.compare import as_text
@@ -41,13 +42,11 @@ def lagged(
         raise FitlineError(f"{use.text} needs rows in time, which rows with frequencies are not.")
     if back % 1 or abs(back) > 2**31:
         raise FitlineError(f"{use.text} needs a whole number of steps.")
-    if order and order.kind == "text" and not order.order:
-        raise FitlineError(
-            f"order={quoted(order.name)} holds text. It needs numbers, dates, or declared levels."
-        )
+    if order is not None:
+        check_can_order(order)
     data = load(every, list(definition.variables), partial(_inputs, definition, read))
     if not data.size:
-        raise FitlineError(f"{source.store.title} has no rows: the table is empty.")
+        raise source.without_rows()
     x, is_date, timing = pl.Series(data.columns["x"]), bool(order and order.kind == "date"), (ROWS, 1.0)
     if order is None and definition.panel is None:
         before = x.shift(int(back))

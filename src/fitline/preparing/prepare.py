@@ -9,7 +9,7 @@ import numpy as np
 from fitline.data.source import Source
 from fitline.data.steps import Role, Step
 from fitline.data.variable import folded
-from fitline.engine.fold import fold, load
+from fitline.engine.fold import count, load
 from fitline.engine.opening import open_source
 from fitline.errors import FitlineError, quoted
 from fitline.formula.definition import with_separate_parts
@@ -124,8 +124,7 @@ def _with_given_weights(source: Source, weights: Any) -> Source:
         )
     given, every = open_source({GIVEN_WEIGHTS: weights}), source.on_every_row()
     values = load(given, [GIVEN_WEIGHTS]).columns[GIVEN_WEIGHTS]
-    fold(every, [], lambda chunk: None, lambda a, b: a)
-    if len(values) != every.whole.rows:
+    if len(values) != count(every).rows:
         raise FitlineError(
             f"There are {len(values):,} weights for {every.whole.rows:,} rows. Give one for each row, "
             "even one that where or a gap leaves out."
