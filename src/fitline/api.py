@@ -23,7 +23,7 @@ from fitline.data.source import Source
 from fitline.engine.opening import open_source
 from fitline.errors import FitlineError, check_choice
 from fitline.fitting.fit import Fit
-from fitline.fitting.least_squares import fit_model
+from fitline.fitting.fit_model import fit_model
 from fitline.fitting.options import FitOptions, Spec
 from fitline.formula.nodes import spell_name
 from fitline.grouped import Models, Tables
@@ -38,7 +38,7 @@ from fitline.render.groups import correlations, descriptions
 from fitline.render.publication import PublicationTable, publication_table
 from fitline.results import files
 from fitline.results.result import Listing
-from fitline.saved import load_model
+from fitline.saved.file import load_model
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -100,8 +100,8 @@ def lm(call: _Lm) -> Model | Models:
     spec, source = _specified(call.formula, source, call)
     if call.by is not None:
         source, by = _grouping(source, call.by)
-        return Models(spec, with_formula(source, spec.formula), by)
-    source = with_formula(source, spec.formula)
+        return Models(spec, with_formula(source, spec.formula, spec.clusters), by)
+    source = with_formula(source, spec.formula, spec.clusters)
     return Model(fit_model(spec, source), source)
 
 

@@ -11,7 +11,7 @@ import polars as pl
 from fitline.data.source import Source
 from fitline.errors import FitlineError, NoSuchAttributeError, counted, listing
 from fitline.fitting.by_group import fit_groups
-from fitline.fitting.least_squares import fit_model
+from fitline.fitting.fit_model import fit_model
 from fitline.fitting.options import Spec
 from fitline.formula.terms import read_formula
 from fitline.model import Model

@@ -21,7 +21,8 @@ from fitline.diagnostics.measures import influence_frame
 from fitline.engine.opening import open_source
 from fitline.errors import DataChangedError, FitlineError, NoSuchAttributeError, check_choice
 from fitline.fitting.fit import Fit
-from fitline.fitting.least_squares import confirm_unchanged, fit_model
+from fitline.fitting.fit_model import fit_model
+from fitline.fitting.least_squares import confirm_unchanged
 from fitline.fitting.sampling import Sample, draw_sample
 from fitline.inference import marginal
 from fitline.inference.anova import anova
@@ -30,6 +31,7 @@ from fitline.inference.grid import Grid, Names
 from fitline.inference.hypothesis import HypothesisTest, linear_hypothesis
 from fitline.inference.inverse import Inverse, inverse
 from fitline.inference.prediction import Interval, Request, Scale, as_fitted, predictions, raw_columns
+from fitline.inference.random_effects import random_effects
 from fitline.inference.standardised import standardised
 from fitline.numerics.arrays import Floats
 from fitline.preparing.table import index_of
@@ -38,7 +40,7 @@ from fitline.results import files
 from fitline.results.blocks import Block, Heading, Paragraph, Record
 from fitline.results.notes import Note
 from fitline.results.result import Listing, Result, plain, to_pandas
-from fitline.saved import save_model
+from fitline.saved.file import save_model
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -122,7 +124,8 @@ class Model(Result):
 
     @property
     def n_dropped(self) -> int:
-        """The number of rows left out for a missing value or a weight of 0."""
+        """The number of rows left out for a missing value, a weight of 0, or being alone in an absorbed
+        group."""
         return self.internals.tally.rows - self.internals.n
 
     @property
@@ -138,7 +141,7 @@ class Model(Result):
     @property
     def coef(self) -> dict[str, float]:
         """Estimates by term; NaN for an aliased one."""
-        return {row["term"]: row["estimate"] for row in self.internals.coefficients}
+        return {row["term"]: row["estimate"] for row in self.internals.reported}
 
     @property
     def fitted(self) -> Floats:
@@ -183,13 +186,13 @@ class Model(Result):
         }
         values |= {"n": self.n, "n_dropped": self.n_dropped, "n_excluded": fit.excluded}
         values |= {"missing": dict(fit.tally.gaps)}
-        values |= {"coefficients": fit.coefficients, "r": correlation(fit), **fit.statistics}
-        values |= {"reference_levels": fit.design.reference_levels(), **vars(fit.method), "notes": fit.notes}
+        values |= {"coefficients": fit.reported, "r": correlation(fit), **fit.statistics}
+        values |= {"reference_levels": fit.design.reference_levels(), "notes": fit.notes}
         found: Record = plain(values)
         return found
 
     def records(self) -> list[Record]:
-        coefficients: list[Record] = plain(self.internals.coefficients)
+        coefficients: list[Record] = plain(self.internals.reported)
         return coefficients
 
     def blocks(self) -> Sequence[Block]:
@@ -283,6 +286,10 @@ class Model(Result):
     def slopes(self, predictor: str, *, by: Names = None, at: Mapping[str, Any] | None = None) -> Listing:
         """The slope of `predictor` at each level of `by`, or at a numeric one's mean and mean ± SD."""
         return marginal.slopes(self._grid(self._source and self.source), predictor, by, at)
+
+    def random_effects(self) -> Listing:
+        """Each group's predicted departure from the fixed coefficients, in a model with random effects."""
+        return random_effects(self.internals)
 
     def standardized(self) -> Listing:
         """The coefficients with the response and numeric predictors in standard deviations."""

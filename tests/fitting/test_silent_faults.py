@@ -49,7 +49,7 @@ def test_a_box_cox_power_that_loses_its_digits_is_refused_with_a_remedy():
 
 def test_cluster_names_that_differ_in_case():
     data = DATA | {"id": np.repeat([f"Q{k}{c}" for k in range(5) for c in "bB"], 6), "k": np.arange(60) // 6}
-    with pytest.raises(fl.FitlineError, match='"Q0b" and "Q0B"'):
+    with pytest.raises(fl.FitlineError, match='"Q0B" and "Q0b"'):
         fl.lm("y ~ x", data, cluster="id")
     same_fit(
         fl.lm("y ~ x", fl.read(data, scales={"id": "nominal"}), cluster="id"),

@@ -62,7 +62,7 @@ def test_a_dot_leaves_out_the_response():
         ("y ~ x z", "character 7"),
         ("y = x", 'no "~"'),
         ("y ~ __import__('os')", "no function"),
-        ("y ~ x + (1 | g)", "random"),
+        ("y ~ x * (1 | g)", "on its own"),
         ("y ~ " + "(" * 100 + "x" + ")" * 100, "limit of 40"),
         ("y ~ " + "x + " * 60_000 + "x", "limit of 200,000"),
     ],

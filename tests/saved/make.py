@@ -50,6 +50,14 @@ KINDS = {
         {},
     ),
     "lagged": ("y ~ x + lag(z > 4) + g", {"order": "day"}, {}),
+    "cr1": ("y ~ x + g", {"cluster": "site", "se": "cr1"}, {}),
+    "two-way": ("y ~ x + g", {"cluster": ["site", "dose"]}, {}),
+    "own-dummies": ("y ~ x + g + factor(site)", {"cluster": "site"}, {}),
+    "cosines": ("y ~ x + g", {"se": "hac", "order": "time"}, {}),
+    "driscoll-kraay": ("y ~ x + g", {"lags": 1, "order": "site", "panel": "dose"}, {}),
+    "absorbed": ("log(y) ~ x + g | site + h^dose", {"cluster": "site", "weights": "w"}, {}),
+    "random-intercept": ("y ~ x + g + (1 | h)", {}, {}),
+    "random-slope": ("y ~ x + g + (1 + x | h:dose)", {"method": "ml"}, {}),
     "perfect": ("I(2 * x) ~ I(x + 1) + g", {}, {}),
 }
 

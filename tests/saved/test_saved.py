@@ -44,7 +44,7 @@ def test_format_1_opens():
 
 def test_format_1_opens_with_every_optional_part():
     model = fl.load(Path(__file__).with_name("format-1-full.json"))
-    fresh = fl.lm(model.formula, SURVEY, cluster="site", missing="mean")
+    fresh = fl.lm(model.formula, SURVEY, cluster="site", se="cr1", missing="mean")
     new = R["new"] | {"m": [None, 4, 5]}
     same_columns(model.predict(new).to_dicts(), fresh.predict(new).select("fit", "mean").to_dict(), 1e-3)
     same_columns(model.anova().rows, {"p_value": [row["p_value"] for row in fresh.anova().rows]})

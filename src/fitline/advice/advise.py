@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -13,10 +13,9 @@ from fitline.diagnostics.finding import Checks
 from fitline.errors import FitlineError, listing
 from fitline.fitting.command import fit_command
 from fitline.fitting.fit import Fit
-from fitline.fitting.least_squares import fit_model
-from fitline.fitting.options import Spec, StandardErrors
+from fitline.fitting.fit_model import fit_model
+from fitline.fitting.options import Spec
 from fitline.fitting.sampling import Sample, draw_sample
-from fitline.fitting.sandwich import NeweyWest, sandwich_of
 from fitline.formula.nodes import label
 from fitline.inference.prediction import Request, predict_rows
 from fitline.results import numbers
@@ -52,7 +51,7 @@ class Recommendation(Result):
 
 def _summary(row: Record) -> str:
     options = "".join(
-        f", {key}={row[key]}" for key, usual in (("se", "classical"), ("method", "ols")) if row[key] != usual
+        f", {key}={row[key]}" for key in ("se", "method") if row[key] not in ("classical", "ols", "reml")
     )
     verdict = (
         f"Warns of {listing(check.replace('_', ' ') for check in row['warnings'])}"
@@ -79,7 +78,12 @@ class _Candidate:
 
     @property
     def steps(self) -> set[str | None]:
-        return {*self.revision.changes(), self.fit.spec.se, self.fit.spec.method} - {"classical", "ols"}
+        return {*self.revision.changes(), self.fit.spec.se, self.fit.spec.method} - {
+            "classical",
+            "ols",
+            "reml",
+            "ml",
+        }
 
     @property
     def rank(self) -> float:
@@ -100,10 +104,11 @@ def advise(fit: Fit, source: Source, sample: Sample | None, checks: Checks) -> R
         return unchanged(
             "No transformation makes a line right for a yes/no response. Use logistic regression."
         )
-    search = Search(sample, sample.as_source())
+    rows_tried = sample.without_extremes() if fit.groups else sample  # an extreme row comes without its group
+    search = Search(rows_tried, rows_tried.as_source())
     flaws = [finding.check for finding in checks.warnings if finding.check != "collinearity"]
     with np.errstate(all="ignore"):
-        revisions = search.run(checks.missing_terms, transform=bool(set(flaws) - {"independence"}))
+        revisions = search.run(checks.leads.interactions, transform=bool(set(flaws) - {"independence"}))
         if all(revision.changes() for _, revision in revisions):
             return unchanged(
                 "There is no advice to give: the model cannot be refitted to a sample of its rows."
@@ -132,6 +137,8 @@ def advise(fit: Fit, source: Source, sample: Sample | None, checks: Checks) -> R
         message = _promise(chosen, fit)
     elif "independence" in flaws and fit.has_lagged_response:
         message = "No transformation or standard errors mend this. Add further lags."
+    elif "independence" in flaws and checks.leads.has_trends:
+        message = "No transformation or standard errors mend this. Add a trend, or model changes with diff()."
     elif flaws:
         message = (
             "None of the transformations, robust errors or robust fits tried clears the warnings. "
@@ -192,16 +199,21 @@ def _evaluate(search: Search, revision: Revision, spec: Spec, score: float) -> _
 def _with_remedies(search: Search, plain: _Candidate, try_robust: bool) -> Iterator[_Candidate]:
     """Scored by the likelihood of the errors that it allows for, a remedy competes with a transformation."""
     spec, flaws, n = replace(plain.fit.spec, missing="drop"), plain.flaws, search.sample.n
-    se: StandardErrors | None = None
-    cluster = spec.cluster or (spec.panel if "independence" in flaws else None)
+    errors, leads = None, plain.checks.leads
     if "independence" in flaws:
-        se = "hac" if cluster is None else "cluster"
+        errors = leads.errors
     elif "constant_variance" in flaws:
-        se = "hc3" if spec.cluster is None else "cluster"
+        errors = {"se": "hc3" if spec.cluster is None else "cluster"}
+    if plain.fit.design.formula.random and "independence" in flaws and leads.varying is not None:
+        revision = replace(plain.revision, varying=leads.varying)
+        if found := _evaluate(
+            search, revision, replace(spec, formula=revision.formula(search.fit)), search.score(revision)
+        ):
+            yield found
     if (
-        se
+        errors
         and spec.method == "ols"
-        and (found := _evaluate(search, plain.revision, replace(spec, se=se, cluster=cluster), plain.score))
+        and (found := _evaluate(search, plain.revision, replace(spec, **errors), plain.score))
     ):
         gain = (
             found.fit.variance_model.gain
@@ -210,18 +222,20 @@ def _with_remedies(search: Search, plain: _Candidate, try_robust: bool) -> Itera
         )
         yield replace(found, score=plain.score - gain + 6)
     outlying = any(finding.rows for finding in plain.checks.warnings)
-    suits_robust = try_robust and outlying and spec.se == "classical" and spec.method == "ols"
+    suits_robust = (
+        try_robust and outlying and spec.se == "classical" and spec.method == "ols" and not plain.fit.groups
+    )
     if suits_robust and (
         found := _evaluate(search, plain.revision, replace(spec, method="robust"), plain.score)
     ):
-        downweighted = asdict(found.fit.method)["downweighted"]
+        downweighted = found.fit.statistics["downweighted"]
         tighter = 2 * n * math.log(plain.fit.sigma / found.fit.sigma)
         yield replace(found, score=plain.score - tighter + 8 + len(downweighted) * (2 * math.log(n) + 2))
 
 
 def _row(candidate: _Candidate, sample: Sample, recommended: bool, current: bool) -> Record:
     fit, rows = candidate.fit, sample.without_extremes()
-    predicted = predict_rows(fit, rows.selection, rows.weights, Request())["fit"]
+    predicted = predict_rows(fit, rows.selection, rows.weights, Request(), strict=False)["fit"]
     errors = np.abs(rows.response - predicted)
     known = ~np.isnan(errors)
     return {
@@ -241,9 +255,9 @@ def _row(candidate: _Candidate, sample: Sample, recommended: bool, current: bool
 def _promise(chosen: _Candidate, original: Fit) -> str:
     spec, changes = chosen.fit.spec, chosen.revision.changes()
     first, left = "", listing(finding.title.lower() for finding in chosen.checks.warnings)
-    if spec.se != original.spec.se and (sandwich := sandwich_of(spec, original.n)):
-        changes.append(f"{sandwich.name} standard errors")
-        if isinstance(sandwich, NeweyWest) and spec.order is None:
+    if (spec.se, spec.clusters) != (original.spec.se, original.spec.clusters):
+        changes.append(f"{spec.errors_name} standard errors")
+        if spec.se == "hac" and spec.order is None:
             first = "If the rows are grouped, and not in time order, add the group or --cluster instead. "
     if spec.method != original.spec.method:
         changes.append("a robust fit")

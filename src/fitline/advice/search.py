@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from fitline.diagnostics.boxcox import best_power, profile_likelihood
 from fitline.diagnostics.evidence import standardised
 from fitline.errors import FitlineError
 from fitline.fitting.fit import Fit
-from fitline.fitting.least_squares import least_squares
+from fitline.fitting.fit_model import estimate
 from fitline.fitting.options import Spec
 from fitline.fitting.sampling import Sample
 from fitline.fitting.tally import RESPONSE
@@ -27,6 +28,7 @@ class Revision:
     response: Form
     predictors: Mapping[Node, Form] = field(default_factory=dict)  # only those that change
     more_terms: Sequence[str] = ()
+    varying: Node | None = None  # gets a random slope
 
     def formula(self, fit: Fit) -> str:
         if not self.changes():
@@ -34,14 +36,17 @@ class Revision:
         squares = [f"I({spell(form.node)}^2)" for form in self.predictors.values() if form.squared]
         changed = {node: form.node for node, form in self.predictors.items()}
         return fit.design.formula.rewritten(
-            self.response.node, lambda node: changed.get(node, node), [*squares, *self.more_terms]
+            self.response.node,
+            lambda node: changed.get(node, node),
+            [*squares, *self.more_terms],
+            self.varying,
         )
 
     def changes(self) -> list[str]:
         forms = [self.response, *self.predictors.values()]
-        return [described(form) for form in forms if form.words] + [
-            f"the interaction {term}" for term in self.more_terms
-        ]
+        added = [f"the interaction {term}" for term in self.more_terms]
+        added += [] if self.varying is None else [f"a random slope for {spell(self.varying)}"]
+        return [described(form) for form in forms if form.words] + added
 
     @property
     def is_power_law(self) -> bool:
@@ -53,6 +58,13 @@ class Revision:
             1.0 if form.is_log and self.response.is_log else form.cost for form in self.predictors.values()
         ]
         return self.response.cost + sum(costs) + len(self.more_terms) * (math.log(n) + 4)
+
+
+def _deviance(fit: Fit) -> float:
+    """Up to a constant that all revisions share."""
+    if fit.design.formula.random:
+        return float(-2 * fit.statistics["log_likelihood"])
+    return fit.n * (math.log(max(fit.solution.rss, fit.rounding_floor, 1e-300)) + 2 * math.log(fit.y_unit))
 
 
 class Search:
@@ -74,12 +86,10 @@ class Search:
         text = revision.formula(self.fit)
         if text not in self.tried:
             try:
-                spec = self.on_sample(replace(self.spec, formula=text, method="ols"))
-                fit = least_squares(spec, self.source, approximate=True)
-                value = self.sample.n * (
-                    math.log(max(fit.solution.rss, fit.rounding_floor, 1e-300)) + 2 * math.log(fit.y_unit)
-                )
-                value += revision.cost(self.sample.n) - 2 * self._jacobian(fit)
+                method: Any = "ml" if self.fit.design.formula.random else "ols"
+                spec = self.on_sample(replace(self.spec, formula=text, method=method))
+                fit = estimate(spec, self.source, approximate=True)[0]
+                value = _deviance(fit) + revision.cost(self.sample.n) - 2 * self._jacobian(fit)
                 self.tried[text] = (value if math.isfinite(value) else math.inf, revision, fit)
             except FitlineError:
                 self.tried[text] = (math.inf, revision, None)
@@ -110,7 +120,10 @@ class Search:
     def _power(self) -> float | None:
         if self.fit.tally.span(RESPONSE)[0] <= 0 or self.fit.design.formula.offsets:
             return None
-        profile, limit = profile_likelihood(self.sample)
+        try:
+            profile, limit = profile_likelihood(self.sample)
+        except FitlineError:
+            return None
         return best_power(profile, min(limit, 4.0), 0.02)
 
     def _improve(self, revision: Revision) -> None:
@@ -129,7 +142,7 @@ class Search:
         fit = self.tried[revision.formula(self.fit)][2]
         if fit is None or fit.perfect or len(done) == len(self.forms):
             return None
-        batch, root_weights = fit.at(self.sample.selection), np.sqrt(self.sample.weights)
+        batch, root_weights = fit.at(self.sample.selection, strict=False), np.sqrt(self.sample.weights)
         values, e = batch.values, batch.residuals * root_weights
         bends = {}
         for node in (node for node in self.forms if node not in done):

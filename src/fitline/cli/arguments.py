@@ -59,7 +59,7 @@ def _add_options(parser: argparse.ArgumentParser, title: str, declaration: type,
     for option in (option for option in options_of(declaration) if option.name != but):
         words = f"{option.help}: {' | '.join(option.choices)}" if option.choices else option.help
         how: dict[str, Any] = {"type": option.types[0] if option.types[0] in (int, float) else str}
-        if Mapping in option.types:
+        if Mapping in option.types or list in option.types:
             how["action"] = "append"
         elif Sequence in option.types:
             how |= {"action": "extend", "nargs": "+"}
@@ -145,6 +145,7 @@ def _parsers() -> tuple[argparse.ArgumentParser, Mapping[str, argparse.ArgumentP
         add("--at", action="append", metavar="COL=A,B", help="at these values of a predictor")
         if name == "contrasts":
             add("--adjust", default="tukey", metavar="HOW", help="tukey (default), holm, bonferroni or none")
+    command("random-effects", "each group's random effects", "?")
     command("influence", "leverage and influence of each row", 1)
     command("vif", "variance inflation factors", "?")
     command("tests", "the classical tests of assumptions", 1)

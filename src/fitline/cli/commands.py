@@ -182,6 +182,7 @@ COMMANDS: dict[str, Callable[[Namespace], Result | None]] = {
     ),
     "slopes": lambda args: model(args).slopes(args.predictor, by=args.by, at=lists(args.at, "--at")),
     "influence": _influence,
+    "random-effects": lambda args: model(args).random_effects(),
     "vif": lambda args: model(args).vif(),
     "tests": lambda args: model(args).tests(),
     "boxcox": lambda args: model(args).boxcox(),

@@ -8,7 +8,7 @@ import numpy as np
 from fitline.correlation.columns import Columns
 from fitline.correlation.inference import CorrelationOptions, record, tested, undefined
 from fitline.engine.opening import open_source
-from fitline.fitting.least_squares import least_squares
+from fitline.fitting.fit_model import estimate
 from fitline.fitting.options import Spec
 from fitline.numerics.ranks import Coded
 from fitline.results.blocks import Record
@@ -34,7 +34,7 @@ def partial_rows(
                 Coded.of(column).centred_ranks() if method == "spearman" and not nominal else column
             )
             terms.append(f"factor(v{k})" if nominal else f"v{k}")
-        fit = least_squares(Spec(f"v0 ~ {' + '.join(terms[1:])}"), open_source(data))
+        fit = estimate(Spec(f"v0 ~ {' + '.join(terms[1:])}"), open_source(data))[0]
         effect, rss, df = float(fit.solution.effects[-1]), fit.solution.rss, fit.df_residual
         if not fit.solution.kept[-1] or effect**2 + rss <= 100 * fit.rounding_floor:
             reason = f"nothing of {y if fit.solution.kept[-1] else x} is left after the controls"

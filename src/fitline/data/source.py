@@ -1,7 +1,7 @@
 """A Source: typed columns in chunks that can be read again, and that notices when they differ."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from functools import cached_property, partial, reduce
@@ -13,7 +13,7 @@ import polars as pl
 
 from fitline.data.cells.census import Census, take_census
 from fitline.data.cells.convert import Reading, cleaned, fault
-from fitline.data.cells.judge import Context, Doubt, judge
+from fitline.data.cells.judge import Context, Doubt, judge, word_among_numbers
 from fitline.data.cells.levels import level_key
 from fitline.data.chunk import Extent
 from fitline.data.loader import Kept, Loader
@@ -45,6 +45,7 @@ class Source:
         self._are_cases_known = False  # for this preparation; the rows are the same for any
         self._computed: dict[str, str | int] = {}
         self.is_watched = store.can_change  # each pass takes checksums
+        self.is_revisited = False  # by many passes, so that a frame's converted columns are worth keeping
         self._kept: dict[int, Kept] = {}
         self._identities = [files.identity(path) for path in store.paths]
         self._checksums: dict[tuple[int, str], int] = {}
@@ -105,6 +106,26 @@ class Source:
         source = self.prepared(self.preparation)
         source.extents = other.extents
         return source
+
+    def naming_groups(self, names: Iterable[str]) -> Self:
+        """These columns only name groups, so that 136A among their numbers is one more name, and no slip."""
+        computed_from = self.preparation.behind(range(len(self.preparation.steps)))[0]
+        keys = [key for key in map(self.key, filter(self.has, names)) if isinstance(key, str)]
+        self._take_census(columns := [key for key in keys if key not in (*self._scales, *computed_from)])
+        found = {
+            c: word_among_numbers(self._censuses[c], self._context(c)) for c in columns if c in self._censuses
+        }
+        if not (words := {column: word for column, word in found.items() if word is not None}):
+            return self
+        other = self.prepared(self.preparation)
+        other._scales = self._scales | dict.fromkeys(words, "nominal")
+        other._censuses = {column: census for column, census in self._censuses.items() if column not in words}
+        other._settled, other._kept, other._checksums = dict(self._settled), {}, {}
+        for column, word in words.items():
+            variable, reading = other._judge(column)
+            said = f"{quoted(column)} names groups, so every value in it is a name, such as {quoted(word)}."
+            other._settled[column] = replace(variable, declared=False).noting(said), reading
+        return other
 
     def with_step(self, step: Step) -> Self:
         return self.changing(steps=(*self.preparation.steps, step))
@@ -174,7 +195,8 @@ class Source:
         return cells.columns[column]  # type: ignore[no-any-return]
 
     def kept(self, part: int) -> Kept | None:
-        return self._kept.setdefault(part, Kept()) if self.store.worth_caching else None
+        is_worth_it = self.store.worth_caching or (self.is_revisited and self.store.is_borrowed)
+        return self._kept.setdefault(part, Kept()) if is_worth_it else None
 
     def notes(self, names: Sequence[str]) -> list[Note]:
         """How the rows were prepared, and what was skipped or assumed in reading these columns."""

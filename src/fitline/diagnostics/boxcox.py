@@ -7,6 +7,7 @@ from functools import partial
 
 import numpy as np
 
+from fitline.diagnostics.within import MOST_FURTHER_LEVELS, refit_columns
 from fitline.errors import FitlineError, quoted
 from fitline.fitting.sampling import Sample
 from fitline.fitting.tally import RESPONSE
@@ -45,13 +46,17 @@ class BoxCox(Result):
 
 def profile_likelihood(sample: Sample) -> tuple[Callable[[float], float], float]:
     """The log likelihood by power, up to a constant, and the greatest |power| that is safe to try."""
-    fit, y = sample.fit, sample.response
+    y, (x, per_group, is_whole) = sample.response, refit_columns(sample)
+    if not is_whole:
+        raise FitlineError(
+            f"Box-Cox is limited to {MOST_FURTHER_LEVELS} absorbed levels beside the largest factor's."
+        )
     # Logs of y over its geometric mean stay small, however large y is or however little it varies.
     middle = float(np.median(y))
     near = np.abs(y - middle) < middle / 2
     logs = np.where(near, np.log1p((y - middle) / middle * near), np.log(y) - math.log(middle))
     log_mean, logs = math.log(middle) + float(logs.mean()), logs - logs.mean()
-    projection = Projection(fit.basis.well_conditioned(sample.x), sample.weights)
+    projection = Projection(x, sample.weights, per_group)
     has_constant = np.abs(projection.residuals(np.ones(sample.n))).max() < 1e-8
 
     profile = partial(_log_likelihood, projection, logs, None if has_constant else log_mean)

@@ -7,14 +7,16 @@ import numpy as np
 
 from fitline.diagnostics.collinearity import collinearity_finding
 from fitline.diagnostics.constant_variance import VariancePatternFinder, variance_finding
+from fitline.diagnostics.dependence import Dependence, find_dependence
 from fitline.diagnostics.evidence import Evidence
-from fitline.diagnostics.finding import CHECKS, SMALL_SAMPLE, Checks, Finding, weak_power
-from fitline.diagnostics.independence import Dependence, find_dependence, independence_finding
+from fitline.diagnostics.finding import CHECKS, SMALL_SAMPLE, Checks, Finding, Leads, weak_power
+from fitline.diagnostics.independence import errors_for, independence_finding
 from fitline.diagnostics.influence import dominant_rows, outlier_findings
 from fitline.diagnostics.labels import RowLabels, name_rows
 from fitline.diagnostics.linearity import CurveFinder, linearity_finding
 from fitline.diagnostics.normality import find_shape, normality_finding
 from fitline.diagnostics.outliers import RowNamer, outlying_rows, set_outliers_aside
+from fitline.diagnostics.trends import find_trends
 from fitline.fitting.fit import Fit
 from fitline.fitting.sampling import Sample
 from fitline.formula.nodes import label
@@ -25,7 +27,7 @@ FEWEST_DF, MOST_CHECKED_COLUMNS = 5, 1000
 
 def reason_to_skip(fit: Fit) -> str | None:
     if fit.df_residual < FEWEST_DF:
-        return f"Too few rows to judge: {fit.n} for {fit.rank} coefficients."
+        return f"Too few rows to judge: {fit.n} for {fit.parameters} coefficients."
     if fit.perfect:
         return "The fit is perfect, so there are no residuals to judge."
     if fit.design.width > MOST_CHECKED_COLUMNS:
@@ -52,12 +54,16 @@ def run_checks(fit: Fit, sample: Sample | None, labels: RowLabels = lambda rows:
         return _skipped(fit, "They do not apply to a yes/no response.", Finding("linearity", "warn", message))
     with np.errstate(all="ignore"):
         checks = _examine(Evidence.of(sample), partial(name_rows, labels))
+    notes = []
     if fit.n < SMALL_SAMPLE and any(finding.status == "ok" for finding in checks.findings[:-1]):
-        return replace(checks, notes=[Note("caution", f"A pass is not proof: {weak_power(fit.n)}.")])
+        notes.append(Note("caution", f"A pass is not proof: {weak_power(fit.n)}."))
     if not sample.complete:
         drawn = f"a seeded sample of {sample.drawn.sum():,} rows, plus the most extreme of all {fit.n:,}"
-        return replace(checks, notes=[Note("rows", f"Checked on {drawn}.")])
-    return checks
+        notes.append(Note("rows", f"Checked on {drawn}."))
+    if fit.design.formula.random:
+        between = "How the groups' effects are spread, and how they follow the predictors, is not checked"
+        notes.append(Note("caution", f"The checks judge the residuals within groups. {between}."))
+    return replace(checks, notes=notes)
 
 
 def _examine(evidence: Evidence, name: RowNamer) -> Checks:
@@ -102,14 +108,20 @@ def _examine(evidence: Evidence, name: RowNamer) -> Checks:
     allowed_for = curves or patterns or (outlying | dominant).any()
     subject = "With the other flaws allowed for, the residuals" if allowed_for else "The residuals"
 
+    trends = find_trends(first_look, dependence)
     findings = [
         linearity_finding(curves, evidence.fit.n),
         variance_finding(evidence, patterns),
         normality_finding(shape, not_normal, evidence, subject),
-        independence_finding(evidence, dependence, subject),
+        independence_finding(evidence, dependence, trends, subject),
     ]
     if refit.exhausted:
         reason = "Nothing is left to judge once the other flaw is allowed for."
         findings = [f if f.status == "warn" else Finding(f.check, "skipped", reason) for f in findings]
-    missing = [curve.shape.term for curve in curves if curve.shape.term]
-    return Checks([*findings, outliers, influence, collinearity_finding(evidence.fit)], [], missing)
+    leads = Leads(
+        [curve.shape.term for curve in curves if curve.shape.term],
+        errors_for(evidence.fit, dependence),
+        dependence.covariate.node if dependence.covariate else None,
+        trends is not None,
+    )
+    return Checks([*findings, outliers, influence, collinearity_finding(evidence.fit)], [], leads)

@@ -8,6 +8,7 @@ import numpy as np
 
 from fitline.data.source import Source
 from fitline.diagnostics.evidence import standardised
+from fitline.errors import FitlineError
 from fitline.fitting.fit import Fit
 from fitline.fitting.sampling import draw_sample
 from fitline.numerics.arrays import Floats
@@ -53,6 +54,10 @@ def classical_tests(fit: Fit, source: Source) -> ClassicalTests:
     from scipy.stats import shapiro
 
     fit.require_least_squares("Each classical test")
+    if fit.groups:
+        raise FitlineError(
+            "The classical tests do not allow for absorbed or random effects. Use check(), which does."
+        )
     fit.require_residuals("Each test of the residuals")
     sample = draw_sample(fit, source, size=fit.n)
     x, n, notes = fit.basis.well_conditioned(sample.x), sample.n, list[str]()

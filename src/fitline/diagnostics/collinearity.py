@@ -74,6 +74,9 @@ def collinearity_finding(fit: Fit) -> Finding:
         if len(term.members) == 1:
             main.setdefault(tuple(columns_of(*term.nodes)), term)
     if lost := [term.label for term in design.terms if not kept[term.span].any()]:
+        if design.formula.absorbs:
+            seen = f"{listing(lost)} cannot be told apart from the absorbed effects and the terms before."
+            return Finding("collinearity", "warn", f"{seen} Drop it, or use random effects.", blames=lost)
         seen = f"{listing(lost)} cannot be told apart from the terms before, so those absorb the effect."
         return Finding("collinearity", "warn", f"{seen} Drop one of them.", blames=lost)
     terms = [term for term in main.values() if kept[term.span].all()]

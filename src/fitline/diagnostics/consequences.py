@@ -1,18 +1,23 @@
 """What a flaw does to the conclusions, in numbers."""
 
 import math
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from fitline.data.source import Source
 from fitline.diagnostics.evidence import Evidence
-from fitline.fitting.estimates import Covariance
+from fitline.errors import FitlineError
 from fitline.fitting.fit import Fit
-from fitline.fitting.sandwich import Sandwich
+from fitline.fitting.fit_model import estimate
+from fitline.fitting.residual_pass import with_residual_pass
+from fitline.fitting.sampling import Sample
+from fitline.fitting.sandwich import sandwich_of
 from fitline.numerics.arrays import Floats, Ints
-from fitline.numerics.basis import Basis
 from fitline.numerics.distributions import t_two_sided
-from fitline.numerics.rows import Rows
+from fitline.results.blocks import Record
 from fitline.results.numbers import beside_error, percent
 
 _MOST_WATCHED = 40
@@ -35,7 +40,7 @@ def _called(fit: Fit, j: int) -> str:
     )
 
 
-def _significant(fit: Fit, t: Floats, df: float) -> np.ndarray:
+def _significant(fit: Fit, t: Floats, df: Floats) -> np.ndarray:
     return np.asarray(t_two_sided(t, df) < 1 - fit.level)
 
 
@@ -45,26 +50,57 @@ def _standing(before: bool, after: bool) -> str:
     return "becomes significant" if after else "is no longer significant"
 
 
-def with_other_errors(evidence: Evidence, sandwich: Sandwich) -> str:
-    """A sentence on what these standard errors would change, measured on the rows at hand."""
-    fit, sample = evidence.fit, evidence.sample.without_extremes()
-    if fit.method.resists_outliers:
+def _degrees(fit: Fit, rows: Sequence[Record]) -> Floats:
+    return np.array([row.get("df", fit.covariance.df) for row in rows], float)
+
+
+def _refitted(fit: Fit, source: Source, **options: Any) -> Fit:
+    spec = replace(fit.spec, parsed=fit.design.formula, missing="drop", **options)
+    plain, absorber = estimate(spec, source)
+    sandwich = sandwich_of(plain, source)
+    return with_residual_pass(plain, sandwich, source, absorber) if sandwich else plain
+
+
+def with_other_errors(evidence: Evidence, **options: Any) -> str:
+    """A sentence on what the standard errors of these options would change, measured on the rows at hand."""
+    fit, source = evidence.fit, evidence.sample.without_extremes().as_source()
+    if fit.method.resists_outliers or fit.design.formula.random:
         return ""
-    watched, weights = _watched(fit), sample.weights
-    # Each row's pull on the watched coefficients stands in for its columns.
-    pull = sample.x.dot(fit.solution.root @ fit.uncentred[watched, :-1].T)
-    basis, df = Basis(np.eye(len(watched)), np.ones(len(watched))), max(sample.n - fit.rank, 1)
-    classical = Covariance(float(weights @ sample.residuals**2) / df, df)
-    meat: Any = sandwich.meat(sample, Rows.of(pull), basis)
-    other = sandwich.covariance(meat, basis, sample.n, classical)
-    assert other.meat is not None
-    ratios = np.sqrt(np.maximum(other.meat.diagonal(), 1e-300) / (weights @ pull**2 * classical.variance))
-    t = np.array([fit.coefficients[j]["statistic"] for j in watched])
-    before, after = _significant(fit, t, fit.covariance.df), _significant(fit, t / ratios, other.df)
+    try:
+        other, same = (
+            _refitted(fit, source, **options),
+            fit if evidence.sample.complete else _refitted(fit, source),
+        )
+    except FitlineError:
+        return ""
+    theirs, ours = (
+        {row["term"]: row for row in own.coefficients if row["std_error"] > 0} for own in (other, same)
+    )
+    if not (watched := [j for j in _watched(fit) if fit.design.names[j] in theirs.keys() & ours.keys()]):
+        return ""
+    rows = [fit.coefficients[j] for j in watched]
+    ratios = np.array([theirs[row["term"]]["std_error"] / ours[row["term"]]["std_error"] for row in rows])
+    t, df = (
+        np.array([row["statistic"] for row in rows]),
+        _degrees(other, [theirs[row["term"]] for row in rows]),
+    )
+    before, after = _significant(fit, t, _degrees(fit, rows)), _significant(fit, t / ratios, df)
     k = int(np.argmax(10 * (before != after) + np.abs(np.log(ratios)).clip(max=9)))
     change = f"{percent(abs(ratios[k] - 1))} {'larger' if ratios[k] > 1 else 'smaller'}"
     standing = _standing(before[k], after[k])
-    return f" For {_called(fit, watched[k])}, the {sandwich.name} error is {change}; it {standing}."
+    return f" For {_called(fit, watched[k])}, the {other.spec.errors_name} error is {change}; it {standing}."
+
+
+def _with_groups(part: Sample, q: Floats) -> Floats:
+    """Rows of the fit's orthonormal columns, and then of those of their groups' effects."""
+    if (placed := part.placement) is None:
+        return q
+    main = placed.effects.main
+    codes = np.unique(placed.codes[main], return_inverse=True)[1]
+    own = placed.own_directions(main)[:, None] * (codes[:, None] == np.arange(codes.max() + 1))[..., None]
+    # Absorbed groups hold the intercept.
+    shared = q * (np.arange(q.shape[1]) >= part.design.formula.absorbs)
+    return np.hstack([shared, placed.directions, own.reshape(part.n, -1)])
 
 
 class Deletion(NamedTuple):
@@ -79,7 +115,8 @@ def without_rows(evidence: Evidence, index: Ints) -> Deletion:
     # A sampled row stands for others like it; one that was added for being extreme stands for itself.
     copies = np.where(sample.drawn[index], fit.n / sample.drawn.sum(), 1.0)
     root_weights = np.sqrt(sample.weights[index] * copies)
-    q = sample.x.take(index).dot(fit.solution.root) * root_weights[:, None]
+    part = sample.take(index)
+    q = _with_groups(part, part.x.dot(fit.solution.root)) * root_weights[:, None]
     e = sample.residuals[index] * root_weights
     _, sizes, right = np.linalg.svd(q, full_matrices=False)
     left_over = 1 - sizes**2
@@ -91,14 +128,19 @@ def without_rows(evidence: Evidence, index: Ints) -> Deletion:
     fall = 1 - math.sqrt(rss / df / fit.covariance.variance)
 
     directions, before = fit.uncentred[watched, :-1], fit.uncentred[watched, -1]
+    move, right, own_df = (
+        move[: fit.rank],
+        right[:, : fit.rank],
+        _degrees(fit, [fit.coefficients[j] for j in watched]),
+    )
     after, errors = before - directions @ move, np.nan_to_num(fit.standard_errors(directions), nan=np.inf)
     lengths = (directions**2).sum(axis=1)
     widening = np.sqrt(1 + (directions @ right.T) ** 2 @ gain / lengths) * (1 - fall)
     shifts = np.abs(after - before) / np.sqrt(lengths * fit.covariance.variance)
     with np.errstate(divide="ignore", invalid="ignore"):
         was, now = (
-            _significant(fit, before / errors, fit.covariance.df),
-            _significant(fit, after / (errors * widening), min(df, fit.covariance.df)),
+            _significant(fit, before / errors, own_df),
+            _significant(fit, after / (errors * widening), np.minimum(df, own_df)),
         )
     k = int(np.argmax(shifts + 1000 * (was != now)))
     unit = fit.y_unit / fit.design.unit[watched[k]]

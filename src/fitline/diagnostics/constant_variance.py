@@ -7,10 +7,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fitline.diagnostics.consequences import with_other_errors
+from fitline.diagnostics.dependence import Dependence
 from fitline.diagnostics.evidence import Evidence, Refit
 from fitline.diagnostics.finding import Finding, no_sign
-from fitline.diagnostics.independence import Dependence
-from fitline.fitting.sandwich import Heteroscedastic
 from fitline.fitting.variance_model import log_variance_fit
 from fitline.formula.nodes import label
 from fitline.numerics.arrays import Floats, Ints
@@ -155,7 +154,8 @@ def variance_finding(evidence: Evidence, patterns: list[VariancePattern]) -> Fin
     if found.check in evidence.fit.covariance.allows_for:
         return replace(found, message=f"{seen} The standard errors and prediction intervals allow for this.")
     effect = (
-        with_other_errors(evidence, Heteroscedastic("hc3")) or " The standard errors assume an even spread."
+        with_other_errors(evidence, se="hc3", cluster=None, lags=None)
+        or " The standard errors assume an even spread."
     )
     return replace(
         found, status="warn", message=f"{seen}{effect} Prediction intervals are too narrow where it is wide."

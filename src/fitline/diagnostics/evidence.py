@@ -7,13 +7,14 @@ from functools import cached_property
 
 import numpy as np
 
+from fitline.diagnostics.within import refit_columns
 from fitline.fitting.fit import Fit
 from fitline.fitting.sampling import Sample
 from fitline.formula.design import Member
 from fitline.formula.evaluate import is_spline
 from fitline.formula.nodes import Call, Node, columns_of, label
 from fitline.numerics.arrays import Floats, Ints, Mask, centre_and_unit
-from fitline.numerics.projection import Projection
+from fitline.numerics.projection import PerGroup, Projection
 from fitline.numerics.rows import Rows
 
 # A row that is set aside keeps a trace of weight, so that a level made only of such rows is still fitted.
@@ -54,6 +55,7 @@ class Evidence:
     fitted: Floats
     covariates: Sequence[Covariate]  # one for each numeric column or set of columns
     factors: Sequence[tuple[Node, Ints]]
+    per_group: PerGroup | None
 
     @classmethod
     def of(cls, sample: Sample) -> "Evidence":
@@ -67,9 +69,8 @@ class Evidence:
         factors = [(node, design.codes(node, values)) for node in design.levels]
         response = sample.residuals / math.sqrt(fit.covariance.variance)
         fitted = standardised(sample.line + sample.offset / fit.y_unit)
-        return cls(
-            sample, response, fit.basis.well_conditioned(sample.x), fitted, list(numeric.values()), factors
-        )
+        x, per_group, _ = refit_columns(sample)
+        return cls(sample, response, x, fitted, list(numeric.values()), factors, per_group)
 
     @property
     def fit(self) -> Fit:
@@ -96,7 +97,9 @@ class Refit:
 
     @cached_property
     def projection(self) -> Projection:
-        return Projection(self.x, np.where(self.kept, self.precision, _TRACE * self.precision))
+        return Projection(
+            self.x, np.where(self.kept, self.precision, _TRACE * self.precision), self.evidence.per_group
+        )
 
     @cached_property
     def n(self) -> int:

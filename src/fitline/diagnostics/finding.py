@@ -1,9 +1,10 @@
 """The verdict of one check, and of all of them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
+from fitline.formula.nodes import Node
 from fitline.results.blocks import Block, Heading, Items, Record, paragraphs
 from fitline.results.notes import Note
 from fitline.results.result import Result
@@ -51,11 +52,21 @@ def no_sign(check: str, of: str, n: int) -> Finding:
     )
 
 
+@dataclass(frozen=True, eq=False)
+class Leads:
+    """What the residuals suggest, for advise() to try."""
+
+    interactions: Sequence[str] = ()
+    errors: Mapping[str, Any] = field(default_factory=dict)  # options that allow for any dependence
+    varying: Node | None = None  # a predictor whose slope differs between groups
+    has_trends: bool = False
+
+
 @dataclass(frozen=True, repr=False, eq=False)
 class Checks(Result):
     findings: list[Finding]
     notes: list[Note]
-    missing_terms: Sequence[str] = field(repr=False, default=())  # interactions that the residuals ask for
+    leads: Leads = field(repr=False, default=Leads())
 
     @property
     def warnings(self) -> list[Finding]:

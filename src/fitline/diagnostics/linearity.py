@@ -7,9 +7,9 @@ from itertools import combinations, islice
 
 import numpy as np
 
+from fitline.diagnostics.dependence import Dependence
 from fitline.diagnostics.evidence import Covariate, Evidence, Refit
 from fitline.diagnostics.finding import Finding, no_sign
-from fitline.diagnostics.independence import Dependence
 from fitline.errors import listing
 from fitline.formula.nodes import Name, columns_of, label, spell
 from fitline.numerics.arrays import Floats

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fitline.diagnostics.dependence import Dependence
 from fitline.diagnostics.evidence import Evidence, Refit
 from fitline.diagnostics.finding import Finding, no_sign
-from fitline.diagnostics.independence import Dependence
 from fitline.numerics.arrays import Floats
 from fitline.numerics.distributions import normal_quantile, normal_upper
 from fitline.results.numbers import percent

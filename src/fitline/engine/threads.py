@@ -5,6 +5,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ContextDecorator
 from itertools import chain, islice
 from typing import Any, TypeVar
 
@@ -15,8 +16,11 @@ def core_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-class _BlasLimit:
-    """The limit belongs to the whole process, so the first pass to start sets it and the last lifts it."""
+class _BlasLimit(ContextDecorator):
+    """The limit belongs to the whole process, so the first pass to start sets it and the last lifts it.
+
+    Small work between passes takes it too, since BLAS's threads spin for a while after theirs is done.
+    """
 
     def __init__(self) -> None:
         self.lock, self.passes = threading.Lock(), 0
@@ -38,7 +42,7 @@ class _BlasLimit:
                 self.limit.restore_original_limits()
 
 
-_ONE_BLAS_THREAD = _BlasLimit()
+ONE_BLAS_THREAD = _BlasLimit()
 
 
 def in_order(tasks: Iterable[Callable[[], T]]) -> Generator[T]:
@@ -51,7 +55,7 @@ def in_order(tasks: Iterable[Callable[[], T]]) -> Generator[T]:
     cores = core_count()
     running: deque[Future[T]] = deque()
     # One stream of blocks per core beats BLAS's own threads, and the two would compete.
-    with _ONE_BLAS_THREAD, ThreadPoolExecutor(cores) as pool:
+    with ONE_BLAS_THREAD, ThreadPoolExecutor(cores) as pool:
         try:
             for task in chain(first, tasks):
                 running.append(pool.submit(task))

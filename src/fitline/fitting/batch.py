@@ -1,11 +1,14 @@
 """Some rows of the data as a model sees them, and each row's residual, leverage and influence under a fit."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from fitline.data.cells.grouping import Grouping
+from fitline.fitting.group_effects import Placement
 from fitline.formula.design import Design
 from fitline.formula.evaluate import Evaluator
 from fitline.formula.selection import Selection
@@ -32,18 +35,15 @@ class Batch:
         return self.design.evaluator(self.selection, self.strict)
 
     @cached_property
-    def x(self) -> Rows:
-        return self.design.rows(self.selection, strict=self.strict)
-
-    @cached_property
     def offset(self) -> Any:
         return self.design.offset(self.values)
 
     @cached_property
     def y(self) -> Floats:
         """Less any offset, in working units."""
-        y = self.values.numbers(self.design.formula.response) - self.offset
-        return np.asarray(y / self.design.unit[-1] - self.design.centre[-1])
+        y, unit = self.values.numbers(self.design.formula.response), self.design.unit[-1]
+        y = y - self.offset if self.design.formula.offsets else y
+        return np.asarray((y if unit == 1 else y / unit) - self.design.centre[-1])
 
     @property
     def response(self) -> Floats:
@@ -54,17 +54,53 @@ class Batch:
     def weights(self) -> Floats:
         return np.ones(self.n) if self.selection.weights is None else self.selection.weights
 
+    def weighted(self, values: Floats) -> Floats:
+        return values if self.selection.weights is None else values * self.selection.weights
+
 
 @dataclass(frozen=True)
 class FittedBatch(Batch):
     """In closed form (Belsley, Kuh and Welsch 1980). What divides by 1 - leverage is NaN at leverage 1."""
 
     fit: "Fit"
+    place: Ints  # in the order of the cases; neighbours differ by 1
+
+    def runs(self, size: int) -> Iterator["FittedBatch"]:
+        """Its rows, at most so many at a time."""
+        if 0 < self.n <= size:
+            yield self
+            return
+        used = self.selection
+        for span in (slice(start, start + size) for start in range(0, self.n, size)):
+            columns, kept = (
+                {name: column[span] for name, column in used.columns.items()},
+                used.positions()[span],
+            )
+            rows = Selection(columns, len(kept), kept, None if used.weights is None else used.weights[span])
+            yield FittedBatch(self.design, rows, self.row[span], self.strict, self.fit, self.place[span])
+
+    @cached_property
+    def placement(self) -> Placement | None:
+        return self.fit.groups.place(self.selection, self.strict) if self.fit.groups else None
+
+    def codes_of(self, grouping: Grouping) -> Ints:
+        if self.placement is not None:
+            for own, codes in zip(self.placement.effects.groupings, self.placement.codes, strict=True):
+                if own.names == grouping.names:
+                    return codes
+        return grouping.code(self.selection.columns)
+
+    @cached_property
+    def x(self) -> Rows:
+        """Less what any groups account for."""
+        rows = self.design.rows(self.selection, strict=self.strict)
+        return rows if self.placement is None else self.placement.within(rows)
 
     @cached_property
     def line(self) -> Floats:
-        """In working units, without any offset."""
-        return self.x.dot(self.fit.solution.beta)
+        """In working units, with any groups' effects and without any offset."""
+        line = self.x.dot(self.fit.solution.beta)
+        return line if self.placement is None else line + self.placement.parts[:, -1]
 
     @cached_property
     def fitted(self) -> Floats:
@@ -77,13 +113,24 @@ class FittedBatch(Batch):
         return self.y - self.line if self.fit.solution.rss else np.zeros(self.n)
 
     @cached_property
+    def line_leverage(self) -> Floats:
+        """Through the coefficients alone, if the row's weight were 1."""
+        return self.fit.basis.leverage(self.x)
+
+    @cached_property
     def unit_leverage(self) -> Floats:
         """If the row's weight were 1."""
-        return self.fit.basis.leverage(self.x)
+        return (
+            self.line_leverage
+            if self.placement is None
+            else self.line_leverage + self.placement.unit_leverage
+        )
 
     @cached_property
     def leverage(self) -> Floats:
         leverage = self.weights * self.unit_leverage
+        if self.fit.groups and not self.fit.groups.has_exact_leverage:
+            return np.minimum(leverage, 0.95)
         return np.where(leverage > 1 - 1e-10, 1.0, leverage)
 
     @cached_property
@@ -99,4 +146,4 @@ class FittedBatch(Batch):
 
     @cached_property
     def cooks_distance(self) -> Floats:
-        return self.standardised**2 * self.odds / self.fit.rank
+        return self.standardised**2 * self.odds / self.fit.parameters

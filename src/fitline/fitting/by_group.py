@@ -16,8 +16,8 @@ from fitline.data.source import Source
 from fitline.engine.fold import fold
 from fitline.errors import DataChangedError, FitlineError
 from fitline.fitting.estimates import INFERENCE_KEYS, t_inference
-from fitline.fitting.learning import learn_design
-from fitline.fitting.least_squares import fit_model
+from fitline.fitting.fit_model import fit_model
+from fitline.fitting.learning import learn_design, unlearnt_design
 from fitline.fitting.options import Spec
 from fitline.formula.design import Design
 from fitline.formula.evaluate import learner_of
@@ -76,12 +76,17 @@ def _summarise(design: Design, by: Sequence[str], chunk: Chunk) -> _Summary | No
 
 def _needs_own_passes(spec: Spec, formula: Formula) -> bool:
     learns = any(map(learner_of, calls_in(formula.response, *formula.appearance, *formula.offsets)))
-    return learns or (spec.se, spec.method) != ("classical", "ols") or spec.missing not in ("drop", "error")
+    return (
+        learns
+        or bool(formula.groups)
+        or (spec.se, spec.method) != ("classical", "ols")
+        or spec.missing not in ("drop", "error")
+    )
 
 
 def _together(spec: Spec, source: Source, by: Sequence[str]) -> tuple[Design, _Summary] | None:
     try:
-        design = learn_design(spec, source)[0]
+        design = learn_design(source, unlearnt_design(spec, source))[0]
         names = list(dict.fromkeys([*design.variables, *by]))
         if design.width > _MOST_COLUMNS:
             return None
@@ -95,7 +100,7 @@ def _together(spec: Spec, source: Source, by: Sequence[str]) -> tuple[Design, _S
 
 def fit_groups(spec: Spec, source: Source, by: Sequence[str]) -> GroupFits:
     formula = read_formula(spec.formula, source.columns, source.resolve)
-    spec = replace(spec, parsed=formula)
+    spec = replace(spec.suited_to(formula), parsed=formula)
     together = None if _needs_own_passes(spec, formula) else _together(spec, source, by)
     groups = Groups(source, by, together and together[1].keys)
     coefficients, statistics, terms = [], [], []

@@ -50,6 +50,8 @@ def fit_command(spec: Spec, source: Source) -> str:
     settings = spec.changed(FitOptions)
     if spec.se == spec.implied_se:
         del settings["se"]
+    if spec.method == "reml":  # the formula implies it
+        del settings["method"]
     if spec.weights == GIVEN_WEIGHTS:
         del settings["weights"]
         return python_call("lm", [repr(spec.formula), "data", "weights=weights"], settings)

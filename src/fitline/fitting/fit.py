@@ -11,6 +11,7 @@ from fitline.data.variable import DOUBLE_ROUNDING
 from fitline.errors import FitlineError
 from fitline.fitting.batch import FittedBatch
 from fitline.fitting.estimates import Estimates
+from fitline.fitting.group_effects import GroupEffects
 from fitline.fitting.methods import Method
 from fitline.fitting.options import Spec
 from fitline.fitting.tally import Tally
@@ -39,14 +40,20 @@ class Fit(Estimates):
     notes: tuple[Note, ...] = ()
     derivation: Derivation = field(default_factory=Derivation)
     excluded: int = 0  # by where
+    groups: GroupEffects | None = None
 
     @property
     def n(self) -> int:
         return self.tally.n
 
     @property
+    def parameters(self) -> int:
+        """Of the mean, with any absorbed effects."""
+        return self.rank + self.method.absorbed
+
+    @property
     def df_residual(self) -> int:
-        return self.n - self.rank
+        return self.n - self.parameters
 
     @property
     def df_model(self) -> int:
@@ -79,7 +86,7 @@ class Fit(Estimates):
     @cached_property
     def statistics(self) -> Record:
         found = {"sigma": self.sigma, **self.method.statistics(self)}
-        deviance, parameters = -2 * found["log_likelihood"], self.rank + 1
+        deviance, parameters = -2 * found["log_likelihood"], self.parameters + self.method.variances
         return found | {"aic": deviance + 2 * parameters, "bic": deviance + math.log(self.n) * parameters}
 
     @property
@@ -88,12 +95,16 @@ class Fit(Estimates):
         return self.derivation.looks_back(formula.predictor_columns, columns_of(formula.response))
 
     def at(self, selection: Selection, strict: bool = True) -> FittedBatch:
-        return FittedBatch(self.design, selection, selection.positions() + 1, strict, self)
+        positions = selection.positions()
+        return FittedBatch(self.design, selection, positions + 1, strict, self, positions)
 
     def in_chunk(self, chunk: Chunk) -> FittedBatch:
         """The chunk's rows that the fit uses."""
-        selection = self.design.rule.select(chunk)
-        return FittedBatch(self.design, selection, chunk.row_numbers(selection.positions()), True, self)
+        is_complete = self.n == self.tally.rows and not self.design.rule.fills
+        selection = self.design.rule.select(chunk, trusted=chunk.columns if is_complete else ())
+        positions = selection.positions()
+        row, place = chunk.row_numbers(positions), positions + chunk.before.cases
+        return FittedBatch(self.design, selection, row, True, self, place)
 
     def variances(self, x: Rows) -> Floats:
         """Of these rows' errors at weight 1, in working units."""
@@ -102,7 +113,7 @@ class Fit(Estimates):
         )
 
     def require_least_squares(self, what: str) -> None:
-        if not self.method.has_sums_of_squares:
+        if self.method.resists_outliers:
             raise FitlineError(
                 f"{what} belongs to least squares, and does not apply to a robust fit. "
                 'Refit with method="ols".'

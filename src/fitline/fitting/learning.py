@@ -36,8 +36,8 @@ class Prepared:
     first_size: int  # rows in the first chunk
 
 
-def prepare(spec: Spec, source: Source, *, scale_on_used_rows: bool = False) -> Prepared:
-    design, notes = learn_design(spec, source, scale_on_used_rows)
+def prepare(source: Source, design: Design, scale_on_used_rows: bool = False) -> Prepared:
+    design, notes = learn_design(source, design, scale_on_used_rows)
     peeked = first(source, list(design.variables), partial(_peek, design))
     if peeked is None:
         raise no_rows_error(source, design)
@@ -45,20 +45,33 @@ def prepare(spec: Spec, source: Source, *, scale_on_used_rows: bool = False) -> 
     return Prepared(design.centred(centre, unit), noted("coding", notes), first_size)
 
 
-def learn_design(spec: Spec, source: Source, scale_on_used_rows: bool = False) -> tuple[Design, list[str]]:
-    """As in R, scale() and poly() learn from every row that has their column, used or not."""
+def _factors(formula: Formula, variables: Mapping[str, Variable]) -> dict[Node, Variable]:
+    return {node: found for node in formula.appearance if (found := as_factor(node, variables))}
+
+
+def unlearnt_design(spec: Spec, source: Source) -> Design:
+    """It knows its columns and which rows it uses, but no levels or constants yet."""
     formula = spec.parsed or read_formula(spec.formula, source.columns, source.resolve)
     variables = source.variables([*formula.columns, *spec.extra_columns])
     if spec.weights is not None and variables[spec.weights].kind in ("text", "date"):
         raise FitlineError(f"The weights in {quoted(spec.weights)} must be numbers.")
     if spec.order is not None:
         check_can_order(variables[spec.order])
-    factors = {node: found for node in formula.appearance if (found := as_factor(node, variables))}
-    fills = _fills(spec, formula, factors, source) if spec.missing in ("mean", "median") else {}
+    fills = (
+        _fills(spec, formula, _factors(formula, variables), source)
+        if spec.missing in ("mean", "median")
+        else {}
+    )
     rule = RowRule(spec.weights, fills, spec.missing == "error")
-    design = Design(formula, variables, rule, {}, {}, np.empty(0), np.empty(0))
-    notes = list(formula.notes)
+    return Design(formula, variables, rule, {}, {}, np.empty(0), np.empty(0))
 
+
+def learn_design(
+    source: Source, design: Design, scale_on_used_rows: bool = False
+) -> tuple[Design, list[str]]:
+    """As in R, scale() and poly() learn from every row that has their column, used or not."""
+    formula, variables = design.formula, design.variables
+    factors, notes = _factors(formula, variables), list(formula.notes)
     roots = (formula.response, *formula.appearance, *formula.offsets)
     pending = list(dict.fromkeys(part for root in roots for part in calls_in(root) if learner_of(part)))
     while pending or len(design.levels) < len(factors):
@@ -69,7 +82,10 @@ def learn_design(spec: Spec, source: Source, scale_on_used_rows: bool = False) -
             f for f in factors if f not in design.levels and not any(part in pending for part in walk(f))
         ]
         summarise = partial(_learn_chunk, design, calls, ready, scale_on_used_rows)
-        learnt = fold(source, list(variables), summarise, _merge_learnt) or {}
+        try:
+            learnt = fold(source, list(variables), summarise, _merge_learnt) or {}
+        except _TooManyLevelsError as error:
+            raise _too_wide(formula, error.args[0], "more levels than that") from None
         if any(not learnt.get(node) for node in [*calls, *ready]):
             raise no_rows_error(source, design)
         constants = {}
@@ -87,8 +103,24 @@ def learn_design(spec: Spec, source: Source, scale_on_used_rows: bool = False) -
 
     if design.width > MOST_COLUMNS:
         widest = max(design.terms, key=lambda term: term.width)
+        if len(widest.members) == 1 and widest.factors:
+            raise _too_wide(formula, widest.members[0].node, f"{widest.width:,} of them")
         raise too_many_columns(f"{widest.label} alone has {widest.width:,}. Use fewer levels or interactions")
     return design.centred(np.zeros(design.width + 1), np.ones(design.width + 1)), notes
+
+
+class _TooManyLevelsError(FitlineError):
+    """Of the node that is its argument."""
+
+    def __str__(self) -> str:
+        return f"{quoted(label(self.args[0]))} has more than the limit of {MOST_COLUMNS:,} levels."
+
+
+def _too_wide(formula: Formula, factor: Node, how_many: str) -> FitlineError:
+    return too_many_columns(
+        f"{quoted(label(factor))} has {how_many}. If it identifies rows, leave it out. "
+        f"If it names groups, absorb it: {formula.absorbing(factor)}"
+    )
 
 
 def _peek(design: Design, chunk: Chunk) -> tuple[int, Any, Any] | None:
@@ -190,9 +222,7 @@ def _merge_learnt(left: _Learnt, right: _Learnt) -> _Learnt:
 def _within_limit(learnt: _Learnt) -> _Learnt:
     for node, found in learnt.items():
         if isinstance(found, Counter) and len(found) > MOST_COLUMNS:
-            raise too_many_columns(
-                f"{quoted(label(node))} has more levels than that. If it identifies rows, leave it out"
-            )
+            raise _TooManyLevelsError(node)
     return learnt
 
 
@@ -225,7 +255,11 @@ def _fills(
     """From all observed values of each predictor. The response, weights and the like are never filled."""
     fixed = {
         source.resolve(name)
-        for name in [*columns_of(formula.response, *formula.offsets), *spec.extra_columns]
+        for name in [
+            *columns_of(formula.response, *formula.offsets),
+            *formula.group_columns,
+            *spec.extra_columns,
+        ]
     }
     names = [name for name in formula.predictor_columns if source.resolve(name) not in fixed]
     coded = {inner.name for node in factors if isinstance(inner := factor_operand(node), Name)}

@@ -1,6 +1,5 @@
-"""From a Spec and a Source to a Fit: learn the design, fold the moments, solve."""
+"""Least squares: learn the design, fold the moments, solve."""
 
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -12,52 +11,26 @@ from fitline.fitting.estimates import Covariance
 from fitline.fitting.fit import Fit
 from fitline.fitting.learning import prepare
 from fitline.fitting.methods import LeastSquares
-from fitline.fitting.notes import fit_notes
 from fitline.fitting.options import Spec
-from fitline.fitting.residual_pass import with_residual_pass
-from fitline.fitting.robust import made_robust
-from fitline.fitting.sampling import draw_sample
-from fitline.fitting.sandwich import sandwich_of
 from fitline.fitting.tally import RESPONSE, Summary, Tally, summarise
-from fitline.fitting.variance_model import VarianceModel, fit_variance_model
-from fitline.formula.design import Design
+from fitline.formula.design import Design, Term
 from fitline.numerics.distributions import chi_square_critical, ratio
 from fitline.numerics.double_double import DD
+from fitline.numerics.large_factor import solve_around
 from fitline.numerics.moments import Moments
 from fitline.numerics.solve import FAST_TOLERANCE, Solution, solve_exact, solve_fast
-from fitline.preparing.replay import derivation_of
-from fitline.results.notes import of_kind
 
 # Up to these sizes the exact tier, and a pass for the greatest leverage, cost little.
 EXACT_CELLS, EXACT_COLUMNS = 500_000, 100
-LEVERAGE_CELLS = 2_000_000
+LEVERAGE_CELLS, LARGE_FACTOR = 2_000_000, 300
 _ONE_CHUNK_ROWS = 4096
 
 
-def fit_model(spec: Spec, source: Source, *, scale_on_used_rows: bool = False) -> Fit:
-    is_robust = spec.method == "robust"
-    if source.store.is_borrowed and (spec.extra_columns or is_robust):
-        source.is_watched = True  # confirm_unchanged could not tell from the moments
-    fit = least_squares(spec, source, scale_on_used_rows=scale_on_used_rows)
-    design, sandwich = fit.design, sandwich_of(spec, fit.n)
-    if is_robust:
-        fit = made_robust(fit, source)
-    elif sandwich or design.transform.curved or fit.n * design.width <= LEVERAGE_CELLS:
-        if sandwich and not fit.perfect:
-            fit = replace(fit, variance_model=_variance_model(fit, source))
-        fit = with_residual_pass(fit, sandwich, source)
-    read = source.notes(list(design.variables))
-    prepared = [note for note in read if note.kind != "reading"]
-    notes = (*prepared, *fit_notes(fit, sandwich is not None), *fit.notes, *of_kind("reading", read))
-    derivation, excluded = derivation_of(source, design.variables), source.whole.excluded
-    return replace(fit, notes=notes, derivation=derivation, excluded=excluded)
-
-
 def least_squares(
-    spec: Spec, source: Source, *, scale_on_used_rows: bool = False, approximate: bool = False
+    spec: Spec, source: Source, design: Design, *, scale_on_used_rows: bool = False, approximate: bool = False
 ) -> Fit:
-    """The fit with classical errors. `approximate` settles for a few digits, enough to rank candidates."""
-    prepared = prepare(spec, source, scale_on_used_rows=scale_on_used_rows)
+    """The fit with classical errors, whatever its groups. `approximate` settles for a few digits."""
+    prepared = prepare(source, design, scale_on_used_rows)
     design = prepared.design
     if (apart := np.abs(np.log10(design.unit[:-1]) - np.log10(design.unit[-1])) > 290).any():
         raise FitlineError(
@@ -69,7 +42,17 @@ def least_squares(
         return not approximate and design.width <= EXACT_COLUMNS and rows * (design.width + 1) <= EXACT_CELLS
 
     solution: Solution | None = None
-    if prepared.first_size > _ONE_CHUNK_ROWS or not is_small(prepared.first_size):
+    if factor := large_factor(design):
+        tally, moments = _fold_moments(design, source, exact=False)
+
+        def exactly() -> DD:
+            found = _fold_moments(design, source, exact=True)[1]
+            return DD(found.gram, found.tail)
+
+        solution = solve_around(
+            moments.gram, exactly, factor.span, design.centre, design.rounding, design.formula.intercept
+        )
+    elif prepared.first_size > _ONE_CHUNK_ROWS or not is_small(prepared.first_size):
         tally, moments = _fold_moments(design, source, exact=False)
         if not is_small(tally.n):
             counted = design.indicators & (spec.weights is None)
@@ -90,10 +73,17 @@ def least_squares(
     return Fit(*estimates, spec, tally, LeastSquares(), branches, bound, notes=tuple(prepared.notes))
 
 
+def large_factor(design: Design) -> Term | None:
+    """A factor with most of the columns, which is then quicker to eliminate than to solve for."""
+    widest = max(design.terms, key=lambda term: term.width) if design.width > LARGE_FACTOR else None
+    is_alone = widest and len(widest.members) == len(widest.factors) == 1 and 2 * widest.width > design.width
+    return widest if widest and is_alone and design.formula.intercept == widest.members[0].contrasts else None
+
+
 def confirm_unchanged(fit: Fit, source: Source) -> None:
     """Before a return to memory that the user can change. Checksums would slow a plain fit by a third, so
     its own cross-products serve as one, and the passes from here on take checksums."""
-    if not source.store.is_borrowed or fit.method.resists_outliers:
+    if not source.store.is_borrowed or fit.method.resists_outliers or fit.groups:
         return
     source.is_watched = True
     try:
@@ -142,19 +132,3 @@ def _leverage_bound(design: Design, moments: Moments, n: int) -> float:
             cells = gram.diagonal()[term.span] if own == 1 else np.empty(0)
             bound += 2 * own / min(total * float(np.prod(rarest)), cells[cells > 0].min(initial=np.inf))
     return bound
-
-
-def _variance_model(fit: Fit, source: Source) -> VarianceModel | None:
-    """Fitted on a seeded sample; the candidates are the fitted value and each term."""
-    sample = draw_sample(fit, source, extremes=False)
-    usable = np.flatnonzero(sample.leverage < 0.99)
-    if len(usable) < 10 or fit.df_model == 0:
-        return None
-    sample, identity = sample.take(usable), np.eye(fit.design.width)
-    squares = sample.standardised**2 * fit.covariance.variance
-    terms = [identity[:, term.span] for term in fit.design.terms if term.width <= min(30, sample.n / 10)]
-    return (
-        fit_variance_model(sample.x, squares, [fit.solution.beta[:, None], *terms[:200]])
-        if squares.any()
-        else None
-    )

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
+from fitline.fitting.random_effects import variance_components
 from fitline.numerics.distributions import ratio
 from fitline.results.blocks import Record
 
@@ -18,11 +19,24 @@ def _undefined(fit: "Fit") -> Record:
     return dict.fromkeys(_KEYS, math.nan) | {"df_model": fit.df_model, "df_residual": fit.df_residual}
 
 
+def _overall_test(fit: "Fit") -> Record:
+    test = fit.f_test(fit.wald(fit.solution.effects[fit.design.formula.intercept :]), fit.df_model)
+    return {f"f_{key}": value for key, value in test.items()}
+
+
+def _group_counts(fit: "Fit") -> Record:
+    return {
+        "groups": {grouping.label: grouping.count for grouping in fit.groups.groupings} if fit.groups else {}
+    }
+
+
 @dataclass(frozen=True)
 class LeastSquares:
     has_sums_of_squares: ClassVar = True
     resists_outliers: ClassVar = False
     scale_name: ClassVar = "residual SD"
+    absorbed: ClassVar = 0  # effects beside the intercept
+    variances: ClassVar = 1  # parameters of the errors
 
     def words(self, is_weighted: bool) -> str:
         return "weighted least squares" if is_weighted else "ordinary least squares"
@@ -32,10 +46,8 @@ class LeastSquares:
         sums = {"ss_model": fit.mss, "ss_residual": rss, "ss_total": total}
         found = _undefined(fit) | {key: value * unit * unit for key, value in sums.items()}
         if not fit.constant_response:
-            test = fit.f_test(fit.wald(fit.solution.effects[fit.design.formula.intercept :]), fit.df_model)
             adjusted = 1 - rss / total * ratio(fit.df_model + fit.df_residual, fit.df_residual)
-            found |= {"r_squared": fit.mss / total, "adj_r_squared": adjusted}
-            found |= {"f_statistic": test["statistic"], "f_p_value": test["p_value"]}
+            found |= {"r_squared": fit.mss / total, "adj_r_squared": adjusted, **_overall_test(fit)}
         if rss:
             log_variance = math.log(rss / fit.n) + 2 * math.log(unit)
             found["log_likelihood"] = (
@@ -50,12 +62,69 @@ class MMEstimator:
     has_sums_of_squares: ClassVar = False
     resists_outliers: ClassVar = True
     scale_name: ClassVar = "robust residual SD"
+    absorbed: ClassVar = 0
+    variances: ClassVar = 1
 
     def words(self, is_weighted: bool) -> str:
         return "robust MM-estimation with Tukey's bisquare"
 
     def statistics(self, fit: "Fit") -> Record:
-        return _undefined(fit)
+        return _undefined(fit) | {"downweighted": self.downweighted}
 
 
-Method = LeastSquares | MMEstimator
+@dataclass(frozen=True)
+class Absorbing:
+    """Least squares within groups. The sums of squares and F are those within; R² counts the groups too."""
+
+    absorbed: int
+    total: float  # the response's sum of squares about its mean, in working units
+    singletons: int  # rows dropped for being alone in a group
+    has_sums_of_squares: ClassVar = True
+    resists_outliers: ClassVar = False
+    scale_name: ClassVar = "residual SD"
+    variances: ClassVar = 1
+
+    def words(self, is_weighted: bool) -> str:
+        return LeastSquares().words(is_weighted)
+
+    def statistics(self, fit: "Fit") -> Record:
+        found, unexplained = LeastSquares().statistics(fit), ratio(fit.solution.rss, self.total)
+        adjusted = 1 - unexplained * ratio(fit.n - 1, fit.df_residual)
+        whole = {
+            "r_squared": 1 - unexplained,
+            "adj_r_squared": adjusted,
+            "within_r_squared": found["r_squared"],
+        }
+        return found | whole | _group_counts(fit)
+
+
+@dataclass(frozen=True)
+class Mixed:
+    is_restricted: bool
+    parameters: int  # of the random effects' covariance
+    log_likelihood: float
+    full_log_likelihood: float  # of the same model by ML, for comparisons
+    is_singular: bool  # some combination of the random effects does not vary
+    shares: tuple[float, ...]  # of the variance: the fixed terms', and the random effects'
+    has_sums_of_squares: ClassVar = False
+    resists_outliers: ClassVar = False
+    scale_name: ClassVar = "residual SD"
+    absorbed: ClassVar = 0
+
+    @property
+    def variances(self) -> int:
+        return self.parameters + 1
+
+    def words(self, is_weighted: bool) -> str:
+        return f"{'restricted ' if self.is_restricted else ''}maximum likelihood"
+
+    def statistics(self, fit: "Fit") -> Record:
+        found = _undefined(fit) | _overall_test(fit) | {"log_likelihood": self.log_likelihood}
+        # Nakagawa and Schielzeth's (2013). With weights no one residual variance stands for all rows.
+        is_defined = fit.spec.weights is None and fit.design.formula.intercept
+        fixed, random = self.shares if is_defined else (math.nan, math.nan)
+        found |= {"marginal_r_squared": fixed, "conditional_r_squared": fixed + random}
+        return found | _group_counts(fit) | variance_components(fit)
+
+
+Method = LeastSquares | MMEstimator | Absorbing | Mixed

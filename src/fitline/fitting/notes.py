@@ -1,15 +1,18 @@
 """What a reader of a fit must be told: rows left out, reference levels, aliasing and the like."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
 
 from fitline.errors import counted, listing, quoted
 from fitline.fitting.fit import Fit
+from fitline.fitting.methods import Absorbing, Mixed
 from fitline.formula.nodes import Name, label
 from fitline.results.notes import Note, noted
 
-_NAMED_ALIASES = 8
+_NAMED_ALIASES, _FEW_GROUPS = 8, 5
+_PLURAL = {"is": "are", "was": "were"}
 
 
 def dropped_rows(fit: Fit, verb: str = "is") -> str | None:
@@ -19,6 +22,8 @@ def dropped_rows(fit: Fit, verb: str = "is") -> str | None:
     causes = [f"{name} {verb} missing in {count:,}" for name, count in by_count]
     if tally.zero_weights:
         causes.append(f"the weight {verb} 0 in {tally.zero_weights:,}")
+    if isinstance(fit.method, Absorbing) and (alone := fit.method.singletons):
+        causes.append(f"{alone:,} {verb if alone == 1 else _PLURAL[verb]} alone in an absorbed group")
     return f"{counted(tally.rows - fit.n, 'row')}: {listing(causes, 20)}" if causes else None
 
 
@@ -50,7 +55,7 @@ def fit_notes(fit: Fit, has_sandwich: bool) -> Iterator[Note]:
     if has_sandwich:
         yield from fit.covariance.notes("Standard errors and tests: {}.")
     elif spec.cluster is not None:
-        only = f"{spec.cluster} is used only to check independence"
+        only = f"{listing(spec.clusters)} is used only to check independence"
         yield Note("errors", f"The standard errors are classical, as asked; {only}.")
     if not design.formula.intercept and fit.method.has_sums_of_squares:
         yield Note("method", "Without an intercept R² is uncentred, and not comparable with the usual R².")
@@ -59,6 +64,8 @@ def fit_notes(fit: Fit, has_sandwich: bool) -> Iterator[Note]:
         yield Note(
             "coding", f"{response.name} is ordinal; as the response, its codes are taken as equally spaced."
         )
+    if isinstance(fit.method, Mixed):
+        yield from noted("caution", _random_notes(fit, fit.method))
     yield from noted("scale", scale_notes(fit))
     yield from noted("undefined", _undefined(fit))
 
@@ -67,14 +74,44 @@ def _undefined(fit: Fit) -> Iterator[str]:
     if not fit.df_residual:
         yield "There are as many coefficients as rows, so errors and tests are undefined."
     elif fit.constant_response:
-        yield "The response is constant, so R² and F are undefined."
+        where = " within the groups" if fit.groups else ""
+        yield f"The response is constant{where}, so R² and F are undefined."
     elif fit.perfect:
         yield "The fit is perfect, to within rounding, so standard errors and tests mean nothing."
-    elif (
-        fit.covariance.is_sandwich
-        and np.isnan([row["std_error"] for row in fit.coefficients])[fit.solution.kept].any()
-    ):
-        yield "Some standard errors are undefined: the residuals hold no information on those terms."
+    elif fit.covariance.is_sandwich:
+        yield from _without_errors(fit)
+
+
+def _without_errors(fit: Fit) -> Iterator[str]:
+    is_lost = np.isnan([row["std_error"] for row in fit.coefficients]) & fit.solution.kept
+    is_lost[[*fit.covariance.untested, *[0] * fit.design.formula.absorbs]] = False
+    if names := listing((fit.design.names[j] for j in np.flatnonzero(is_lost)), 4):
+        cause = "the residuals hold no information on that"
+        if fit.spec.clusters:
+            cause = (
+                "one cluster alone determines that, and nothing shows how much such clusters differ by chance"
+            )
+        yield f"There is no standard error for {names}: {cause}."
+    elif fit.df_model and math.isnan(fit.statistics["f_statistic"]) and not fit.method.resists_outliers:
+        yield "The overall F is undefined: these standard errors cannot support so many coefficients at once."
+
+
+def _random_notes(fit: Fit, method: Mixed) -> Iterator[str]:
+    *rows, _ = fit.statistics["random"]
+    [(group, count)] = fit.statistics["groups"].items()
+    if flat := [row["term"] for row in rows if row["sd"] == 0]:
+        what = "" if len(flat) == len(rows) else f" in {listing(flat)}"
+        yield (
+            f"The levels of {group} differ{what} no more than chance would make them, so that variance is "
+            "estimated at zero. This is an answer, and no failure of the fit."
+        )
+    elif method.is_singular:
+        yield (
+            "The random effects are perfectly correlated (a singular fit): the data cannot tell them apart. "
+            "The coefficients stand. To simplify, write || for |, or let fewer terms vary."
+        )
+    if count < _FEW_GROUPS:
+        yield f"With only {count} levels of {group}, their variance is poorly known. Consider a factor."
 
 
 def scale_notes(fit: Fit) -> Iterator[str]:
@@ -101,7 +138,10 @@ def _alias_notes(fit: Fit) -> Iterator[str]:
         weights[0] = (null[0] - null @ centre) * sizes[0]
         floor = max(1e-7, 100 * design.rounding.max()) * np.abs(weights).max()
         others = [design.names[k] for k in np.flatnonzero(np.abs(weights) > floor) if k != j]
-        if not sizes[j]:
+        if design.formula.absorbs and (sizes[j] or not design.indicators[j]):
+            others = [name for name in others if name != design.names[0]]
+            cause = f"the absorbed effects{f', with {listing(others)},' if others else ''} explain it wholly"
+        elif not sizes[j]:
             cause = "no rows have this combination" if design.indicators[j] else "it is 0 in every row used"
         elif others == design.names[:1] and design.formula.intercept:
             cause = "it is constant, like the intercept"

@@ -1,7 +1,7 @@
 """What the user asked to fit, checked before any data is read."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, Literal
 
 from fitline.errors import FitlineError
@@ -10,7 +10,7 @@ from fitline.options import Level
 from fitline.preparing.options import CaseOptions
 
 MOST_LAGS = 5000
-StandardErrors = Literal["classical", "hc0", "hc1", "hc2", "hc3", "cluster", "hac"]
+StandardErrors = Literal["classical", "hc0", "hc1", "hc2", "hc3", "cluster", "cr1", "hac"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,14 +21,18 @@ class FitOptions(CaseOptions):
     se: Annotated[
         StandardErrors | None, "KIND", "the standard errors, unless cluster or lags implies them"
     ] = None
-    cluster: Annotated[str | None, "COL", "each row's cluster"] = None
-    lags: Annotated[int | None, "N", "the lags of Newey-West errors"] = None
+    cluster: Annotated[
+        str | list[str] | None, "COL", "each row's cluster; two columns for two-way clusters"
+    ] = None
+    lags: Annotated[int | None, "N", "the lags of Newey-West errors, or with a panel Driscoll-Kraay's"] = None
     missing: Annotated[
         Literal["drop", "mean", "median", "error"], "HOW", "what to do with missing values"
     ] = "drop"
-    method: Annotated[Literal["ols", "robust"], "HOW", "least squares, or a fit that resists outliers"] = (
-        "ols"
-    )
+    method: Annotated[
+        Literal["ols", "robust", "reml", "ml"],
+        "HOW",
+        "least squares, one that resists outliers, or for random effects REML (their default) or ML",
+    ] = "ols"
     level: Level = 0.95
 
     @property
@@ -47,34 +51,74 @@ class Spec(FitOptions):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if not isinstance(self.cluster, str | None):
-            raise FitlineError("cluster must be the name of a column of the data.")
+        names = [self.cluster] if isinstance(self.cluster, str) else self.cluster
+        if names is not None:
+            if (
+                not isinstance(names, list | tuple)
+                or not names
+                or not all(isinstance(name, str) for name in names)
+            ):
+                raise FitlineError("cluster must be the name of a column of the data, or a list of two.")
+            if len(names := list(dict.fromkeys(names))) > 2:
+                raise FitlineError(
+                    "cluster takes one column or two. For their combination, define one column."
+                )
+            object.__setattr__(self, "cluster", names[0] if len(names) == 1 else names)
         lags, se = self.lags, self.se or self.implied_se
         if lags is not None and (isinstance(lags, bool) or lags not in range(MOST_LAGS + 1)):
             raise FitlineError(f"lags must be a whole number from 0 to {MOST_LAGS:,}, not {lags!r}.")
-        if se == "cluster" and self.cluster is None:
+        if se in ("cluster", "cr1") and self.cluster is None:
             raise FitlineError(
                 "Clustered standard errors need cluster=, the column that names each row's cluster."
             )
         if lags is not None and se != "hac":
             raise FitlineError(f'lags applies only to se="hac", not to {se} standard errors.')
-        if self.cluster is not None and se not in ("cluster", "classical"):
+        if self.cluster is not None and se not in ("cluster", "cr1", "classical"):
             raise FitlineError(f'cluster cannot be combined with se="{se}". Leave one of them out.')
         if se == "hac" and self.frequencies is not None:
-            raise FitlineError("Newey-West errors need rows in time, which rows with frequencies are not.")
-        if se == "hac" and self.panel is not None:
+            raise FitlineError("HAC errors need rows in time, which rows with frequencies are not.")
+        if se == "hac" and self.panel is not None and self.order is None:
             raise FitlineError(
-                f"Newey-West errors are for one series. For a panel, pass cluster={self.panel!r}."
+                f"HAC errors for a panel need order=, the column of times. Or pass cluster={self.panel!r}."
             )
         if self.method == "robust" and se != "classical":
             raise FitlineError(f'method="robust" has standard errors of its own, and cannot use {se} ones.')
         object.__setattr__(self, "se", se)
         object.__setattr__(self, "lags", None if lags is None else int(lags))
 
+    def suited_to(self, formula: Formula) -> "Spec":
+        """With the method that its groups call for."""
+        if formula.groups and self.method == "robust":
+            raise FitlineError(
+                'method="robust" has no absorbed or random effects, since it weighs rows one by one. '
+                "Add a few groups as an ordinary factor."
+            )
+        if not formula.random:
+            if self.method in ("reml", "ml"):
+                raise FitlineError(f'method="{self.method}" is for random effects, such as y ~ x + (1 | g).')
+            return self
+        if self.se != "classical":
+            raise FitlineError(
+                f"Random effects model the errors themselves, and cannot also have {self.errors_name} ones. "
+                "For those, leave out the random effects or absorb the groups, as in y ~ x | g."
+            )
+        return replace(self, method="reml") if self.method == "ols" else self
+
+    @property
+    def clusters(self) -> tuple[str, ...]:
+        return (self.cluster,) if isinstance(self.cluster, str) else tuple(self.cluster or ())
+
+    @property
+    def errors_name(self) -> str:
+        if self.se == "hac":
+            return "HAC" if self.lags is None else "Newey-West" if self.panel is None else "Driscoll-Kraay"
+        names = {"classical": "classical", "cluster": "clustered", "cr1": "clustered"}
+        return names.get(str(self.se), f"robust ({str(self.se).upper()})")
+
     @property
     def extra_columns(self) -> list[str]:
         return [
             name
-            for name in (self.weights, self.cluster, self.order, self.panel, *self.complete_in)
+            for name in (self.weights, *self.clusters, self.order, self.panel, *self.complete_in)
             if name is not None
         ]

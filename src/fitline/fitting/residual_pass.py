@@ -7,14 +7,16 @@ from typing import Any
 import numpy as np
 
 from fitline.data.cells.levels import ordering_values
-from fitline.data.chunk import Chunk
 from fitline.data.source import Source
-from fitline.engine.fold import fold
+from fitline.engine.threads import ONE_BLAS_THREAD
 from fitline.errors import counted
 from fitline.fitting.batch import FittedBatch
 from fitline.fitting.fit import Fit
+from fitline.fitting.passes import merged, over_batches
 from fitline.fitting.sampling import draw_sample
-from fitline.fitting.sandwich import Sandwich, cluster_notes, has_no_residual
+from fitline.fitting.sandwich import Sandwich, has_no_residual
+from fitline.fitting.variance_model import fit_variance_model
+from fitline.numerics.absorb import Absorber
 from fitline.numerics.arrays import Floats
 from fitline.numerics.quadrature import Quadrature
 from fitline.results.notes import noted
@@ -36,18 +38,13 @@ class _Sums:
             max(self.most_leverage, other.most_leverage),
             self.without_residual + other.without_residual,
             self.shape and other.shape and self.shape.merge(other.shape),
-            self.meat and self.meat.merge(other.meat),
+            merged(self.meat, other.meat),
             (self.ends[0], other.ends[1]),
             self.in_order and other.in_order and self.ends[1] <= other.ends[0],
         )
 
 
-def _sum_chunk(fit: Fit, sandwich: Sandwich | None, chunk: Chunk) -> _Sums | None:
-    batch = fit.in_chunk(chunk)
-    return _sum(batch, sandwich) if batch.n else None
-
-
-def _sum(batch: FittedBatch, sandwich: Sandwich | None) -> _Sums:
+def _sum(sandwich: Sandwich | None, batch: FittedBatch) -> _Sums:
     fit, shape = batch.fit, None
     times: Floats = np.zeros(1)
     if fit.design.transform.curved:
@@ -59,28 +56,29 @@ def _sum(batch: FittedBatch, sandwich: Sandwich | None) -> _Sums:
         shape = Quadrature.of(scaled, SHAPE_POINTS)
     if sandwich and sandwich.needs_order and (order := fit.spec.order) is not None:
         times = ordering_values(batch.selection.columns[order], fit.design.variables[order])
-    meat = sandwich and sandwich.meat(batch, batch.x, fit.basis)
-    lone = int(has_no_residual(batch).sum()) if sandwich else 0
+    meat = sandwich.meat(batch) if sandwich and not fit.perfect else None
+    lone = int(has_no_residual(batch).sum()) if sandwich and sandwich.leverage_power is not None else 0
     in_order = bool((np.diff(times) >= 0).all())
-    return _Sums(float(batch.unit_leverage.max()), lone, shape, meat, (times[0], times[-1]), in_order)
+    return _Sums(float(batch.line_leverage.max()), lone, shape, meat, (times[0], times[-1]), in_order)
 
 
-def with_residual_pass(fit: Fit, sandwich: Sandwich | None, source: Source) -> Fit:
-    sums = fold(source, list(fit.design.variables), partial(_sum_chunk, fit, sandwich), _Sums.merge)
-    assert sums is not None
+def with_residual_pass(fit: Fit, sandwich: Sandwich | None, source: Source, absorber: Absorber | None) -> Fit:
+    sums = over_batches(fit, source, partial(_sum, sandwich))
     if not sums.in_order:
         with np.errstate(all="ignore"):
-            sums = _sum(draw_sample(fit, source, size=fit.n), sandwich)
-    fit = replace(
-        fit, most_leverage=sums.most_leverage, residual_shape=sums.shape and sums.shape.compressed()
-    )
+            sums = _sum(sandwich, draw_sample(fit, source, size=fit.n))
+    # A new group's rows have more leverage than any that were fitted, and are no extrapolation for that.
+    most_leverage = np.inf if fit.design.formula.random else sums.most_leverage
+    fit = replace(fit, most_leverage=most_leverage, residual_shape=sums.shape and sums.shape.compressed())
     if sandwich is None:
         return fit
-    covariance = sandwich.covariance(sums.meat, fit.basis, fit.n, fit.covariance)
-    notes = cluster_notes(covariance, fit.df_model)
     if fit.perfect:
-        covariance = replace(covariance, meat=np.eye(fit.rank) * covariance.variance)
-    elif sums.without_residual:
+        meat, words = np.eye(fit.rank) * fit.covariance.variance, fit.spec.errors_name
+        return replace(
+            fit, covariance=replace(fit.covariance, meat=meat, kind=str(fit.spec.se), description=words)
+        )
+    covariance, notes = sandwich.covariance(sums.meat, fit, source, absorber)
+    if sums.without_residual:
         handling = (
             "the pooled variance stands in for it"
             if sandwich.leverage_power
@@ -91,3 +89,23 @@ def with_residual_pass(fit: Fit, sandwich: Sandwich | None, source: Source) -> F
             f"so {handling}."
         )
     return replace(fit, covariance=covariance, notes=(*fit.notes, *noted("errors", notes)))
+
+
+@ONE_BLAS_THREAD
+def with_variance_model(fit: Fit, source: Source) -> Fit:
+    """Fitted on a seeded sample; the candidates are the fitted value and each term."""
+    sample = draw_sample(fit, source, extremes=False, whole_groups=False)
+    usable = np.flatnonzero(sample.leverage < 0.99)
+    if len(usable) < 10 or fit.df_model == 0:
+        return fit
+    sample, width = sample.take(usable), fit.design.width
+    squares = sample.standardised**2 * fit.covariance.variance
+    terms = [
+        np.eye(width, term.width, -term.start)
+        for term in fit.design.terms
+        if term.width <= min(30, sample.n / 10)
+    ]
+    if not squares.any():
+        return fit
+    candidates = [fit.solution.beta[:, None], *terms[:200]]
+    return replace(fit, variance_model=fit_variance_model(sample.x, squares, candidates))

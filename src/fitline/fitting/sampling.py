@@ -24,7 +24,7 @@ from fitline.numerics.arrays import Floats, Ints, Mask
 
 SAMPLE_ROWS = 20_000
 _RUN = 20  # neighbours are sampled together, so that serial correlation can be seen
-_EXTREMES = 25
+_EXTREMES, _ROWS_FROM_EACH = 25, 100
 _SEED = 1805
 
 
@@ -32,7 +32,6 @@ _SEED = 1805
 class Sample(FittedBatch):
     """In the order of `panel=` and `order=` if given, else of the file."""
 
-    place: Ints  # in that order; neighbours in the data differ by 1
     drawn: Mask  # False for a row that was added for being extreme
 
     @property
@@ -61,7 +60,10 @@ class Sample(FittedBatch):
 
 def sample_size(fit: Fit) -> int:
     """Fewer rows for a wide model, but always several for each column."""
-    return max(min(SAMPLE_ROWS, 2_000_000 // len(fit.design.dense_at)), 5 * fit.design.width)
+    return max(
+        min(SAMPLE_ROWS, 2_000_000 // (fit.design.width if fit.groups else len(fit.design.dense_at))),
+        5 * fit.design.width,
+    )
 
 
 def _in_time_order(fit: Fit, columns: Mapping[str, Column], size: int) -> tuple[Ints, Ints]:
@@ -80,10 +82,37 @@ def _is_used(fit: Fit, chunk: Chunk, undefined: Undefined) -> Floats:
     rule = fit.design.rule
     gaps = [missing(column) for name, column in chunk.columns.items() if name not in rule.fills]
     unweighted = [] if rule.weights is None else [chunk.columns[rule.weights] == 0]
-    return np.asarray(~np.logical_or.reduce([*gaps, *unweighted]), float)
+    alone = [grouping.code(chunk.columns) < 0 for grouping in rule.within]
+    return np.asarray(~np.logical_or.reduce([*gaps, *unweighted, *alone]), float)
 
 
-def draw_sample(fit: Fit, source: Source, size: int | None = None, extremes: bool = True) -> Sample:
+def _some_groups(fit: Fit, size: int) -> Mask | None:
+    """Groups of about so many rows in all, where a sample of rows would have too few from each."""
+    if fit.groups is None or len(counts := fit.groups.counts[fit.groups.main]) * _ROWS_FROM_EACH <= size:
+        return None
+    run = int(np.clip(size / counts.mean() / 40, 1, _RUN))  # the groups may be periods
+    starts = np.random.default_rng(_SEED).permutation(-(-len(counts) // run)) * run
+    order = (starts[:, None] + np.arange(run)).ravel()
+    order = order[order < len(counts)]
+    order = order[counts[order] <= size / 2]
+    chosen = np.zeros(len(counts), bool)
+    chosen[order[np.cumsum(counts[order]) <= size]] = True
+    return chosen
+
+
+def _cases_in(fit: Fit, chosen: Mask, chunk: Chunk) -> list[Ints]:
+    assert fit.groups is not None
+    codes = fit.groups.groupings[fit.groups.main].code(chunk.columns)
+    rows = np.flatnonzero(chosen[codes] & (codes >= 0))
+    if chunk.counts is None:
+        return [rows + chunk.before.cases]
+    sizes, ends = chunk.counts[rows], np.cumsum(chunk.counts)[rows] + chunk.before.cases
+    return [np.arange(sizes.sum()) + np.repeat(ends - np.cumsum(sizes), sizes)]
+
+
+def draw_sample(
+    fit: Fit, source: Source, size: int | None = None, extremes: bool = True, whole_groups: bool = True
+) -> Sample:
     """The sample depends on the cases' numbers alone, and not on how the data is cut into chunks."""
     design, names, total = fit.design, list(fit.design.variables), fit.tally.rows
     if source.has_frequencies and fit.n < total:  # the dropped rows may stand for nearly every case
@@ -96,7 +125,10 @@ def draw_sample(fit: Fit, source: Source, size: int | None = None, extremes: boo
     size, run = size or sample_size(fit), 1 if source.has_frequencies else _RUN
     timing = [] if source.has_frequencies else [name for name in (fit.spec.order, fit.spec.panel) if name]
     wanted = places = None
-    if fit.n > size:
+    if fit.n > size and whole_groups and (chosen := _some_groups(fit, size)) is not None:
+        found = fold(source, names, partial(_cases_in, fit, chosen), lambda a, b: a + b, as_rows=True)
+        wanted = np.concatenate(found or [])
+    elif fit.n > size:
         runs = -(-total // run)
         starts = np.random.default_rng(_SEED).choice(runs, -(-size * runs // fit.n), replace=False)
         places = (np.sort(starts)[:, None] * run + np.arange(run)).ravel()
@@ -137,7 +169,7 @@ def _pick(fit: Fit, wanted: Ints | None, extremes: bool, chunk: Chunk) -> list[p
     if wanted is not None and extremes and batch.n:
         is_drawn = np.bincount(drawn, minlength=batch.n) > 0
         # The second score is high for an influential row, and for one that the line has to pass through.
-        influence = np.nan_to_num(fit.rank * batch.cooks_distance + batch.odds**2, nan=np.inf)
+        influence = np.nan_to_num(fit.parameters * batch.cooks_distance + batch.odds**2, nan=np.inf)
         scores, most = [batch.weights * batch.residuals**2, influence], min(_EXTREMES, batch.n)
         extreme = np.union1d(*(np.argpartition(np.where(is_drawn, 0, -s), most - 1)[:most] for s in scores))
         extreme = extreme[~is_drawn[extreme]]

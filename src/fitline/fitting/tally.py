@@ -10,6 +10,7 @@ import numpy as np
 from fitline.data.chunk import Chunk
 from fitline.errors import FitlineError, quoted
 from fitline.formula.design import Design
+from fitline.formula.nodes import columns_of
 from fitline.formula.selection import Selection
 from fitline.numerics.arrays import Floats, unordered_hash
 from fitline.numerics.moments import Moments, exact_moments, fast_moments
@@ -81,7 +82,13 @@ def summarise(design: Design, exact: bool, chunk: Chunk) -> Summary:
 
 
 def _summarise(design: Design, exact: bool, chunk: Chunk, selection: Selection) -> Summary:
-    numeric = [name for name in design.formula.columns if design.variables[name].kind != "text"]
+    formula = design.formula
+    measured = (
+        dict.fromkeys([*columns_of(formula.response), *formula.needed_columns])
+        if formula.groups
+        else formula.columns
+    )
+    numeric = [name for name in measured if design.variables[name].kind != "text"]
     profiles = np.zeros((3, len(numeric) + 1))
     moments, jacobian, fingerprint = None, 0.0, 0
     if selection.n:

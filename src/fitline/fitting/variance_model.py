@@ -76,7 +76,8 @@ def fit_variance_model(rows: Rows, squares: Floats, candidates: list[Floats]) ->
     for _ in range(min(_MOST_STEPS, len(options))):
         left = squares * np.exp(-fitted) - 1
         scores = [
-            ((left @ c) ** 2 + (left @ (c**2 - 1)) ** 2 / (c**4).mean(axis=0)).mean() for _, c in options
+            ((left @ c) ** 2 + (left @ (c**2 - 1)) ** 2 / ((c * c) ** 2).mean(axis=0)).mean()
+            for _, c in options
         ]
         trial = [*chosen, options.pop(int(np.argmax(scores)))]
         design = np.hstack([ones, *(columns for _, columns in trial)])

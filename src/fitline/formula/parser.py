@@ -87,6 +87,7 @@ class _Parser:
     def __init__(self, wording: Wording, columns: Collection[str], unticked: Collection[str] = ()) -> None:
         self.wording, self.columns, self.tokens = wording, columns, wording.tokens(unticked)
         self.depth = self.position = 0
+        self.is_among_terms = False  # where | names groups, and || differs from it
         self.names: dict[str, int] = {}  # with where each first stands
 
     @cached_property
@@ -117,6 +118,7 @@ class _Parser:
         self.expect("~")
         if self.sign == "~":
             self.fail("a formula has only one ~")
+        self.is_among_terms = True
         return self.shallow(response), self.whole()
 
     def shallow(self, node: Node) -> Node:
@@ -163,7 +165,9 @@ class _Parser:
             while _BINDING.get(self.sign or "") == binding:
                 if operators and self.sign in COMPARISONS:
                     self.fail("join two comparisons with &, and put each in brackets")
-                operators.append(self.take().text)
+                token = self.take()
+                is_double = self.is_among_terms and self.wording.text.startswith("||", token.at)
+                operators.append("||" if is_double else token.text)
                 operands.append(self.expression(binding if operators[-1] == "^" else binding + 1))
                 if operators[-1] in COMPARISONS and _NA in operands:
                     self.fail("nothing compares with NA. Write is.na(x)", self.tokens[self.position - 1].at)
@@ -229,8 +233,9 @@ class _Parser:
         if name not in FUNCTIONS and name not in spellings.FOREIGN:
             advice = spellings.instead_of(name) or suggestion(name, list(FUNCTIONS), "functions")
             self.fail(f"there is no function {quoted(name)}. {advice}", at)
-        known = dict(self.names)
+        known, was_among_terms, self.is_among_terms = dict(self.names), self.is_among_terms, False
         given = [*([("", first)] if first else []), *self.arguments(closing)]
+        self.is_among_terms = was_among_terms
         node = self.foreign(name, given, at) if name in spellings.FOREIGN else self.own(name, given, at)
         if name != "Treatment":
             self.names = {column: self.names.get(column, at) for column in (*known, *columns_of(node))}

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from fitline.data.cells.grouping import Grouping
 from fitline.data.cells.levels import missing, take
 from fitline.data.chunk import Chunk
 from fitline.data.options import Value
@@ -36,6 +37,7 @@ class RowRule:
     weights: str | None = None
     fills: Mapping[str, Value] = field(default_factory=dict)
     refuse_gaps: bool = False
+    within: tuple[Grouping, ...] = ()  # a row must be in one of the groups of each
 
     def select(self, chunk: Chunk, trusted: Collection[str] = ()) -> Selection:
         """Columns in `trusted` are not searched: the caller will notice a gap in its sums."""
@@ -72,6 +74,9 @@ class RowRule:
             check_weights(weights, self.weights)
             if (zero := weights == 0).any():
                 zero_weights, dropped = int(zero.sum()), zero if dropped is None else dropped | zero
+        for grouping in self.within:
+            outside = grouping.code(columns) < 0
+            dropped = outside if dropped is None else dropped | outside
         for name, is_infinite in infinite.items():
             if (is_infinite := is_infinite if dropped is None else is_infinite & ~dropped).any():
                 before = f"Column {quoted(name)} has an infinite value at "
@@ -85,9 +90,8 @@ class RowRule:
             columns = {name: take(column, kept) for name, column in columns.items()}
             filled = +Counter({name: int(missing(chunk.columns[name])[kept].sum()) for name in filled})
         used = None if self.weights is None else np.asarray(columns[self.weights])
-        return Selection(
-            columns, chunk.size if kept is None else len(kept), kept, used, gaps, filled, zero_weights
-        )
+        n = chunk.size if kept is None else len(kept)
+        return Selection(columns, n, kept, used, gaps, filled, zero_weights)
 
 
 def check_weights(weights: Floats, name: str) -> None:

@@ -1,12 +1,13 @@
 """A syntax tree expanded into terms, by R's rules. Only the names of the columns are needed."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from itertools import chain
 
 from fitline.errors import FitlineError, quoted
 from fitline.formula.definition import with_computed_parts
+from fitline.formula.groups import Factor, as_groups, is_bar, split_groups
 from fitline.formula.nodes import (
     COMPARISONS,
     Call,
@@ -39,6 +40,21 @@ class Formula:
     offsets: tuple[Node, ...]
     appearance: tuple[Node, ...]  # the predictors, in the order that they first appear
     notes: tuple[str, ...] = ()
+    groups: tuple[Factor, ...] = ()  # whose effects are absorbed, or else the one that has random effects
+    random: tuple["Formula", ...] = ()  # what varies by group, in blocks that do not correlate
+
+    @property
+    def absorbs(self) -> bool:
+        return bool(self.groups) and not self.random
+
+    @cached_property
+    def group_columns(self) -> list[str]:
+        return columns_of(*chain(*self.groups))
+
+    @cached_property
+    def varying(self) -> list[Node]:
+        """The predictors that have random slopes."""
+        return [node for block in self.random for node in block.appearance]
 
     @cached_property
     def predictor_columns(self) -> list[str]:
@@ -46,28 +62,44 @@ class Formula:
 
     @cached_property
     def needed_columns(self) -> list[str]:
-        """For a prediction."""
-        return columns_of(*self.appearance, *self.offsets)
+        """For a prediction, beside those that name its groups."""
+        return columns_of(*self.appearance, *self.offsets, *self.varying)
+
+    @cached_property
+    def parts(self) -> list[Node]:
+        return [self.response, *self.appearance, *self.offsets, *self.varying, *chain(*self.groups)]
 
     @cached_property
     def columns(self) -> list[str]:
-        return columns_of(self.response, *self.appearance, *self.offsets)
+        return columns_of(*self.parts)
 
     def rewritten(
         self,
         response: Node | None = None,
         change: Callable[[Node], Node] = lambda node: node,
         more: Iterable[str] = (),
+        varying: Node | None = None,
     ) -> str:
-        """Formula text for the same terms, with predictors exchanged and `more` terms added."""
+        """Formula text for the same terms, with predictors exchanged, `more` added, and one more
+        `varying`."""
+        right = [*self._written(change), *more, *(f"offset({spell(node)})" for node in self.offsets)]
+        groups = [("^" if self.absorbs else ":").join(map(spell, factor)) for factor in self.groups]
+        for k, block in enumerate(self.random):
+            added = [] if k or varying is None else [spell(change(varying))]
+            right.append(
+                f"({' + '.join(['1'] * block.intercept + block._written(change) + added)} | {groups[0]})"
+            )
+        text = f"{spell(response or self.response)} ~ {' + '.join(right) or '1'}"
+        return f"{text} | {' + '.join(groups)}" if self.absorbs else text
+
+    def _written(self, change: Callable[[Node], Node]) -> list[str]:
         terms = [":".join(spell(change(node)) for node in term) for term in self.terms]
-        right = [
-            *(["0"] if not self.intercept else []),
-            *terms,
-            *more,
-            *(f"offset({spell(node)})" for node in self.offsets),
-        ]
-        return f"{spell(response or self.response)} ~ {' + '.join(right) or '1'}"
+        return terms if self.intercept else ["0", *terms]
+
+    def absorbing(self, node: Node) -> str:
+        """Formula text with this factor's terms left out, and its effects absorbed."""
+        terms, own = tuple(term for term in self.terms if node not in term), (as_groups(node),)
+        return replace(self, terms=terms, groups=(*self.groups * self.absorbs, *own), random=()).rewritten()
 
 
 def read_formula(
@@ -86,9 +118,34 @@ def read_formula(
             f"The response {quoted(spell(response))} must name a column{_ticks_hint(response)}."
         )
     others = [column for column in columns if column not in spellings]
-    expander = _Expander(lambda: [spellings.setdefault(column, Name(column)) for column in others])
-    expanded = expander.expand(with_names(right, settled))
-    nodes = list(expander.predictors)
+    split = split_groups(with_names(right, settled))
+    grouping = {resolve(name.name) for name in chain(*split.factors) if not name.computed}
+
+    def expanded(node: Node, has_constant: bool = False) -> Formula:
+        expander = _Expander(lambda: [spellings.setdefault(c, Name(c)) for c in others if c not in grouping])
+        return _formula(text.strip(), response, expander, expander.expand(node), has_constant)
+
+    blocks = [part for node, is_whole in split.random for part in _blocks(expanded(node), is_whole)]
+    fixed = expanded(split.fixed, has_constant=bool(split.factors) and not blocks)
+    if any(response in factor for factor in split.factors):
+        raise FitlineError(f"{quoted(label(response))} is the response, and cannot also name the groups.")
+    return replace(fixed, groups=split.factors, random=tuple(blocks)) if split.factors else fixed
+
+
+def _blocks(varying: Formula, may_correlate: bool) -> list[Formula]:
+    if varying.offsets:
+        raise FitlineError("An offset cannot vary by group. Move it out of the brackets.")
+    if may_correlate:
+        return [varying]
+    slopes = [replace(varying, terms=(term,), intercept=False, appearance=term) for term in varying.terms]
+    return [replace(varying, terms=(), appearance=()), *slopes] if varying.intercept else slopes
+
+
+def _formula(
+    text: str, response: Node, expander: "_Expander", expanded: _Terms, has_constant: bool
+) -> Formula:
+    """Absorbed effects hold a constant, whatever the formula says of the intercept."""
+    nodes, intercept = list(expander.predictors), expander.intercept or has_constant
     is_offset = [isinstance(node, Call) and node.function == "offset" for node in nodes]
     terms, offsets = [], []
     for term in sorted(expanded, key=len):
@@ -105,12 +162,10 @@ def read_formula(
         raise FitlineError(
             f"{quoted(label(response))} is on both sides of the formula. Remove it from the right."
         )
-    if not terms and not expander.intercept:
+    if not terms and not intercept:
         raise FitlineError("The formula leaves nothing to estimate. Add a predictor, or keep the intercept.")
     used = tuple(nodes[k] for k in sorted(set().union(*expanded)) if not is_offset[k])
-    return Formula(
-        text.strip(), response, tuple(terms), expander.intercept, tuple(offsets), used, tuple(expander.notes)
-    )
+    return Formula(text, response, tuple(terms), intercept, tuple(offsets), used, tuple(expander.notes))
 
 
 def _ticks_hint(node: Node) -> str:
@@ -176,9 +231,9 @@ class _Expander:
                 for operator, operand in zip(operators, operands[1:], strict=True):
                     terms = self.product(operator, terms, self.expand(operand, None), operand)
                 return terms
-        if isinstance(node, Chain) and "|" in node.operators:
+        if is_bar(node):
             raise FitlineError(
-                "fitline has no random or absorbed effects (|). Add the group as a factor, or pass cluster=."
+                f'({spell(node)}) must be added on its own, as in y ~ x + (1 | g). For "or", use I(a | b).'
             )
         raise FitlineError(f"Put {quoted(spell(node))} inside I(), as in I(year > 1990).")
 

@@ -1,7 +1,7 @@
 """ANOVA by term, from the stored moments. A hypothesis is a set of directions among the fit's effects."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import reduce
 
 import numpy as np
@@ -23,15 +23,14 @@ def anova(fit: Fit, kind: int | str) -> Listing:
     check_choice("type", kind, (1, 2, 3, "I", "II", "III"))
     kind = len(kind) if isinstance(kind, str) else kind
     fit.require_least_squares("ANOVA")
-    design, rss = fit.design, fit.solution.rss
+    design, rss, has_squares = fit.design, fit.solution.rss, fit.method.has_sums_of_squares
     rows, notes, held = [], [], set()
     for term in design.terms:
         relatives = [other for other in design.terms if term.nodes < other.nodes]
         if kind == 1:
-            before, count = fit.solution.kept[: term.start].sum(), fit.solution.kept[term.span].sum()
-            df, squares, chi_square = wald_along(fit, np.eye(fit.rank, count, -before))
+            test = _type_one(fit, term)
         elif kind == 3 and (relatives or _has_a_column_per_level(fit, term)):
-            df, squares, chi_square = wald_along(fit, _type_three(fit, term))
+            test = f_test_along(fit, _type_three(fit, term))
             held |= {
                 label(m.node)
                 for other in relatives
@@ -39,19 +38,39 @@ def anova(fit: Fit, kind: int | str) -> Listing:
                 if m.levels is None and m.node not in term.nodes
             }
         else:
-            df, squares, chi_square = _type_two(fit, term, relatives)
-        test = fit.f_test(math.nan if fit.constant_response else chi_square, df)
+            test = term_test(fit, term)
+        if fit.constant_response:
+            test |= {"statistic": math.nan, "p_value": math.nan}
+        df, squares = test["df"], test["sum_sq"] if has_squares else math.nan
         eta = ratio(squares, squares + rss) if df and not fit.constant_response else math.nan
-        sums = {"term": term.label, "df": df, "sum_sq": squares * fit.y_unit * fit.y_unit}
-        rows.append({**sums, **test, "partial_eta_squared": eta})
+        rows.append(
+            {
+                "term": term.label,
+                **test,
+                "sum_sq": squares * fit.y_unit * fit.y_unit,
+                "partial_eta_squared": eta,
+            }
+        )
         if not df:
             notes.append(
                 Note("undefined", f"{term.label} adds nothing to the other terms, so it has no test.")
             )
-    undefined = dict.fromkeys(("statistic", "p_value", "partial_eta_squared"))
-    rows.append(
-        {"term": "Residuals", "df": fit.df_residual, "sum_sq": fit.statistics["ss_residual"], **undefined}
-    )
+        elif math.isnan(test["statistic"]) and fit.covariance.is_sandwich and not fit.perfect:
+            notes.append(Note("undefined", f"These standard errors cannot support a test of {term.label}."))
+    if has_squares:
+        undefined = dict.fromkeys(("statistic", "p_value", "partial_eta_squared"))
+        rows.append(
+            {"term": "Residuals", "df": fit.df_residual, "sum_sq": fit.statistics["ss_residual"], **undefined}
+        )
+    else:
+        notes.append(
+            Note(
+                "method",
+                "Wald tests on Satterthwaite's degrees of freedom. A mixed model has no sums of squares.",
+            )
+        )
+    if design.formula.absorbs:
+        notes.append(Note("method", "Every term is tested after the absorbed effects."))
     if held:
         at_zero = f"Terms that interact with {listing(sorted(held))} are tested with it held at 0."
         notes.append(Note("method", f"{at_zero} Use center() to test at the mean."))
@@ -64,7 +83,7 @@ def anova(fit: Fit, kind: int | str) -> Listing:
         3: "each term after all others",
     }
     return Listing(
-        rows, notes, tabulate(rows, _COLUMNS), [Heading(f"ANOVA, type {'I' * kind}: {meaning[kind]}")]
+        rows, notes, tabulate(rows, _shown(fit)), [Heading(f"ANOVA, type {'I' * kind}: {meaning[kind]}")]
     )
 
 
@@ -77,50 +96,57 @@ _COLUMNS = {
     "Sum sq.": field("sum_sq", lambda value: numbers.number(value, 5)),
     "df": field("df", whole),
     "Mean sq.": _mean_square,
+    "Error df": field("df_residual", numbers.degrees),
     **test_columns("F"),
     "Partial η²": field("partial_eta_squared", numbers.proportion),
 }
+
+
+def _shown(fit: Fit) -> dict[str, Callable[[Record], str]]:
+    hidden = [] if fit.covariance.has_own_df else ["Error df"]
+    hidden += [] if fit.method.has_sums_of_squares else ["Sum sq.", "Mean sq.", "Partial η²"]
+    return {title: show for title, show in _COLUMNS.items() if title not in hidden}
 
 
 def _columns(terms: Sequence[Term]) -> list[int]:
     return [j for term in terms for j in range(term.start, term.start + term.width)]
 
 
-def testable(fit: Estimates, columns: Sequence[int]) -> Floats:
-    """Orthonormal directions (r, k) of everything about these slopes that can be estimated."""
-    rows, null = fit.solution.root[columns], fit.solution.null
-    if null.size and len(columns):
-        norms = np.where(fit.basis.norms > 0, fit.basis.norms, 1.0)
-        scaled = null * norms[:, None]
-        left, sizes, _ = np.linalg.svd((scaled / np.abs(scaled).max(axis=0))[columns])
-        free = left[:, (sizes > max(1e-8, 10 * fit.design.rounding.max())).sum() :]
-        rows = free.T @ (rows * norms[columns, None])
-    return np.linalg.qr(rows.T)[0]
-
-
-def wald_along(fit: Estimates, directions: Floats) -> tuple[int, float, float]:
-    """Degrees of freedom, sum of squares, and the Wald chi-square under the fit's standard errors."""
+def f_test_along(fit: Estimates, directions: Floats, chi_square: float | None = None) -> Record:
+    """Degrees of freedom, the sum of squares in working units, and the F test under the fit's standard
+    errors."""
     effects = directions.T @ fit.solution.effects
-    return len(effects), float(effects @ effects), fit.wald(effects, directions)
+    chi_square = fit.wald(effects, directions) if chi_square is None else chi_square
+    return {
+        "df": len(effects),
+        "sum_sq": float(effects @ effects),
+        **fit.f_test(chi_square, len(effects), directions),
+    }
 
 
-def _type_two(fit: Estimates, term: Term, relatives: Sequence[Term]) -> tuple[int, float, float]:
-    """The directions that the term adds to those of the terms that contain it."""
-    wide, narrow = testable(fit, _columns([term, *relatives])), testable(fit, _columns(relatives))
+def _beyond(fit: Estimates, term: Term, others: Sequence[Term], as_difference: bool = False) -> Record:
+    """The test of the directions that the term adds to those of the other terms."""
+    wide, narrow = fit.testable(_columns([term, *others])), fit.testable(_columns(others))
     if not narrow.size:
-        return wald_along(fit, wide)
-    df, squares, chi_square = wald_along(fit, wide @ np.linalg.svd(wide.T @ narrow)[0][:, narrow.shape[1] :])
-    if fit.covariance.is_sandwich:
-        chi_square = wald_along(fit, wide)[2] - wald_along(fit, narrow)[2]  # as car::Anova does
-    return df, squares, chi_square
+        return f_test_along(fit, wide)
+    added = wide @ np.linalg.svd(wide.T @ narrow)[0][:, narrow.shape[1] :]
+    if not as_difference:
+        return f_test_along(fit, added)
+    whole, part = (fit.wald(directions.T @ fit.solution.effects, directions) for directions in (wide, narrow))
+    return f_test_along(fit, added, whole - part)
+
+
+def _type_one(fit: Estimates, term: Term) -> Record:
+    if fit.solution.reduced is not None:  # its directions do not follow the columns' order
+        return _beyond(fit, term, [other for other in fit.design.terms if other.start > term.start])
+    before, count = fit.solution.kept[: term.start].sum(), fit.solution.kept[term.span].sum()
+    return f_test_along(fit, np.eye(fit.rank, count, -before))
 
 
 def term_test(fit: Estimates, term: Term) -> Record:
-    """Its type II test."""
-    df, _, chi_square = _type_two(
-        fit, term, [other for other in fit.design.terms if term.nodes < other.nodes]
-    )
-    return {"df": df, **fit.f_test(chi_square, df)}
+    """Its type II test. With a sandwich car::Anova takes a difference, which has no small-sample theory."""
+    relatives = [other for other in fit.design.terms if term.nodes < other.nodes]
+    return _beyond(fit, term, relatives, fit.covariance.is_sandwich and not fit.covariance.has_own_df)
 
 
 def _has_a_column_per_level(fit: Estimates, term: Term) -> bool:

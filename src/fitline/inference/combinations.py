@@ -47,7 +47,10 @@ def vcov(fit: Estimates) -> CoefficientCovariance:
     root = fit.uncentred[:, :-1] * np.where(has_error, fit.y_unit / fit.design.unit[:-1], np.nan)[:, None]
     meat = fit.covariance.meat
     matrix = (root * fit.covariance.variance if meat is None else root @ meat) @ root.T
-    return CoefficientCovariance(fit.design.names, ((matrix + matrix.T) / 2).tolist(), fit.covariance.notes())
+    shown = slice(fit.design.formula.absorbs, None)
+    return CoefficientCovariance(
+        fit.design.names[shown], ((matrix + matrix.T) / 2)[shown, shown].tolist(), fit.covariance.notes()
+    )
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -59,7 +62,7 @@ class Estimate(Result):
     p_value: float
     conf_low: float
     conf_high: float
-    df: int
+    df: float
     level: float
     notes: list[Note]
 
@@ -111,18 +114,15 @@ def estimate(fit: Estimates, expression: str) -> Estimate:
         raise FitlineError(
             f"{quoted(expression)} is undefined at these estimates, or involves an aliased term."
         )
-    [row] = fit.inference(value, fit.combine(working)[1])
+    [row] = fit.inference(value, *fit.combine(working)[1:])
+    df = row.pop("df", fit.covariance.df)
     notes = [Note("method", "By the delta method, which is exact only for a linear function.")]
     # If the function is far from straight within a coefficient's interval, so symmetric an interval misleads.
-    reach = t_critical(fit.level, fit.covariance.df) * np.array(
-        [fit.coefficients[j]["std_error"] for j in at]
-    )
+    reach = t_critical(fit.level, df) * np.array([fit.coefficients[j]["std_error"] for j in at])
     above, below = (evaluated(beta[:, None] + side * np.diag(reach)) - value for side in (1, -1))
     if not (np.abs(above + below) <= 0.5 * np.abs(above - below).max()).all() and np.isfinite(reach).all():
         rough = (
             "The function bends sharply within the coefficients' intervals, as a ratio does when its divisor"
         )
         notes.append(Note("caution", f"{rough} could be 0. The interval and the test are then unreliable."))
-    return Estimate(
-        expression, **row, df=fit.covariance.df, level=fit.level, notes=notes + fit.covariance.notes()
-    )
+    return Estimate(expression, **row, df=df, level=fit.level, notes=notes + fit.covariance.notes())

@@ -11,14 +11,15 @@ from fitline.data.source import Source
 from fitline.data.store import Column
 from fitline.errors import FitlineError, listing, quoted
 from fitline.fitting.fit import Fit
-from fitline.fitting.least_squares import fit_model
+from fitline.fitting.fit_model import fit_model
 from fitline.fitting.notes import dropped_notes
 from fitline.fitting.options import Spec
 from fitline.formula.evaluate import factor_operand
 from fitline.formula.nodes import Name, label, spell_name
 from fitline.formula.selection import Selection
 from fitline.formula.terms import read_formula
-from fitline.inference.anova import testable, wald_along
+from fitline.inference.anova import f_test_along
+from fitline.inference.likelihood_ratio import full_likelihood, likelihood_ratio_step
 from fitline.numerics.distributions import f_upper, ratio
 from fitline.preparing.prepare import with_formula
 from fitline.results import numbers
@@ -33,7 +34,9 @@ _WALD = "F is a Wald test with errors that are {}."
 def comparable_aic(fit: Fit) -> tuple[float, float]:
     """AIC and BIC for the response on its own scale, by adding the transformation's Jacobian."""
     jacobian = fit.tally.log_jacobian if fit.branches is not None else math.nan
-    return fit.statistics["aic"] - 2 * jacobian, fit.statistics["bic"] - 2 * jacobian
+    value, parameters = full_likelihood(fit)
+    deviance = -2 * value - 2 * jacobian
+    return deviance + 2 * parameters, deviance + math.log(fit.n) * parameters
 
 
 def _check_same_rows(a: Fit, b: Fit) -> None:
@@ -70,15 +73,25 @@ def _column_keys(fit: Fit) -> list[tuple[str, ...]]:
     return [tuple(sorted(name.split(":"))) for name in fit.design.names]
 
 
+def _absorbed(fit: Fit) -> set[frozenset[Name]]:
+    return set(map(frozenset, fit.design.formula.groups if fit.design.formula.absorbs else ()))
+
+
+def _absorbs_as_much(small: Fit, large: Fit) -> bool:
+    return all(any(factor <= other for other in _absorbed(large)) for factor in _absorbed(small))
+
+
 def _is_nested(small: Fit, large: Fit) -> bool:
     a, b = small.design, large.design
     if (
         a.transform.steps != b.transform.steps
-        or small.rank > large.rank
+        or small.parameters > large.parameters
+        or not _absorbs_as_much(small, large)
         or a.rule.fills.items() - b.rule.fills.items()
     ):
         return False
-    if large.solution.rss > small.solution.rss + 1e-9 * (small.solution.rss + small.mss):
+    is_mixed = a.formula.random or b.formula.random
+    if not is_mixed and large.solution.rss > small.solution.rss + 1e-9 * (small.solution.rss + small.mss):
         return False
     if set(a.names) <= set(b.names) and a.formula.offsets == b.formula.offsets:
         return True
@@ -104,7 +117,7 @@ def _spans(small: Fit, large: Fit) -> bool:
     rows = Selection(columns, n)
     try:
         with np.errstate(all="ignore"):
-            batches = [fit.at(rows, strict=False) for fit in (small, large)]
+            batches = [replace(fit, groups=None).at(rows, strict=False) for fit in (small, large)]
             (inner_x, outer_x), offsets = [b.x.expanded() for b in batches], [b.offset for b in batches]
     except FitlineError:
         return False
@@ -122,8 +135,8 @@ def _spans(small: Fit, large: Fit) -> bool:
 
 def _step(before: Fit, after: Fit, largest: Fit | None, notes: list[str], number: int) -> Record:
     """The F test between neighbours; as in R, the error term is that of the largest model that holds both."""
-    small, large = sorted((before, after), key=lambda fit: fit.rank)
-    df, pair = large.rank - small.rank, f"Models {number - 1} and {number}"
+    small, large = sorted((before, after), key=lambda fit: fit.parameters)
+    df, pair = large.parameters - small.parameters, f"Models {number - 1} and {number}"
     same_scale = small.design.transform.steps == large.design.transform.steps
     a, b = small.design.formula, large.design.formula
     same_total = same_scale and (a.intercept, a.offsets) == (b.intercept, b.offsets)
@@ -148,9 +161,15 @@ def _step(before: Fit, after: Fit, largest: Fit | None, notes: list[str], number
     else:
         known = set(_column_keys(small))
         added = [j for j, key in enumerate(_column_keys(large)) if key not in known]
-        found, _, chi_square = wald_along(large, testable(large, added))
-        if found == df and known <= set(_column_keys(large)) and same_total:
-            step |= {"df": df, **large.f_test(chi_square, df)}
+        test = f_test_along(large, large.testable(added))
+        if (
+            test["df"] == df
+            and known <= set(_column_keys(large))
+            and same_total
+            and _absorbed(small) == _absorbed(large)
+        ):
+            step |= {key: test[key] for key in ("df", "statistic", "p_value")}
+            step |= {"df_denominator": test["df_residual"]} if "df_residual" in test else {}
         else:
             notes.append(
                 f"{pair} get no robust F: for that, "
@@ -166,6 +185,13 @@ _STEP_COLUMNS = {
     "df": field("df", whole),
     **test_columns("F"),
 }
+_SQUARES_COLUMNS = {"Res. df": field("df_residual", whole), "Res. SS": field("ss_residual"), **_STEP_COLUMNS}
+_LIKELIHOOD_COLUMNS = {
+    "Parameters": field("parameters", whole),
+    "Log lik.": field("log_likelihood", numbers.statistic),
+    "df": field("df", whole),
+    **test_columns("χ²"),
+}
 
 
 def compare(fits: Sequence[Fit]) -> Listing:
@@ -176,16 +202,20 @@ def compare(fits: Sequence[Fit]) -> Listing:
     for k, fit in enumerate(fits):
         for earlier in fits[:k]:
             _check_same_rows(earlier, fit)
-    if len(kinds := {fit.covariance.description for fit in fits}) > 1:
-        raise FitlineError(
-            f"The models have different standard errors: {listing(sorted(kinds))}. Fit them alike."
-        )
+    if len({(fit.spec.se, fit.spec.clusters, fit.spec.lags) for fit in fits}) > 1:
+        kinds = sorted({fit.covariance.description for fit in fits})
+        raise FitlineError(f"The models have different standard errors: {listing(kinds)}. Fit them alike.")
+    is_mixed = any(fit.design.formula.random for fit in fits)
     notes: list[str] = []
-    largest, rows = max(fits, key=lambda fit: fit.rank), []
+    largest, rows = max(fits, key=lambda fit: fit.parameters), []
     for k, fit in enumerate(fits):
         aic, bic = comparable_aic(fit)
-        own = {key: fit.statistics[key] for key in ("df_residual", "ss_residual", "r_squared")}
-        step = _step(fits[k - 1], fit, largest, notes, k + 1) if k else {}
+        if is_mixed:
+            own = dict(zip(("log_likelihood", "parameters"), full_likelihood(fit), strict=True))
+            step = likelihood_ratio_step(fits[k - 1 : k + 1], _is_nested, notes, k + 1) if k else {}
+        else:
+            own = {key: fit.statistics[key] for key in ("df_residual", "ss_residual", "r_squared")}
+            step = _step(fits[k - 1], fit, largest, notes, k + 1) if k else {}
         rows.append(
             {"model": k + 1, "formula": fit.spec.formula, **own, **_NO_STEP, **step, "aic": aic, "bic": bic}
         )
@@ -199,19 +229,18 @@ def compare(fits: Sequence[Fit]) -> Listing:
             "AIC is undefined for a perfect fit, "
             "and where a transformation has no finite slope at some value, as sqrt at 0."
         )
-    columns = {
-        "": field("model", str),
-        "Res. df": field("df_residual", whole),
-        "Res. SS": field("ss_residual"),
-        **_STEP_COLUMNS,
-    }
+    if is_mixed:
+        notes.insert(
+            0, "Compared by maximum likelihood (ML), since REML cannot compare different fixed terms."
+        )
+    columns = {"": field("model", str), **(_LIKELIHOOD_COLUMNS if is_mixed else _SQUARES_COLUMNS)}
     columns |= {
         name: field(name.lower(), lambda value: f"{value:.1f}" if math.isfinite(value) else "")
         for name in ("AIC", "BIC")
     }
     return Listing(
         rows,
-        [*fits[0].covariance.notes(_WALD), *noted("method", notes)],
+        [*largest.covariance.notes(_WALD), *noted("method", notes)],
         tabulate(rows, columns),
         [Items([(str(row["model"]), row["formula"]) for row in rows])],
     )
@@ -236,8 +265,13 @@ def hierarchical(response: str, blocks: Sequence[str | Sequence[str]], source: S
         " + ".join(map(as_term, block if isinstance(block, list | tuple) else [block])) for block in blocks
     ]
     formulas = [f"{as_term(response)} ~ {' + '.join(texts[:k]) or '1'}" for k in range(len(texts) + 1)]
-    source = with_formula(source, formulas[-1])
-    parsed = (read_formula(text, source.columns, source.resolve) for text in formulas)
+    source = with_formula(source, formulas[-1], spec.clusters)
+    parsed = [read_formula(text, source.columns, source.resolve) for text in formulas]
+    if parsed[-1].groups:
+        raise FitlineError(
+            "A block cannot hold absorbed or random effects (|). Fit each step as a model, "
+            "and pass them to compare()."
+        )
     needed = tuple({name: None for formula in parsed for name in formula.columns})
     fits = [fit_model(replace(spec, formula=text, complete_in=needed), source) for text in formulas]
     fits[0].require_least_squares("Hierarchical regression")

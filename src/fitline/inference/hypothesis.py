@@ -22,7 +22,7 @@ _MARK = "fitline_coefficient_"  # with a number, stands in for a name while an e
 @dataclass(frozen=True, repr=False)
 class HypothesisTest(Result):
     df: int
-    df_residual: int
+    df_residual: float
     statistic: float
     p_value: float
     level: float
@@ -33,10 +33,7 @@ class HypothesisTest(Result):
         table = tabulate(
             self.restrictions, {"Left - right": field("hypothesis", str), **estimate_columns(self.level)}
         )
-        test = (
-            f"F({self.df}, {self.df_residual}) = {numbers.statistic(self.statistic) or 'undefined'}, "
-            f"{numbers.p_phrase(self.p_value)}"
-        )
+        test = numbers.f_phrase(self.statistic, self.df, self.df_residual, self.p_value)
         return [table, Paragraph(test), *paragraphs(self.notes)]
 
 
@@ -47,7 +44,7 @@ def linear_hypothesis(fit: Estimates, hypothesis: str | Sequence[str]) -> Hypoth
         fit, hypothesis if isinstance(hypothesis, str) else ", ".join(map(str, hypothesis))
     )
     combinations = fit.to_working(rows[:, :-1])
-    estimates, errors = fit.combine(combinations)
+    estimates, errors, own_df = fit.combine(combinations)
     if np.isnan(estimates).any():
         raise FitlineError(
             f"{quoted(labels[np.isnan(estimates).argmax()])} cannot be tested: it involves an aliased term."
@@ -60,15 +57,22 @@ def linear_hypothesis(fit: Estimates, hypothesis: str | Sequence[str]) -> Hypoth
     projected = left[:, :df].T @ observed
     if np.abs(observed - left[:, :df] @ projected).max() > 1e-7 * np.abs(observed).max():
         raise FitlineError("These equations contradict each other.")
-    test = fit.f_test(fit.wald(projected / sizes[:df], right[:df].T), df)
+    test = fit.f_test(fit.wald(projected / sizes[:df], right[:df].T), df, right[:df].T)
     notes = fit.covariance.notes()
     if df < len(labels):
         notes.append(Note("method", "Some equations follow from the others, and are counted once."))
     records = [
-        {"hypothesis": text, **row} for text, row in zip(labels, fit.inference(gaps, errors), strict=True)
+        {"hypothesis": text, **row}
+        for text, row in zip(labels, fit.inference(gaps, errors, own_df), strict=True)
     ]
     return HypothesisTest(
-        df, fit.covariance.df, test["statistic"], test["p_value"], fit.level, records, notes
+        df,
+        test.get("df_residual", fit.covariance.df),
+        test["statistic"],
+        test["p_value"],
+        fit.level,
+        records,
+        notes,
     )
 
 
@@ -76,8 +80,9 @@ def marked(fit: Estimates, text: str) -> tuple[str, dict[str, list[int]], list[s
     """The text with a plain stand-in for each name; each stand-in's columns; and the names, by its number."""
     design = fit.design
     columns = {term.label: list(range(term.start, term.start + term.width)) for term in design.terms}
-    columns |= {name: [j] for j, name in enumerate(design.names)} | (
-        {"Intercept": [0]} if design.formula.intercept and "Intercept" not in columns else {}
+    has_intercept = design.formula.intercept and not design.formula.absorbs
+    columns |= {name: [j] for j, name in enumerate(design.names) if j >= design.formula.absorbs} | (
+        {"Intercept": [0]} if has_intercept and "Intercept" not in columns else {}
     )
     columns = {":".join(name.split(":")[::-1]): at for name, at in columns.items()} | columns
     # Names hold commas, brackets and operators, so they are found first, longest first, however spaced.
@@ -94,7 +99,7 @@ def marked(fit: Estimates, text: str) -> tuple[str, dict[str, list[int]], list[s
     if stray := re.search(rf"`.*?`|(?<![\w.])(?!{_MARK}\d+ |pi\b)(?>{NAME})(\[.*?\]|(?!\())", text):
         raise FitlineError(
             f"The model has no coefficient {quoted(stray[0])}. "
-            f"{suggestion(stray[0], design.names, 'coefficients')}"
+            f"{suggestion(stray[0], design.names[design.formula.absorbs :], 'coefficients')}"
         )
     return text, {f"{_MARK}{k}": columns[name] for k, name in enumerate(names)}, names
 

@@ -17,9 +17,8 @@ from fitline.fitting.tally import RESPONSE
 from fitline.formula.evaluate import factor_operand
 from fitline.formula.nodes import Name, label
 from fitline.formula.selection import Selection
-from fitline.inference.prediction import band
+from fitline.inference.prediction import Request, band
 from fitline.numerics.arrays import Floats
-from fitline.numerics.distributions import t_critical
 from fitline.results import numbers
 from fitline.results.blocks import Block, Record, paragraphs, tabulate
 from fitline.results.notes import Note, noted
@@ -74,7 +73,11 @@ def inverse(fit: Fit, y: float, at: Mapping[str, Any] | None) -> Inverse:
     if not isinstance(at, Mapping | None):
         raise FitlineError('at is a dict of values by predictor, such as at={"group": "a"}.')
     fixed = {name: _fixed_value(fit, name, value) for name, value in (at or {}).items()}
-    free = [name for name in fit.design.formula.needed_columns if name not in fixed]
+    needed = [
+        *design.formula.needed_columns,
+        *(design.formula.group_columns if design.formula.absorbs else ()),
+    ]
+    free = [name for name in dict.fromkeys(needed) if name not in fixed]
     if (
         len(free) != 1
         or Name(free[0]) in map(factor_operand, design.levels)
@@ -96,7 +99,7 @@ def inverse(fit: Fit, y: float, at: Mapping[str, Any] | None) -> Inverse:
         abs(y), abs(fit.tally.mean(RESPONSE)), 1e-6
     ):
         raise FitlineError(f"{label(design.formula.response)} is undefined at {y:g}, or cannot be undone.")
-    name, critical = free[0], t_critical(fit.level, fit.covariance.df)
+    name, request = free[0], Request(level=fit.level)
 
     def gap_and_slack(x: Floats) -> Floats:
         """The line less y, and how far inside the prediction band y lies."""
@@ -105,10 +108,9 @@ def inverse(fit: Fit, y: float, at: Mapping[str, Any] | None) -> Inverse:
         }
         columns[name] = x
         with np.errstate(all="ignore"):
-            found = band(fit, Selection(columns, len(x)), strict=False)
             weights = 1.0 if weight_column is None else np.asarray(columns[weight_column])
-            half = critical * np.hypot(found.line_error, found.row_error / np.sqrt(weights))
-            return np.array([found.centre - target, half - np.abs(found.centre - target)])
+            found = band(fit, Selection(columns, len(x)), weights, request, strict=False)
+            return np.array([found.centre - target, found.half_width - np.abs(found.centre - target)])
 
     low, high = fit.tally.span(name)
     outwards = (high - low) * np.geomspace(1e-3, 1e9, 600)
@@ -139,7 +141,7 @@ def inverse(fit: Fit, y: float, at: Mapping[str, Any] | None) -> Inverse:
         k = int(np.argmin(inside[path]))
         return (
             _boundary(lambda x: ~(gap_and_slack(x)[1] >= 0), grid[path[k - 1]], grid[path[k]])
-            if math.isfinite(critical)
+            if fit.covariance.df
             else math.nan
         )
 

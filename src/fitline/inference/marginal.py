@@ -24,12 +24,15 @@ from fitline.results.numbers import number
 from fitline.results.result import Listing
 
 Adjustment = Literal["tukey", "holm", "bonferroni", "none"]
+_MOST_EXACT_DF = (
+    200  # beyond so many contrasts, those within 1% in their degrees of freedom share Tukey's tables
+)
 
 
 def _estimates(fit: Estimates, rows: Floats) -> list[Record]:
     """For rows of X that have their offset appended."""
-    estimates, errors = fit.combine(fit.to_working(rows[:, :-1]))
-    return fit.inference(estimates + rows[:, -1], errors)
+    estimates, errors, df = fit.combine(fit.to_working(rows[:, :-1]))
+    return fit.inference(estimates + rows[:, -1], errors, df)
 
 
 def _notes(grid: Grid, point: Point, records: list[Record]) -> Iterator[Note]:
@@ -51,6 +54,16 @@ def _notes(grid: Grid, point: Point, records: list[Record]) -> Iterator[Note]:
     if any(math.isnan(record["estimate"]) for record in records):
         needs = "a combination of levels that has no rows, or an aliased term"
         yield Note("undefined", f"A blank row cannot be estimated: it needs {needs}.")
+    if (
+        any(math.isnan(row["std_error"]) and not math.isnan(row["estimate"]) for row in records)
+        and fit.covariance.seen is not None
+    ):
+        yield Note(
+            "undefined",
+            "A row without a standard error rests on effects that single clusters or periods determine.",
+        )
+    if design.formula.absorbs:
+        yield Note("method", "Averaged over the absorbed effects, as often as each occurs.")
     yield from fit.covariance.notes()
 
 
@@ -70,7 +83,9 @@ def _listing(
     rows = [{**first, **record} for first, record in zip(shown, records, strict=True)]
     table = tabulate(
         rows,
-        columns | estimate_columns(fit.level) | (test_columns("t") if tested else {}),
+        columns
+        | estimate_columns(fit.level)
+        | (test_columns("t", fit.covariance.has_own_df) if tested else {}),
         max(1, len(columns)),
     )
     return Listing(
@@ -128,17 +143,18 @@ def _adjusted(fit: Estimates, family: list[Record], adjust: str | None) -> list[
     tests = int(np.count_nonzero(~np.isnan(t)))
     if adjust in (None, "none") or tests < 2:
         return family
-    level, df = fit.level, fit.covariance.df
+    level, df = fit.level, np.array([record.get("df", fit.covariance.df) for record in family], float)
     if adjust == "tukey":
-        groups = math.ceil((1 + math.sqrt(1 + 8 * tests)) / 2)
-        p, critical = (
-            range_upper(np.abs(t) * math.sqrt(2), groups, df),
-            range_critical(level, groups, df) / math.sqrt(2),
-        )
+        groups, critical = math.ceil((1 + math.sqrt(1 + 8 * tests)) / 2), np.full(len(df), np.nan)
+        if tests > _MOST_EXACT_DF and fit.covariance.has_own_df:
+            df = np.exp(np.floor(100 * np.log(df)) / 100)
+        for own in np.unique(df[~np.isnan(t)]).tolist():
+            p[df == own] = range_upper(np.abs(t[df == own]) * math.sqrt(2), groups, own)
+            critical[df == own] = range_critical(level, groups, own) / math.sqrt(2)
     else:
         p, critical = adjusted(p, str(adjust)), t_critical(1 - (1 - level) / tests, df)
-    for row, value in zip(family, p.tolist(), strict=True):
-        half = critical * row["std_error"]
+    for row, value, multiple in zip(family, p.tolist(), critical.tolist(), strict=True):
+        half = multiple * row["std_error"]
         row.update(p_value=value, conf_low=row["estimate"] - half, conf_high=row["estimate"] + half)
     return family
 

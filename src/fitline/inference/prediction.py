@@ -1,22 +1,25 @@
 """Predictions for new rows, from the fit alone."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 import polars as pl
 
 from fitline.data.cells.conform import conformed
+from fitline.data.cells.levels import take
 from fitline.data.chunk import Chunk
 from fitline.data.source import Source
 from fitline.data.variable import Variable
 from fitline.engine.fold import each
 from fitline.errors import FitlineError, listing, quoted
+from fitline.fitting.batch import FittedBatch
 from fitline.fitting.fit import Fit
 from fitline.formula.selection import RowRule, Selection, check_weights
 from fitline.numerics.arrays import Floats, Mask
+from fitline.numerics.cr2 import ClusterFreedom
 from fitline.numerics.distributions import t_critical
 from fitline.numerics.rows import Rows
 from fitline.options import Level, Options
@@ -24,6 +27,7 @@ from fitline.preparing.replay import replayed
 
 Interval = Literal["prediction", "confidence"]
 Scale = Literal["response", "model"]
+_MOST_EXACT_CELLS = 20_000  # of a ClusterFreedom, each of which every row must meet
 
 
 @dataclass(frozen=True)
@@ -38,8 +42,8 @@ class Band:
     """On the model's scale, in the response's units."""
 
     centre: Floats  # NaN where an aliased fit cannot say
-    line_error: Floats
-    row_error: Floats  # the SD of one observation at weight 1
+    half_width: Floats
+    row_error: Floats  # the SD of one observation about the centre
     leverage: Floats
 
 
@@ -49,16 +53,31 @@ def undoes_transform(fit: Fit, request: Request) -> bool:
 
 def as_fitted(fit: Fit, new: Source) -> Source:
     """New data, with the columns that the model computes."""
-    return replayed(new, fit.derivation, fit.design.formula.needed_columns, fit.spec.weights)
+    new = new.naming_groups(fit.design.formula.group_columns)
+    return replayed(new, fit.derivation, _columns_read(fit, new), fit.spec.weights)
+
+
+def _columns_read(fit: Fit, new: Source | None) -> list[str]:
+    """Rows without the groups of random effects are in a new group."""
+    formula = fit.design.formula
+    raw = fit.derivation.behind(formula.group_columns)[0]
+    is_named = formula.absorbs or (
+        new is not None and any(all(map(new.has, own)) for own in (raw, formula.group_columns))
+    )
+    return (
+        list(dict.fromkeys([*formula.needed_columns, *formula.group_columns]))
+        if is_named
+        else formula.needed_columns
+    )
 
 
 def raw_columns(fit: Fit) -> list[str]:
-    return fit.derivation.behind(fit.design.formula.needed_columns)[0]
+    return fit.derivation.behind(_columns_read(fit, None))[0]
 
 
 def predictions(fit: Fit, source: Source, request: Request) -> Iterator[pl.DataFrame]:
     """Frames with one row for each row of `source`; at least one frame."""
-    names, weights = fit.design.formula.needed_columns, fit.spec.weights
+    names, weights = _columns_read(fit, source), fit.spec.weights
     if weights is not None:
         try:
             source.resolve(weights)
@@ -84,9 +103,15 @@ def _predict_chunk(fit: Fit, found: dict[str, Variable], request: Request, chunk
     columns = {
         name: conformed(chunk.columns[name], new, design.variables[name]) for name, new in found.items()
     }
-    own = Chunk({name: columns[name] for name in fit.design.formula.needed_columns}, chunk.size)
+    own = Chunk({name: columns[name] for name in _columns_read(fit, None)}, chunk.size)
     selection = RowRule(fills=design.rule.fills).select(own)
     kept = selection.positions()
+    if named := [
+        name for name in design.formula.group_columns if name in columns and name not in own.columns
+    ]:
+        selection = replace(
+            selection, columns={**selection.columns, **{name: take(columns[name], kept) for name in named}}
+        )
     if not selection.n:
         return _frame(fit, request, chunk.size, kept, {})
     weights = np.ones(chunk.size)
@@ -96,18 +121,56 @@ def _predict_chunk(fit: Fit, found: dict[str, Variable], request: Request, chunk
     return _frame(fit, request, chunk.size, kept, predict_rows(fit, selection, weights[kept], request))
 
 
-def band(fit: Fit, selection: Selection, strict: bool = True) -> Band:
-    batch = fit.at(selection, strict=strict)
-    x, centre = batch.x, batch.fitted
-    if fit.covariance.is_sandwich:
-        line_error = np.concatenate(
-            [fit.standard_errors(x.take(b).dot(fit.solution.root)) for b in x.blocks()]
-        )
-    else:
-        line_error = np.sqrt(batch.unit_leverage * fit.covariance.variance)
+def _line(batch: FittedBatch, quickly: bool) -> tuple[Floats, Any]:
+    """The variance of each row's fitted value through the coefficients, and its degrees of freedom."""
+    fit, x, covariance = batch.fit, batch.x, batch.fit.covariance
+    if not covariance.is_sandwich and not covariance.has_own_df:
+        return batch.line_leverage * covariance.variance, covariance.df
+    variances, df = [], []
+    for directions in (x.take(block).dot(fit.solution.root) for block in x.blocks()):
+        if covariance.seen is None:
+            variances.append(fit.standard_errors(directions) ** 2)
+        else:  # the classical variance stands in where the sandwich is blind, as for a cluster's own effect
+            unseen, directions = (
+                covariance.unseen(directions),
+                directions @ covariance.seen @ covariance.seen.T,
+            )
+            variances.append(
+                np.nan_to_num(fit.standard_errors(directions) ** 2) + unseen.clip(0) * covariance.variance
+            )
+        df.append(np.broadcast_to(fit.degrees_of_freedom(directions, quickly), len(directions)))
+    return np.concatenate(variances), np.nan_to_num(np.concatenate(df), nan=covariance.df)
+
+
+def band(
+    fit: Fit, selection: Selection, weights: Floats | float, request: Request, strict: bool = True
+) -> Band:
+    batch, covariance = fit.at(selection, strict=strict), fit.covariance
+    x, centre, for_row = batch.x, batch.fitted, request.interval == "prediction"
+    is_slow = isinstance(covariance.freedom, ClusterFreedom) and (
+        for_row or covariance.freedom.cells > _MOST_EXACT_CELLS
+    )
     if fit.rank < fit.design.width:
         centre = np.where(_estimable(fit, x), centre, np.nan)
-    return Band(centre, line_error * fit.y_unit, np.sqrt(fit.variances(x)) * fit.y_unit, batch.unit_leverage)
+    error_df = covariance.df if fit.spec.clusters else fit.df_residual
+    with np.errstate(divide="ignore", invalid="ignore"):
+        of_line, of_row = [_line(batch, is_slow)], [(fit.variances(x) / weights, error_df)]
+        if (placed := batch.placement) is not None:
+            own, centre = (
+                placed.unit_leverage * covariance.variance,
+                np.where(placed.is_linked, centre, np.nan),
+            )
+            of_line.append((own * ~placed.is_new, error_df))
+            of_row.append((own * placed.is_new, max(placed.effects.groupings[0].count - 1, 1)))
+        parts = of_line + of_row if for_row else of_line
+        variance, df = sum(part for part, _ in parts), covariance.df
+        if covariance.has_own_df:  # Welch's; to five digits, since each distinct value costs a quantile
+            df = np.exp(np.round(np.log(variance**2 / sum(part**2 / own_df for part, own_df in parts)), 5))  # type: ignore[assignment]
+        half, row_error = (
+            t_critical(request.level, df) * np.sqrt(variance),
+            np.sqrt(sum(part for part, _ in of_row)),
+        )
+    return Band(centre, half * fit.y_unit, row_error * fit.y_unit, batch.line_leverage)
 
 
 def _estimable(fit: Fit, x: Rows) -> Mask:
@@ -117,11 +180,8 @@ def _estimable(fit: Fit, x: Rows) -> Mask:
 def predict_rows(
     fit: Fit, selection: Selection, weights: Floats, request: Request, strict: bool = True
 ) -> dict[str, Floats]:
-    found, transform = band(fit, selection, strict), fit.design.transform
-    with np.errstate(divide="ignore", invalid="ignore"):
-        row_error = found.row_error / np.sqrt(weights)
-    error = np.hypot(found.line_error, row_error) if request.interval == "prediction" else found.line_error
-    half = t_critical(request.level, fit.covariance.df) * error
+    found, transform = band(fit, selection, weights, request, strict), fit.design.transform
+    half, row_error = found.half_width, found.row_error
     out = {"fit": found.centre, "lower": found.centre - half, "upper": found.centre + half}
     if transform.steps and undoes_transform(fit, request):
         centre = transform.backward(found.centre, fit.branches)

@@ -6,8 +6,8 @@ from dataclasses import replace
 from fitline.data.source import Source
 from fitline.errors import FitlineError
 from fitline.fitting.fit import Fit
-from fitline.fitting.least_squares import fit_model
-from fitline.formula.evaluate import is_spline
+from fitline.fitting.fit_model import fit_model
+from fitline.formula.evaluate import as_factor, is_spline
 from fitline.formula.nodes import Call, Chain, Name, Node, Number, unwrapped, with_names
 from fitline.results.blocks import Heading, estimate_columns, field, tabulate, test_columns
 from fitline.results.notes import noted
@@ -33,7 +33,7 @@ def standardised(fit: Fit, source: Source) -> Listing:
         raise FitlineError("Standardised coefficients need a model with an intercept and no offset.")
 
     def change(node: Node) -> Node:
-        if node in fit.design.levels or is_spline(node):
+        if as_factor(node, fit.design.variables) or is_spline(node):
             return node
         if isinstance(node, Call) and node.function == "poly":
             return replace(
@@ -58,16 +58,27 @@ def standardised(fit: Fit, source: Source) -> Listing:
             "Centring would make this a different model, because a product or a power lacks one of its "
             "lower terms. Add those, as x * z does for x:z."
         )
-    rows = [{**row, "term": name} for name, row in zip(fit.design.names, refit.coefficients, strict=True)]
+    rows = [{**row, "term": name} for name, row in zip(fit.design.names, refit.coefficients, strict=True)][
+        formula.absorbs :
+    ]
     notes = [
         "Refitted with the response and each numeric predictor in standard deviations; "
         "factors keep their 0/1 coding."
     ]
     if any(isinstance(node, Call) and node.function == "poly" for node in formula.appearance):
         notes.append("The columns of poly() are here plain powers of the standardised variable.")
+    if formula.groups:
+        notes.append("The standard deviations are those of all rows, and not those within groups.")
     if any(map(is_spline, formula.appearance)):
         notes.append("A spline's columns have no units, and stay as they are.")
-    table = tabulate(rows, {"": field("term", str), **estimate_columns(fit.level), **test_columns("t")})
+    table = tabulate(
+        rows,
+        {
+            "": field("term", str),
+            **estimate_columns(fit.level),
+            **test_columns("t", fit.covariance.has_own_df),
+        },
+    )
     return Listing(
         rows,
         [*noted("method", notes), *refit.covariance.notes()],

@@ -29,7 +29,7 @@ class Basis:
         """x' (X'WX)^-1 x for each row."""
         if rows.factors and not self.is_ill_conditioned and rows.width > 32:
             return rows.quadratic(self.inverse)
-        blocks = rows.blocks()
+        blocks = rows.blocks(1 << 17 if rows.width < 32 else 1 << 21)  # the former stay in cache
         parts = [rows] if len(blocks) <= 1 else map(rows.take, blocks)
         return np.concatenate([np.einsum("nr,nr->n", q, q) for q in (p.dot(self.root) for p in parts)])
 

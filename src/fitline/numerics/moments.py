@@ -8,6 +8,7 @@ import numpy as np
 
 from fitline.numerics.arrays import Floats
 from fitline.numerics.double_double import DD, EXACT_BLOCK, exact_group_sums, exact_products
+from fitline.numerics.group_sums import sums_by
 from fitline.numerics.rows import Dummies, Rows
 
 
@@ -70,15 +71,15 @@ def fast_moments(rows: Rows, weights: Floats | None = None) -> Moments:
     if not rows.factors:
         gram[np.ix_(rows.dense_at, rows.dense_at)] = square
         return Moments(gram, None, lowest, highest)
-    gram += gram.T
+    gram[:, rows.dense_at] = gram[rows.dense_at].T
     gram[np.ix_(rows.dense_at, rows.dense_at)] = square
     for s, t in combinations_with_replacement(rows.factors, 2):
         values = _product(s, slice(None), _product(t, slice(None), weights))
         if s is t:
-            gram[s.at, s.at] = _group_sums(s.codes, values, len(s.at) + 1)[:-1]
+            gram[s.at, s.at] = sums_by(s.codes, values, len(s.at) + 1)[:-1]
         else:
             shape = len(s.at) + 1, len(t.at) + 1
-            cells = _group_sums(s.codes * shape[1] + t.codes, values, shape[0] * shape[1]).reshape(shape)
+            cells = sums_by(s.codes * shape[1] + t.codes, values, shape[0] * shape[1]).reshape(shape)
             gram[np.ix_(s.at, t.at)] = cells[:-1, :-1]
             gram[np.ix_(t.at, s.at)] = cells[:-1, :-1].T
     return Moments(gram, None, lowest, highest)
@@ -102,17 +103,6 @@ def _product(dummies: Dummies, span: slice, other: Floats | None) -> Floats | No
     if dummies.values is None:
         return other
     return dummies.values[span] if other is None else dummies.values[span] * other
-
-
-def _group_sums(codes: np.ndarray, values: Floats | None, groups: int) -> Floats:
-    if values is None:
-        return np.bincount(codes, minlength=groups).astype(float)
-    # bincount adds one by one; short runs keep its rounding error from growing with the rows.
-    step = max(4096, 4 * groups)
-    total = np.zeros(groups)
-    for start in range(0, len(codes), step):
-        total += np.bincount(codes[start : start + step], values[start : start + step], groups)
-    return total
 
 
 def exact_moments(rows: Rows, weights: Floats | None = None) -> Moments:
@@ -146,7 +136,7 @@ def _add_exact_dummies(gram: DD, rows: Rows, z: DD, root: DD | None) -> None:
 
     def sums(codes: np.ndarray, values: DD | None, groups: int) -> DD:
         if values is None:
-            return DD.of(_group_sums(codes, None, groups))
+            return DD.of(sums_by(codes, None, groups))
         return exact_group_sums(codes, DD(values.hi[None], values.lo), groups)[0]
 
     def add(first: np.ndarray, second: np.ndarray, cells: DD) -> None:

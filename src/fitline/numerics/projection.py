@@ -1,25 +1,64 @@
 """A quick weighted refit of well-conditioned rows in memory, for checks and reweighting."""
 
+from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from fitline.numerics.arrays import Floats
+from fitline.numerics.arrays import Floats, Ints
 from fitline.numerics.basis import Basis
 from fitline.numerics.moments import fast_moments
 from fitline.numerics.rows import Rows
 from fitline.numerics.solve import independent_factor, unit_diagonal
 
 
-class Projection:
-    """Least squares on `rows` with `weights`; a row of weight 0 is predicted but not fitted."""
+@dataclass(frozen=True)
+class PerGroup:
+    """Columns z (q, n) that have coefficients of their own in each group."""
 
-    def __init__(self, rows: Rows, weights: Floats) -> None:
-        self.rows, self.weights = rows, weights
+    codes: Ints
+    z: Floats
+
+    def orthonormal(self, weights: Floats) -> Floats:
+        """(q, n), by Gram-Schmidt within every group. A column is 0 in a group where it adds nothing."""
+        found: list[Floats] = []
+        for column in self.z:
+            whole = np.bincount(self.codes, weights * column**2)
+            for earlier in found:
+                column = column - earlier * np.bincount(self.codes, weights * earlier * column)[self.codes]
+            left = np.bincount(self.codes, weights * column**2)
+            found.append(column / np.sqrt(np.where(left > 1e-10 * whole, left, np.inf))[self.codes])
+        return np.array(found)
+
+
+class Projection:
+    """Least squares on `rows`, and any columns `per_group`, with `weights`.
+
+    A row of weight 0 is predicted but not fitted.
+    """
+
+    def __init__(self, rows: Rows, weights: Floats, per_group: PerGroup | None = None) -> None:
+        self.weights, self._per_group = weights, per_group
+        self._own: Floats = np.zeros((0, rows.n))
+        self._groups: Any = None
+        if per_group is not None:
+            from scipy import sparse
+
+            self._own = per_group.orthonormal(weights)
+            q = len(self._own)
+            places = (per_group.codes[:, None] * q + np.arange(q)).ravel()
+            self._groups = sparse.csr_array((self._own.T.ravel(), places, np.arange(rows.n + 1) * q))
+            left = self._within(whole := rows.expanded())
+            rows = Rows.of(left * (weights @ left**2 > 1e-8 * (weights @ whole**2)))
+        self.rows = rows
         scaled, norms = unit_diagonal(fast_moments(rows, weights).gram)
         self.basis = Basis(independent_factor(scaled, 1e-10)[1] / norms[:, None], norms)
-        self.rank: int = self.basis.root.shape[1]
+        self.rank: int = self.basis.root.shape[1] + round(float((self._own**2).sum(axis=0) @ weights))
         self.df = int(np.count_nonzero(weights)) - self.rank
+
+    def _within(self, v: Floats) -> Floats:
+        return v if self._groups is None else v - self._groups @ (self._groups.T @ (v.T * self.weights).T)
 
     def coefficients(self, v: Floats) -> Floats:
         """For v (n,) or (n, k)."""
@@ -27,6 +66,7 @@ class Projection:
 
     def residuals(self, v: Floats) -> Floats:
         """What the rows leave of v (n,) or (n, k); the second step mends the first one's rounding."""
+        v = self._within(v)
         for _ in range(2 if v.ndim == 1 or self.basis.is_ill_conditioned else 1):
             v = v - self.rows.dot(self.coefficients(v))
         return v
@@ -34,4 +74,13 @@ class Projection:
     @cached_property
     def unit_leverage(self) -> Floats:
         """Each row's leverage if its weight were 1."""
-        return self.basis.leverage(self.rows)
+        return np.asarray(self.basis.leverage(self.rows) + (self._own**2).sum(axis=0))
+
+    def shared_leverage(self, first: Ints, second: Ints) -> Floats:
+        """The hat matrix's entries for these pairs of rows, if their weights were 1."""
+        q = self.rows.dot(self.basis.root)
+        shared: Floats = np.einsum("nr,nr->n", q[first], q[second])
+        if self._per_group is not None:
+            is_same = self._per_group.codes[first] == self._per_group.codes[second]
+            shared += (self._own[:, first] * self._own[:, second]).sum(axis=0) * is_same
+        return shared

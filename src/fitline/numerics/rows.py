@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
-from typing import Any
 
 import numpy as np
 
@@ -48,6 +47,13 @@ class Rows:
         n, width = matrix.shape
         return cls(n, width, list(matrix.T), np.arange(width), np.zeros(width))
 
+    @classmethod
+    def of_columns(cls, columns: Floats) -> "Rows":
+        """From Z' (width, n), without a copy."""
+        rows = cls.of(columns.T)
+        vars(rows)["centred"] = columns
+        return rows
+
     @cached_property
     def centred(self) -> Floats:
         """The dense columns, (k, n)."""
@@ -63,7 +69,10 @@ class Rows:
         dense = [column[index] for column in self.dense]
         factors = [Dummies(s.at, s.codes[index], part(s.values), part(s.low)) for s in self.factors]
         n = len(dense[0] if dense else factors[0].codes)
-        return replace(self, n=n, dense=dense, factors=factors, low=[part(low) for low in self.low])
+        taken = replace(self, n=n, dense=dense, factors=factors, low=[part(low) for low in self.low])
+        if isinstance(index, slice) and "centred" in vars(self):
+            vars(taken)["centred"] = self.centred[:, index]
+        return taken
 
     def with_columns(self, extra: Floats) -> "Rows":
         """[Z extra] for extra (n, k)."""
@@ -74,7 +83,7 @@ class Rows:
 
     def dot(self, b: Floats) -> Floats:
         """Z b, for b (width,) or (width, k)."""
-        out: Floats = np.dot(self.centred.T, b[self.dense_at])
+        out: Floats = self.centred.T @ b[self.dense_at]
         for dummies in self.factors:
             out += dummies.spread(b)
         return out
@@ -99,22 +108,6 @@ class Rows:
                 entries = entries if values is None else entries * values
             out += entries
         return out
-
-    def group_sums(self, codes: Ints, groups: int, v: Floats) -> Any:
-        """The sum of v z over the rows of each group, as a sparse (groups, width) matrix."""
-        from scipy import sparse
-
-        every = np.arange(groups)
-        entries: list[tuple[Any, Any, Any]] = [
-            (np.bincount(codes, column * v, groups), every, np.full(groups, j))
-            for j, column in zip(self.dense_at, self.centred, strict=True)
-        ]
-        for s in self.factors:
-            filled = s.codes < len(s.at)
-            values = v if s.values is None else v * s.values
-            entries.append((values[filled], codes[filled], s.at[s.codes[filled]]))
-        sums, rows, columns = map(np.concatenate, zip(*entries, strict=True))
-        return sparse.csr_array((sums, (rows, columns)), shape=(groups, self.width))
 
     def expanded(self) -> Floats:
         """Z itself: for a few rows only."""

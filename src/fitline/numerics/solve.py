@@ -4,7 +4,8 @@ Columns are taken left to right, so the later of two collinear columns is the al
 `centre` is not zero, column 0 is the intercept and Z's column j is the user's less centre[j].
 """
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -31,6 +32,9 @@ class Solution:
     null: Floats  # (p, p - r) with X null = 0: what each aliased column depends on
     first_row: Floats  # (r + 1,) row 0 of [root beta] for the columns before centring
     error: float  # bound on the relative error of the estimates and their variances
+    # Where one large factor was eliminated first: the solution within its levels. The root then starts with
+    # the intercept, and follows no other order.
+    reduced: "Solution | None" = None
 
 
 def independent_factor(gram: Floats, tolerance: float) -> tuple[Mask, Floats]:
@@ -166,3 +170,44 @@ def solve_exact(gram: DD, centre: Floats, rounding: Floats) -> Solution:
     effects = effects[kept] / lengths / scale[-1]
     first_row = np.append(root[m], beta[m])
     return Solution(kept[:-1], beta[: m - 1], root[: m - 1], effects, float(rss), null, first_row, ROUNDOFF)
+
+
+def solve_within(
+    difference: Floats,
+    again: Callable[[bool], DD],
+    totals: Floats,
+    centre: Floats,
+    rounding: Floats,
+    noise: float,
+) -> tuple[Floats, Solution]:
+    """For columns less their groups' parts: their cross-products, and the solution.
+
+    `difference` came by subtraction from cross-products with the diagonal `totals`, so it has their rounding.
+    Where that is too much, again(exact) sums it afresh. `noise` is the relative error of the parts.
+    """
+    nothing = np.zeros(len(totals), bool)
+    if (difference.diagonal() > 1e-3 * totals).all():
+        solution = solve_fast(difference, centre, rounding, nothing)
+        if solution and solution.error * (totals / difference.diagonal()).max() <= FAST_TOLERANCE:
+            return difference, solution
+    floor = np.maximum(noise**2 * totals, rounding**2 * (totals + centre**2 * totals[0]))
+
+    def cleared(gram: DD) -> tuple[DD, Floats]:
+        """Columns that the groups explain become 0; in the second, they keep their size, for tolerances."""
+        is_left = gram.hi.diagonal() > floor
+        kept = np.outer(is_left, is_left) & (np.arange(len(totals)) > 0)
+        kept = kept & kept.T
+        kept[0, 0] = True
+        gram = gram.scaled(kept)
+        return gram, gram.hi + np.diag(np.append(np.where(is_left, 0.0, totals)[:-1], 0.0))
+
+    gram, shown = cleared(again(False))
+    relative = (
+        np.sqrt(floor) / np.maximum(_uncentred_norms(gram.hi, centre), 1e-300) * (gram.hi.diagonal() > 0)
+    )
+    relative = np.append(rounding[0], relative[1:])
+    solution = solve_fast(gram.hi, centre, relative, nothing)
+    if solution is None or solution.error > FAST_TOLERANCE:
+        gram, shown = cleared(again(True))
+        solution = solve_exact(gram, centre, relative)
+    return shown, replace(solution, rss=0.0) if solution.rss <= floor[-1] else solution

@@ -1,9 +1,25 @@
 """The studentised range Q of k means on df degrees of freedom, by the trapezoid rule, many values at once."""
 
+from functools import lru_cache
+from typing import Any
+
 import numpy as np
 
 from fitline.numerics.arrays import Floats
 from fitline.numerics.distributions import special, t_critical, t_two_sided
+
+
+@lru_cache(8)
+def _log_range_tail(k: int) -> Any:
+    """Of the range of k normals. Its logarithm is smooth enough to interpolate."""
+    from scipy.interpolate import CubicSpline
+
+    w, z = np.linspace(0, 40, 4001), np.linspace(-8, 28, 361)
+    below = special().ndtr(z)
+    with np.errstate(divide="ignore"):
+        lost = -np.expm1((k - 1) * np.log1p(-np.minimum(special().ndtr(z - w[:, None]) / below, 1.0)))
+    tail = (k * np.exp(-(z**2) / 2) * below ** (k - 1) * lost).sum(axis=1) * 0.1 / np.sqrt(2 * np.pi)
+    return CubicSpline(w, np.log(tail))
 
 
 def range_upper(q: Floats, k: int, df: float) -> Floats:
@@ -11,16 +27,7 @@ def range_upper(q: Floats, k: int, df: float) -> Floats:
     single = t_two_sided(q / np.sqrt(2), df)
     if k == 2:
         return np.asarray(single)
-    # The range's own tail is tabulated once; its logarithm is smooth enough to interpolate.
-    w, z = np.linspace(0, 40, 4001), np.linspace(-8, 28, 361)
-    below = special().ndtr(z)
-    with np.errstate(divide="ignore"):
-        lost = -np.expm1((k - 1) * np.log1p(-np.minimum(special().ndtr(z - w[:, None]) / below, 1.0)))
-    tail = np.log((k * np.exp(-(z**2) / 2) * below ** (k - 1) * lost).sum(axis=1) * 0.1 / np.sqrt(2 * np.pi))
-
-    from scipy.interpolate import CubicSpline
-
-    spline, width = CubicSpline(w, tail), 1 / np.sqrt(2 * df)
+    spline, width = _log_range_tail(k), 1 / np.sqrt(2 * df)
     log_s = np.arange(-(12 * width + 30 / df), 9 * width, min(width, 0.15) / 3)
     density = np.exp(df * (log_s - np.expm1(2 * log_s) / 2))
     upper = (

@@ -1,6 +1,6 @@
 """The user's options, applied to a Source."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Any
 
@@ -90,12 +90,16 @@ def unlisting(source: Source, names: Iterable[str]) -> Source:
     return source.changing(unlisted=unlisted)
 
 
-def with_formula(source: Source, text: str) -> Source:
+def with_formula(source: Source, text: str, clusters: Sequence[str] = ()) -> Source:
     """With a column for each part of the formula that needs one."""
-    if "(" not in text:
+    if "(" not in text and "|" not in text and not clusters:
         return source
     formula = read_formula(text, source.columns, source.resolve)
-    return with_parts(source, formula.response, *formula.appearance, *formula.offsets)
+    measured = {*columns_of(formula.response), *formula.needed_columns}
+    source = source.naming_groups(
+        name for name in (*formula.group_columns, *clusters) if name not in measured
+    )
+    return with_parts(source, *formula.parts)
 
 
 def with_weights(source: Source, weights: Any) -> tuple[Source, str | None]:

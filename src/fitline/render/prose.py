@@ -9,11 +9,12 @@ from fitline.diagnostics.finding import Checks
 from fitline.errors import listing
 from fitline.fitting.fit import Fit
 from fitline.fitting.notes import dropped_rows
-from fitline.formula.design import Term
+from fitline.fitting.random_effects import random_terms
+from fitline.formula.design import INTERCEPT, Term
 from fitline.formula.nodes import Name, Node, columns_of, label, spell, unwrapped
 from fitline.formula.steps import LOG
 from fitline.formula.transform import Transform, transform_of
-from fitline.render.summary import curve_test
+from fitline.render.summary import curve_test, group_counts, groups_named
 from fitline.results import numbers
 from fitline.results.blocks import Record
 from fitline.version import __version__
@@ -114,11 +115,26 @@ def effects(fit: Fit) -> list[str]:
     sentences = list(dict.fromkeys(sentences))
     if len(sentences) > _MOST_SENTENCES:
         sentences[_MOST_SENTENCES:] = ["The other terms are in the table."]
+    if design.formula.absorbs and sentences:
+        sentences.append(
+            f"Differences between levels of {groups_named(fit)} are set aside, "
+            "so these comparisons are within them."
+        )
     if len(design.formula.predictor_columns) > 1:
         sentences.append("Each comparison is between rows that are alike in the other predictors.")
     return sentences or [
         f"The model has no predictors: it estimates the mean of {_title(fit, design.formula.response)}."
     ]
+
+
+def _group_shares(fit: Fit, response: str) -> str:
+    found, rows = fit.statistics, f"There are {fit.n:,} rows in {group_counts(fit)}."
+    if not math.isnan(within := found.get("within_r_squared", math.nan)):
+        share = numbers.percent(within)
+        return f"{rows} The predictors account for {share} of the variance of {response} within them."
+    if not math.isnan(icc := found.get("icc", math.nan)):
+        return f"{rows} Of the unexplained variance, {numbers.percent(icc)} lies between those levels."
+    return rows
 
 
 def quality(fit: Fit) -> str:
@@ -131,6 +147,8 @@ def quality(fit: Fit) -> str:
             f"a factor of {numbers.number(math.exp(fit.sigma / abs(factor)), 3)} "
             f"in {_title(fit, fit.design.transform.base)}"
         )
+    if fit.groups:
+        return f"{_group_shares(fit, response)} Within a group, the model typically misses by {miss}."
     if math.isnan(r_squared := fit.statistics["r_squared"]) or not fit.design.formula.intercept:
         return f"On {fit.n:,} rows, the model typically misses {response} by {miss}."
     return (
@@ -160,6 +178,11 @@ def methods(fit: Fit, checks: Checks) -> str:
         f"We regressed {label(formula.response)} on {terms} by {how}"
         f"{'' if formula.intercept else ', without an intercept'} (n = {fit.n:,})."
     ]
+    if formula.absorbs:
+        parts.append(f"The model had a fixed effect for each of {group_counts(fit)}.")
+    elif fit.groups:
+        varying = listing("the intercept" if name == INTERCEPT else name for name in random_terms(fit.groups))
+        parts.append(f"In this linear mixed model, {varying} varied at random over {group_counts(fit)}.")
     parts += [
         f"{found.name} was computed as {spell(found.node)}."
         for found in fit.derivation.definitions

@@ -13,10 +13,12 @@ from fitline.formula.evaluate import factor_operand
 from fitline.formula.nodes import Name, Node, columns_of, label, spell, with_names
 from fitline.render.summary import curve_test
 from fitline.results import markup, numbers
-from fitline.results.blocks import Block, Paragraph, Record, Table
+from fitline.results.blocks import Block, Paragraph, Record, Table, test_columns
 from fitline.results.result import Result
 
 _STARS = {"apa": (0.05, 0.01, 0.001), "economics": (0.1, 0.05, 0.01)}
+_SHARES = {"r_squared": "R²", "adj_r_squared": "Adjusted R²", "within_r_squared": "Within R²", "icc": "ICC"}
+_SHARES |= {"marginal_r_squared": "Marginal R²", "conditional_r_squared": "Conditional R²"}
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -85,10 +87,12 @@ def publication_table(
     titles = {
         name: title
         for fit in fits
-        for name, title in zip(fit.design.names, _term_titles(fit, labels), strict=True)
+        for name, title in [*zip(fit.design.names, _term_titles(fit, labels), strict=True)][
+            fit.design.formula.absorbs :
+        ]
     }
     order = sorted(titles, key=lambda name: (name == INTERCEPT) == (style == "economics"))
-    by_term = [{row["term"]: row for row in fit.coefficients} for fit in fits]
+    by_term = [{row["term"]: row for row in fit.reported} for fit in fits]
     names = list(names or (f"Model {k}" if style == "apa" else f"({k})" for k in range(1, len(fits) + 1)))
 
     def starred(row: Record | None) -> str:
@@ -103,8 +107,9 @@ def publication_table(
 
     cells: list[list[str]] = []
     single = style == "apa" and len(fits) == 1
+    tests = test_columns("t", fits[0].covariance.has_own_df)
     header = (
-        ["Predictor", "B", "SE", f"{numbers.level_name(fits[0].level)} CI", "t", "p"]
+        ["Predictor", "B", "SE", f"{numbers.level_name(fits[0].level)} CI", *tests]
         if single
         else ["", *names]
     )
@@ -112,9 +117,16 @@ def publication_table(
         rows = [found.get(term) for found in by_term]
         if single and (row := rows[0]) is not None:
             ends = ", ".join(_rounded(row[end], row["std_error"]) for end in ("conf_low", "conf_high"))
-            tests = [numbers.statistic(row["statistic"]), numbers.p_value(row["p_value"])]
             interval = f"[{ends}]" if error(row) else ""
-            cells.append([titles[term], starred(row).rstrip("*"), error(row), interval, *tests])
+            cells.append(
+                [
+                    titles[term],
+                    starred(row).rstrip("*"),
+                    error(row),
+                    interval,
+                    *(show(row) for show in tests.values()),
+                ]
+            )
         elif style == "apa":
             cells.append(
                 [titles[term], *(starred(row) + (f" ({error(row)})" if error(row) else "") for row in rows)]
@@ -127,27 +139,58 @@ def publication_table(
     responses = [_titled(fit, fit.design.formula.response, labels) for fit in fits]
     if len(set(responses)) > 1:
         cells.append(["Response", *responses])
-    for title, values in _footer(fits, style).items():
+    for title, values in _footer(fits, style, labels).items():
         if any(values):
             cells.append([title, *values, *[""] * (len(header) - 1 - len(values))])
     records = [
         {"model": name, "label": titles[row["term"]], **row}
         for name, fit in zip(names, fits, strict=True)
-        for row in fit.coefficients
+        for row in fit.reported
     ]
     return PublicationTable(
         header, cells, _note(fits, names, responses, labels, None if single else _STARS[style]), records
     )
 
 
-def _footer(fits: Sequence[Fit], style: str) -> dict[str, list[str]]:
+def _group_rows(fits: Sequence[Fit], labels: Mapping[str, str]) -> tuple[dict[str, list[str]], ...]:
+    """The effects of groups, and how many groups there are."""
+    effects: dict[str, list[str]] = {}
+    counts: dict[str, list[str]] = {}
+    for k, fit in enumerate(fits):
+        formula, terms = (
+            fit.design.formula,
+            dict(zip(fit.design.names, _term_titles(fit, labels), strict=True)),
+        )
+        for factor, count in zip(formula.groups, fit.statistics.get("groups", {}).values(), strict=True):
+            name = " × ".join(_titled(fit, node, labels) for node in factor)
+            counts.setdefault(f"Groups: {name}", [""] * len(fits))[k] = f"{count:,}"
+            if formula.absorbs:
+                effects.setdefault(f"{name[:1].upper()}{name[1:]} effects", ["No"] * len(fits))[k] = "Yes"
+            cells = {
+                f"SD of {terms.get(row['term'], row['term'])}": numbers.number(row["sd"], 3)
+                for row in fit.statistics.get("random", [])[:-1]
+            }
+            for pair in fit.statistics.get("random_correlations", []):
+                both = listing(terms.get(term, term) for term in pair["terms"])
+                cells[f"Correlation of {both}"] = numbers.proportion(pair["correlation"], 2)
+            for title, cell in cells.items():
+                effects.setdefault(f"{title} ({name})", [""] * len(fits))[k] = cell
+    return effects, counts
+
+
+def _footer(fits: Sequence[Fit], style: str, labels: Mapping[str, str]) -> dict[str, list[str]]:
     def share(value: float) -> str:
         return numbers.proportion(value) if style == "apa" or math.isnan(value) else f"{value:.3f}"
 
+    effects, counts = _group_rows(fits, labels)
     return {
+        **effects,
         "N" if style == "apa" else "Observations": [f"{fit.n:,}" for fit in fits],
-        "R²": [share(fit.statistics["r_squared"]) for fit in fits],
-        "Adjusted R²": [share(fit.statistics["adj_r_squared"]) for fit in fits],
+        **counts,
+        **{
+            title: [share(fit.statistics.get(key, math.nan)) for fit in fits]
+            for key, title in _SHARES.items()
+        },
         "F": [numbers.statistic(fit.statistics["f_statistic"]) for fit in fits],
         "Residual SD": [numbers.number(fit.sigma, 3) for fit in fits],
     }
@@ -191,6 +234,7 @@ def _note(
         [", ".join(_replacements(fit)) for fit in fits],
         [f"Weighted by {fit.spec.weights}" if fit.spec.weights else "" for fit in fits],
         [f"Missing predictors filled by the {fit.spec.missing}" if fit.tally.filled else "" for fit in fits],
+        [f"Fitted by {fit.spec.method.upper()}" if fit.design.formula.random else "" for fit in fits],
         ["" if fit.design.formula.intercept else "R² is uncentred" for fit in fits],
     )
     remarks += (

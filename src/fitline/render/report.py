@@ -60,7 +60,7 @@ def model_report(source: Source, now: Examined, advice: Recommendation, advised:
     pictures = [Image.of(fit_plot(scene, None), "The data with the fitted line")]
     tables = [Part(summary.summary_blocks(fit))]
     if len(fit.design.terms) > 1 and fit.df_model:
-        tables += [Part(anova(fit, 2).blocks())] if fit.method.has_sums_of_squares else []
+        tables += [] if fit.method.resists_outliers else [Part(anova(fit, 2).blocks())]
         curved = sum(int(fit.solution.kept[term.span].sum()) for term in fit.design.splines)
         if fit.df_model > curved:
             picture = Image.of(coefficient_plot(fit), "The coefficients with their intervals")
@@ -94,7 +94,7 @@ def _check_parts(examined: Examined) -> list[Part]:
         if (
             finding.check == "collinearity"
             and 1 < len(fit.design.terms) <= 50
-            and fit.method.has_sums_of_squares
+            and not fit.method.resists_outliers
         ):
             blocks += vif(fit).blocks()
         shown = [images[kind]] if (kind := _PICTURES.get(finding.check)) in images and kind else []

@@ -2,6 +2,7 @@
 
 import math
 
+from fitline.errors import listing
 from fitline.fitting.estimates import Estimates
 from fitline.fitting.fit import Fit
 from fitline.formula.design import Term
@@ -12,6 +13,7 @@ from fitline.results import numbers
 from fitline.results.blocks import (
     Block,
     Paragraph,
+    Record,
     Table,
     estimate_columns,
     field,
@@ -21,16 +23,26 @@ from fitline.results.blocks import (
 )
 
 _EQUATION_TERMS = 8
+_OTHER_SHARES = {
+    "within_r_squared": "within R²",
+    "icc": "ICC",
+    "marginal_r_squared": "marginal R² (fixed terms)",
+    "conditional_r_squared": "conditional R² (with the groups)",
+}
+
+
+def groups_named(fit: Estimates) -> str:
+    return listing(":".join(map(label, factor)) for factor in fit.design.formula.groups)
 
 
 def equation(fit: Estimates) -> str:
     design = fit.design
     curves = {name for term in design.splines for name in term.names()}
-    known = [row for row in fit.coefficients if not math.isnan(row["estimate"]) and row["term"] not in curves]
+    known = [row for row in fit.reported if not math.isnan(row["estimate"]) and row["term"] not in curves]
     text = ""
     for k, row in enumerate(known[:_EQUATION_TERMS]):
         size = numbers.beside_error(abs(row["estimate"]), row["std_error"])
-        part = size if k == 0 and design.formula.intercept else f"{size} × {row['term']}"
+        part = size if row is fit.coefficients[0] and design.formula.intercept else f"{size} × {row['term']}"
         text += (
             f" {'-' if row['estimate'] < 0 else '+'} {part}"
             if k
@@ -41,21 +53,27 @@ def equation(fit: Estimates) -> str:
     whole_terms = [term.label for term in design.splines] + [
         f"offset({spell(n)})" for n in design.formula.offsets
     ]
-    text = " + ".join(filter(None, [text, *whole_terms]))
+    effects = [f"{'absorbed' if design.formula.absorbs else 'random'} effects of {groups_named(fit)}"]
+    text = " + ".join(filter(None, [text, *whole_terms, *(effects if design.formula.groups else [])]))
     return f"{label(unwrapped(design.formula.response))} = {text}"
 
 
 def coefficient_table(fit: Estimates) -> Table:
-    columns = {"": field("term", str), **estimate_columns(fit.level), **test_columns("t")}
+    columns = {
+        "": field("term", str),
+        **estimate_columns(fit.level),
+        **test_columns("t", fit.covariance.has_own_df),
+    }
     estimate = columns["Estimate"]
     columns["Estimate"] = lambda row: estimate(row) or "aliased"
-    return tabulate(fit.coefficients, columns)
+    return tabulate(fit.reported, columns)
 
 
 def curve_test(fit: Estimates, term: Term) -> str:
     test = term_test(fit, term)
-    statistic = numbers.statistic(test["statistic"]) or "undefined"
-    return f"F({test['df']}, {fit.covariance.df}) = {statistic}, {numbers.p_phrase(test['p_value'])}"
+    return numbers.f_phrase(
+        test["statistic"], test["df"], test.get("df_residual", fit.covariance.df), test["p_value"]
+    )
 
 
 def curve_notes(fit: Estimates) -> list[str]:
@@ -77,13 +95,21 @@ def sums_table(fit: Fit) -> Table:
         [*line("Total", "ss_total", fit.df_model + fit.df_residual, with_mean=False), "", ""],
     ]
     return Table(
-        ["", "Sum sq.", "df", "Mean sq.", "Wald F" if fit.covariance.is_sandwich else "F", "p"], rows
+        [
+            "Within groups" if fit.groups else "",
+            "Sum sq.",
+            "df",
+            "Mean sq.",
+            "Wald F" if fit.covariance.is_sandwich else "F",
+            "p",
+        ],
+        rows,
     )
 
 
 def correlation(fit: Fit) -> float:
     """Signed for a single slope; otherwise the multiple correlation."""
-    if not fit.design.formula.intercept or not fit.df_model:
+    if not fit.design.formula.intercept or not fit.df_model or fit.groups:
         return math.nan
     return math.copysign(
         math.sqrt(fit.statistics["r_squared"]), fit.solution.effects[-1] if fit.df_model == 1 else 1.0
@@ -104,6 +130,9 @@ def goodness(fit: Fit) -> str:
         parts.append(
             f"{name} = {numbers.proportion(r_squared)}" + (f" (adjusted {adjusted})" if adjusted else "")
         )
+    for key, name in _OTHER_SHARES.items():
+        if not math.isnan(value := fit.statistics.get(key, math.nan)):
+            parts.append(f"{name} = {numbers.proportion(value)}")
     return "; ".join([*parts, f"{fit.method.scale_name} = {numbers.number(fit.sigma, 3) or 'undefined'}"])
 
 
@@ -111,14 +140,38 @@ def rows_used(fit: Fit) -> str:
     return f"{fit.n:,} of {fit.tally.rows + fit.excluded:,} rows"
 
 
+def group_counts(fit: Fit) -> str:
+    """'11 levels of firm and 20 of year'"""
+    counts = fit.statistics["groups"].items()
+    return listing(f"{count:,}{'' if k else ' levels'} of {name}" for k, (name, count) in enumerate(counts))
+
+
+def random_table(fit: Fit) -> Table:
+    pairs = fit.statistics.get("random_correlations", [])
+
+    def correlations(row: Record) -> str:
+        own = [
+            pair for pair in pairs if pair["terms"][1] == row["term"] and not math.isnan(pair["correlation"])
+        ]
+        return ", ".join(f"{numbers.proportion(p['correlation'], 2)} with {p['terms'][0]}" for p in own)
+
+    columns = {"Random effects": field("group", str), "": field("term", str), "SD": field("sd")}
+    return tabulate(fit.statistics["random"], columns | ({"Correlation": correlations} if pairs else {}), 2)
+
+
 def summary_blocks(fit: Fit) -> list[Block]:
-    sums = [sums_table(fit)] if fit.method.has_sums_of_squares else []
-    head = [Paragraph(equation(fit)), Paragraph(f"Fitted to {rows_used(fit)}.")]
+    is_mixed = bool(fit.design.formula.random)
+    second = [random_table(fit)] if is_mixed else [sums_table(fit)] if fit.method.has_sums_of_squares else []
+    how, among = (
+        f" by {fit.spec.method.upper()}" if is_mixed else "",
+        f", in {group_counts(fit)}" if fit.groups else "",
+    )
     return [
-        *head,
-        coefficient_table(fit),
+        Paragraph(equation(fit)),
+        Paragraph(f"Fitted{how} to {rows_used(fit)}{among}."),
+        *([coefficient_table(fit)] if fit.reported else []),
         *paragraphs(curve_notes(fit)),
-        *sums,
+        *second,
         Paragraph(goodness(fit)),
         *paragraphs(fit.notes),
     ]

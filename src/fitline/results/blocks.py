@@ -73,8 +73,9 @@ def estimate_columns(level: float) -> dict[str, Callable[[Record], str]]:
     }
 
 
-def test_columns(statistic: str) -> dict[str, Callable[[Record], str]]:
-    return {statistic: field("statistic", numbers.statistic), "p": field("p_value", numbers.p_value)}
+def test_columns(statistic: str, with_df: bool = False) -> dict[str, Callable[[Record], str]]:
+    df = {"df": field("df", numbers.degrees)} if with_df else {}
+    return {statistic: field("statistic", numbers.statistic), **df, "p": field("p_value", numbers.p_value)}
 
 
 def paragraphs(notes: Sequence[str]) -> list[Block]:

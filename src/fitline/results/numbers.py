@@ -44,6 +44,18 @@ def statistic(value: float | None) -> str:
     return f"{round(value, 2) + 0.0:.2f}"
 
 
+def degrees(df: float | None) -> str:
+    """Degrees of freedom, which need not be whole."""
+    if df is None or math.isnan(df):
+        return ""
+    return f"{df:.0f}" if df >= 100 or abs(df - round(df)) < 0.005 else f"{df:.1f}"
+
+
+def f_phrase(value: float, df: float, df_residual: float, p: float) -> str:
+    below = degrees(df_residual)
+    return f"F({df}{f', {below}' if below else ''}) = {statistic(value) or 'undefined'}, {p_phrase(p)}"
+
+
 def proportion(value: float | None, decimals: int = 3) -> str:
     """A number bounded by 1, without its leading zero, and never rounded up to a perfect 1."""
     if value is None or math.isnan(value):

@@ -143,6 +143,15 @@ def judge(census: Census, context: Context) -> Verdict | Doubt:
     )
 
 
+def word_among_numbers(census: Census, context: Context) -> str | None:
+    """A cell that has a letter and is no mark of a gap, in a column that holds numbers too."""
+    cells = cleaned(census.cells.cast(pl.String))
+    is_number = cells.str.contains(NUMBER["."]) | cells.str.contains(NUMBER[","])
+    is_gap = cells.str.contains(MISSING_NUMBER) | cells.is_in(context.blank.missing_text)
+    words = cells.filter(cells.str.contains(r"\pL") & ~is_number & ~is_gap)
+    return words[0] if len(words) and (census.plain_count or is_number.any()) else None
+
+
 def _unless_values(cells: pl.Series, context: Context) -> Doubt | None:
     """Cells that stand for a value which the file does not hold."""
     if context.spelling.typed and UNCALCULATED in cells:

@@ -142,7 +142,7 @@ def level_key(text: str) -> str:
     return text.strip() if _GENOTYPE.fullmatch(key) else key
 
 
-def _sort_key(label: str) -> tuple[str, str]:
+def sort_key(label: str) -> tuple[str, str]:
     """As R sorts in an English locale: accents and case only break ties, lower case first."""
     key = folded(label)
     return unicodedata.normalize("NFKD", key).encode("ascii", "ignore").decode() or key, label.swapcase()
@@ -166,7 +166,7 @@ def settle_levels(counts: Mapping[Value, int], variable: Variable) -> tuple[Leve
             f"The codes in {quoted(variable.name)} are too long to tell apart as numbers. Store them as "
             f"text, and pass {option('scales', variable.name + '=nominal')}."
         )
-    labels = [_label(group[0], variable) for group in groups]
+    labels = [label_of(group[0], variable) for group in groups]
     uses = Counter(labels)
     labels = [
         a if uses[a] == 1 else f"{a} ({exact(float(g[0]))})" for a, g in zip(labels, groups, strict=True)
@@ -176,7 +176,7 @@ def settle_levels(counts: Mapping[Value, int], variable: Variable) -> tuple[Leve
     return Levels(tuple(labels), totals, tuple(value for group in groups for value in group), codes), notes
 
 
-def _label(value: Value, variable: Variable) -> str:
+def label_of(value: Value, variable: Variable) -> str:
     if isinstance(value, str):
         return value
     if variable.kind == "date":
@@ -197,4 +197,4 @@ def _merge_spellings(counts: Mapping[Value, int], variable: Variable, notes: lis
         notes.append(
             f"In {quoted(variable.name)}, took {listing(merged)}. Declare the levels to keep them apart."
         )
-    return sorted(groups, key=lambda group: _sort_key(str(group[0])))
+    return sorted(groups, key=lambda group: sort_key(str(group[0])))

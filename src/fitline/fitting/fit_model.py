@@ -1,0 +1,54 @@
+"""From a Spec and a Source to a Fit: the estimates by their method, then their errors and the notes."""
+
+from dataclasses import replace
+
+from fitline.data.source import Source
+from fitline.fitting.absorbed import absorbed_fit
+from fitline.fitting.fit import Fit
+from fitline.fitting.learning import unlearnt_design
+from fitline.fitting.least_squares import LEVERAGE_CELLS, least_squares
+from fitline.fitting.mixed import mixed_fit
+from fitline.fitting.notes import fit_notes
+from fitline.fitting.options import Spec
+from fitline.fitting.residual_pass import with_residual_pass, with_variance_model
+from fitline.fitting.robust import made_robust
+from fitline.fitting.sandwich import sandwich_of
+from fitline.fitting.within_levels import without_tests_between_levels
+from fitline.numerics.absorb import Absorber
+from fitline.preparing.replay import derivation_of
+from fitline.results.notes import of_kind
+
+
+def estimate(
+    spec: Spec, source: Source, *, scale_on_used_rows: bool = False, approximate: bool = False
+) -> tuple[Fit, Absorber | None]:
+    """The fit with classical errors, and what absorbed its effects. `approximate` settles for a few
+    digits."""
+    design = unlearnt_design(spec, source)
+    spec = spec.suited_to(design.formula)
+    if source.store.is_borrowed and (spec.extra_columns or spec.method == "robust" or design.formula.groups):
+        source.is_watched = True  # confirm_unchanged could not tell from the moments
+    source.is_revisited |= bool(design.formula.groups or spec.clusters)
+    if design.formula.random:
+        return mixed_fit(spec, source, design, scale_on_used_rows), None
+    if design.formula.absorbs:
+        return absorbed_fit(spec, source, design, scale_on_used_rows)
+    return least_squares(
+        spec, source, design, scale_on_used_rows=scale_on_used_rows, approximate=approximate
+    ), None
+
+
+def fit_model(spec: Spec, source: Source, *, scale_on_used_rows: bool = False) -> Fit:
+    fit, absorber = estimate(spec, source, scale_on_used_rows=scale_on_used_rows)
+    design, sandwich = fit.design, sandwich_of(fit, source)
+    if spec.method == "robust":
+        fit = made_robust(fit, source)
+    elif sandwich or design.transform.curved or fit.n * design.width <= LEVERAGE_CELLS:
+        fit = with_variance_model(fit, source) if sandwich and not fit.perfect else fit
+        fit = with_residual_pass(fit, sandwich, source, absorber)
+    fit = without_tests_between_levels(fit)
+    read = source.notes(list(design.variables))
+    prepared = [note for note in read if note.kind != "reading"]
+    notes = (*prepared, *fit_notes(fit, sandwich is not None), *fit.notes, *of_kind("reading", read))
+    derivation, excluded = derivation_of(source, design.variables), source.whole.excluded
+    return replace(fit, notes=notes, derivation=derivation, excluded=excluded)
