@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from fitline.diagnostics.collinearity import collinearity_finding
+from fitline.diagnostics.collinearity import MOST_CHECKED_COLUMNS, collinearity_finding, too_wide_to_check
 from fitline.diagnostics.constant_variance import VariancePatternFinder, variance_finding
 from fitline.diagnostics.dependence import Dependence, find_dependence
 from fitline.diagnostics.evidence import Evidence
@@ -22,7 +22,7 @@ from fitline.fitting.sampling import Sample
 from fitline.formula.nodes import label
 from fitline.results.notes import Note
 
-FEWEST_DF, MOST_CHECKED_COLUMNS = 5, 1000
+FEWEST_DF = 5
 
 
 def reason_to_skip(fit: Fit) -> str | None:
@@ -31,7 +31,7 @@ def reason_to_skip(fit: Fit) -> str | None:
     if fit.perfect:
         return "The fit is perfect, so there are no residuals to judge."
     if fit.design.width > MOST_CHECKED_COLUMNS:
-        return f"The checks are limited to models of {MOST_CHECKED_COLUMNS:,} columns."
+        return too_wide_to_check(fit)
     return None
 
 

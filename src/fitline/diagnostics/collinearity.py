@@ -7,6 +7,7 @@ import numpy as np
 from fitline.diagnostics.finding import Finding
 from fitline.errors import listing
 from fitline.fitting.fit import Fit
+from fitline.fitting.least_squares import large_factor
 from fitline.formula.design import Term
 from fitline.formula.nodes import columns_of
 from fitline.numerics.arrays import Floats
@@ -19,6 +20,15 @@ from fitline.results.result import Listing
 
 ALPHA = 0.002
 HIGH_VIF, EXTREME_VIF = 10, 100
+MOST_CHECKED_COLUMNS = 1000
+
+
+def too_wide_to_check(fit: Fit) -> str:
+    reason = f"The checks are limited to models of {MOST_CHECKED_COLUMNS:,} columns."
+    if (factor := large_factor(fit.design)) is None:
+        return reason
+    absorbed = fit.design.formula.absorbing(factor.members[0].node)
+    return f"{reason} This gives the same slopes, with checks: {absorbed}"
 
 
 def _centred_products(fit: Fit) -> Floats:
@@ -87,6 +97,8 @@ def collinearity_finding(fit: Fit) -> Finding:
             else "There is no second predictor to overlap with."
         )
         return Finding("collinearity", "skipped" if len(terms) > 1 else "ok", reason)
+    if design.width > MOST_CHECKED_COLUMNS:
+        return Finding("collinearity", "skipped", too_wide_to_check(fit))
     index = np.concatenate([np.arange(term.start, term.start + term.width) for term in terms])
     scaled = unit_diagonal(
         np.where(np.eye(len(index)), np.abs(own := _centred_products(fit)[np.ix_(index, index)]), own)

@@ -192,13 +192,16 @@ def _in_slopes(refit: Refit, unit: tuple[str, ...]) -> Dependence | None:
 def _candidates(refit: Refit) -> Iterator[Dependence | None]:
     fit, spec = refit.evidence.fit, refit.evidence.fit.spec
     groups = [grouping.names for grouping in fit.groups.groupings] if fit.groups else []
-    yield from (_in_slopes(refit, unit) for unit in groups[:3])
+    slopes = [_in_slopes(refit, unit) for unit in groups[:3]]
+    # Slopes that differ look serial too, and only random effects can mend them as such.
+    yield from slopes if fit.design.formula.random else ()
     if spec.panel is not None:
         yield _serial(refit, (spec.panel,))
     elif groups or not spec.clusters:
         yield from (
             _serial(refit, unit) for unit in [own for own in groups[:3] if own != (spec.order,)] or [()]
         )
+    yield from () if fit.design.formula.random else slopes
     periods = [spec.order] if spec.panel is not None and spec.order is not None else []
     yield from (
         _in_clusters(refit, name)

@@ -134,6 +134,7 @@ class Clustered:
         covariance = Covariance(
             fit.covariance.variance, fewest - 1, None, str(fit.spec.se), words, DEPENDENCE, seen
         )
+        covariance = replace(covariance, untested=_in_one_cluster(fit, scores[:2], examined))
         if is_cr2 and examined[0].factors:
             rest = partial(cr1, scores[0], free=free if absorber else fit.rank - examined[0].columns)
             covariance = replace(covariance, description=f"clustered by {label} (CR2, {counts} clusters)")
@@ -173,6 +174,16 @@ def _basis(fit: Fit, nested: Sequence[int]) -> Floats | None:
     for k in nested:
         is_other[terms[k].span] = False
     return fit.testable(np.flatnonzero(is_other).tolist())
+
+
+def _in_one_cluster(fit: Fit, scores: Sequence[GroupSums], examined: Sequence[Examined]) -> tuple[int, ...]:
+    """Dummies that lie in one cluster, for where there were too many to examine every cluster."""
+    is_lone = np.zeros(fit.design.width, bool)
+    for own, found in zip(scores, examined, strict=True):
+        if len(found.others) and own.dummies is not None:
+            is_lone |= np.bincount(own.dummies.indices, minlength=own.width) <= 1
+            is_lone[own.dense_at] = False
+    return tuple(np.flatnonzero(is_lone).tolist())
 
 
 def _seen(rank: int, examined: Sequence[Examined]) -> Floats | None:

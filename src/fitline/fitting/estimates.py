@@ -14,7 +14,7 @@ from fitline.numerics.basis import Basis
 from fitline.numerics.cr2 import ClusterFreedom
 from fitline.numerics.distributions import f_upper, ratio, t_critical, t_two_sided
 from fitline.numerics.mixed import Satterthwaite
-from fitline.numerics.solve import Solution
+from fitline.numerics.solve import Solution, independent_factor
 from fitline.results.blocks import Record
 from fitline.results.notes import Note
 
@@ -204,12 +204,16 @@ class Estimates:
         is_seen = self.covariance.seen is None or (
             k <= self.covariance.seen.shape[1] and self.covariance.sees(self._rows(k, directions)).all()
         )
-        if not is_seen or not np.isfinite(covariance).all():
+        if (
+            not is_seen
+            or (k > self.covariance.df and self.covariance.allows_for == DEPENDENCE)
+            or not np.isfinite(covariance).all()
+        ):
             return math.nan
-        values, vectors = np.linalg.eigh(covariance)
-        if values[0] <= 1e-11 * max(values[-1], self.covariance.variance):
-            return math.nan  # more restrictions than the clusters can support
-        return float(((vectors.T @ effects) ** 2 / values).sum())
+        size = max(covariance.diagonal().max(), self.covariance.variance)
+        kept, root = independent_factor(covariance / size, 1e-11)
+        # A sandwich may not support so many restrictions.
+        return float(((effects @ root) ** 2).sum() / size) if kept.all() else math.nan
 
     def _rows(self, count: int, directions: Floats | None) -> Floats:
         return np.eye(count, self.rank, self.rank - count) if directions is None else directions.T

@@ -84,7 +84,7 @@ def _undefined(fit: Fit) -> Iterator[str]:
 
 def _without_errors(fit: Fit) -> Iterator[str]:
     is_lost = np.isnan([row["std_error"] for row in fit.coefficients]) & fit.solution.kept
-    is_lost[[*fit.covariance.untested, *[0] * fit.design.formula.absorbs]] = False
+    is_lost[: fit.design.formula.absorbs] = False
     if names := listing((fit.design.names[j] for j in np.flatnonzero(is_lost)), 4):
         cause = "the residuals hold no information on that"
         if fit.spec.clusters:

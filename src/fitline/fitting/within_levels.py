@@ -36,7 +36,7 @@ def without_tests_between_levels(fit: Fit) -> Fit:
     design = fit.design
     if fit.rank == design.width:
         return fit
-    untested, notes = [], []
+    untested, notes = list(fit.covariance.untested), []
     for factor in (term for term in design.terms if len(term.members) == len(term.factors) == 1):
         is_constant, levels = _constant_within(fit, factor), factor.width + factor.members[0].contrasts
         coarser = [term for term in design.terms if term.width < levels - 1 and is_constant[term.span].all()]

@@ -6,6 +6,7 @@ Q_g'e_g. Here H = F'F, where the rows of F are orthogonal and their squared leng
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -71,18 +72,19 @@ class ClusterFreedom:
     def cells(self) -> int:
         return sum(stack.size for stack in self.stacks)
 
+    @cached_property
+    def _adjustments(self) -> list[Floats]:
+        return [1 / np.sqrt(1 - _eigenvalues(stack))[..., None] for stack in self.stacks]
+
     def _parts(self, directions: Floats) -> tuple[Floats, list[Floats]]:
         """For directions (k, columns): U as (clusters, k, r), and F c for each stack as (clusters, m, k)."""
         along: list[Floats] = [stack[..., : directions.shape[1]] @ directions.T for stack in self.stacks]
-        u = [
-            (t / np.sqrt(1 - _eigenvalues(f))[..., None]).mT @ f
-            for f, t in zip(self.stacks, along, strict=True)
-        ]
+        u = [(t * scale).mT @ f for f, t, scale in zip(self.stacks, along, self._adjustments, strict=True)]
         return np.concatenate(u), along
 
     def each(self, directions: Floats) -> Floats:
         """Satterthwaite's, tr(P)² / tr(P²), for each row of `directions` (k, r)."""
-        step, found = max(1, _BATCH_CELLS // self.cells), []
+        step, found = max(1, _BATCH_CELLS // sum(stack[:, 0].size for stack in self.stacks)), []
         for start in range(0, len(directions), step):
             own = directions[start : start + step] @ self.basis
             u, along = self._parts(own)

@@ -10,12 +10,12 @@ from fitline.numerics.arrays import Floats, Ints
 from fitline.numerics.rows import Rows
 
 
-def sums_by(codes: Ints, values: Floats | None, count: int) -> Floats:
+def sums_by(codes: Ints, values: Floats | None, count: int, run: int = 65_536) -> Floats:
     """Of `values`, or of 1 for each row."""
     if values is None:
         return np.bincount(codes, minlength=count).astype(float)
     # bincount adds one by one; short runs keep its rounding error from growing with the rows.
-    step = max(4096, 4 * count)
+    step = max(run, 4 * count)
     total = np.bincount(codes[:step], values[:step], count).astype(float, copy=False)
     for start in range(step, len(codes), step):
         total += np.bincount(codes[start : start + step], values[start : start + step], count)

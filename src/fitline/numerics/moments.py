@@ -27,6 +27,7 @@ class Moments:
         return Moments(total.hi, total.lo, lowest, highest)
 
 
+_RUN = 4096  # rows that are summed one by one; the bound in solve.py rests on it
 _by_thread = threading.local()
 
 
@@ -76,10 +77,10 @@ def fast_moments(rows: Rows, weights: Floats | None = None) -> Moments:
     for s, t in combinations_with_replacement(rows.factors, 2):
         values = _product(s, slice(None), _product(t, slice(None), weights))
         if s is t:
-            gram[s.at, s.at] = sums_by(s.codes, values, len(s.at) + 1)[:-1]
+            gram[s.at, s.at] = sums_by(s.codes, values, len(s.at) + 1, _RUN)[:-1]
         else:
             shape = len(s.at) + 1, len(t.at) + 1
-            cells = sums_by(s.codes * shape[1] + t.codes, values, shape[0] * shape[1]).reshape(shape)
+            cells = sums_by(s.codes * shape[1] + t.codes, values, shape[0] * shape[1], _RUN).reshape(shape)
             gram[np.ix_(s.at, t.at)] = cells[:-1, :-1]
             gram[np.ix_(t.at, s.at)] = cells[:-1, :-1].T
     return Moments(gram, None, lowest, highest)

@@ -26,8 +26,8 @@ _EQUATION_TERMS = 8
 _OTHER_SHARES = {
     "within_r_squared": "within R²",
     "icc": "ICC",
-    "marginal_r_squared": "marginal R² (fixed terms)",
-    "conditional_r_squared": "conditional R² (with the groups)",
+    "marginal_r_squared": "R² of the fixed terms",
+    "conditional_r_squared": "R² with the groups",
 }
 
 

@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,7 @@ from fitline.formula.nodes import Name, Node
 from fitline.formula.selection import Selection
 from fitline.inference.prediction import Request, predict_rows, undoes_transform
 from fitline.numerics.arrays import Floats, Mask
+from fitline.render.plots.group_lines import GroupLines
 from fitline.render.plots.scene import Scene
 from fitline.render.plots.style import (
     BLUE,
@@ -64,6 +66,10 @@ class FitPanel:
         ]
         self.levels = None if self.split is None else design.levels[factors[self.split]]
         self.categories = design.levels[factors[self.across]] if self.across in factors else None
+        self.groups = GroupLines.of(scene, self.across) if self.categories is None else None
+        if self.groups is not None:  # they take the colours
+            self.others += [self.split] if self.split else []
+            self.split = self.levels = None
         self.coding = self.across, self.split, self.levels and self.levels.labels
 
     def draw(self, axes: Axes) -> tuple[Floats, Floats, dict[str, Value]]:
@@ -80,7 +86,10 @@ class FitPanel:
             _category_axis(axes, self.categories)
         else:
             along = np.asarray(scene.sample.selection.columns[across])
-        grouped_points(axes, along, y, groups, ~scene.sample.drawn)
+        if self.groups is None:
+            grouped_points(axes, along, y, groups, ~scene.sample.drawn)
+        else:
+            self.groups.draw(axes, along, y, partial(self._group_line, along))
         for k in np.unique(groups).tolist():
             held = {name: _typical(scene, name, factors.get(name), groups == k) for name in self.others}
             fixed = held | ({} if split is None or levels is None else {split: levels.value_of(k)})
@@ -97,6 +106,14 @@ class FitPanel:
             axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
         return along, y, held
 
+    def _group_line(self, along: Floats, rows: Mask, named: Mapping[str, Value]) -> tuple[Floats, Floats]:
+        """With the other predictors at their typical values in that group."""
+        held = {
+            name: _typical(self.scene, name, self.factors.get(name), rows, own=True) for name in self.others
+        }
+        grid = np.linspace(along[rows].min(), along[rows].max(), 40)
+        return grid, _predicted(self.scene, {str(self.across): grid}, {**held, **named}, len(grid))[0]["fit"]
+
     def legend(self, on: Figure | Axes, **placing: Any) -> None:
         level, labels = level_name(self.scene.fit.level), () if self.levels is None else self.levels.labels
         handles: list[Any] = [Line2D([], [], color=COLOURS[k], marker=MARKERS[k]) for k in range(len(labels))]
@@ -107,7 +124,10 @@ class FitPanel:
             dotted = Line2D([], [], color=colour, linewidth=0.7, linestyle=":")
             inner, outer = (Patch(color=colour, alpha=alpha, linewidth=0) for alpha in (0.3, 0.1))
             handles += [inner, dotted if labels else outer]
-        on.legend(handles, [*texts, f"{level} confidence", f"{level} prediction"], **placing)
+        texts += [f"{level} confidence", f"{level} prediction"]
+        for handle, text in self.groups.keys() if self.groups else ():
+            handles, texts = [*handles, handle], [*texts, text]
+        on.legend(handles, texts, **placing)
 
 
 def fit_plot(scene: Scene, x: str | None) -> Figure:
@@ -120,11 +140,14 @@ def fit_plot(scene: Scene, x: str | None) -> Figure:
     return figure
 
 
-def _typical(scene: Scene, name: str, factor: Node | None, group: Mask) -> Value:
+def _typical(scene: Scene, name: str, factor: Node | None, group: Mask, own: bool = False) -> Value:
     """The commonest level, or the mean within the group, so that each line runs through its own points."""
     if factor is not None:
         levels = scene.fit.design.levels[factor]
-        return levels.value_of(int(np.argmax(levels.counts)))
+        counts = (
+            np.bincount(scene.fit.design.codes(factor, scene.sample.values)[group]) if own else levels.counts
+        )
+        return levels.value_of(int(np.argmax(counts)))
     column = scene.sample.selection.columns[name]
     if not isinstance(column, np.ndarray):
         return str(column.mode().sort()[0])
@@ -215,6 +238,10 @@ def _caption(scene: Scene, held: Mapping[str, Value], factors: Mapping[str, Node
 
     at = listing((f"{name} = {spelt(name, value)}" for name, value in held.items()), 4)
     parts = [f"Drawn at {at}; the points vary in these too."] if held else []
+    if scene.fit.groups:
+        parts.append(
+            f"The thick line is for {'a new' if scene.fit.groups.are_random else 'the average'} group."
+        )
     if scene.fit.spec.weights is not None:
         parts.append("Prediction limits are for the median weight.")
     return "\n".join(literal(line, 200) for line in textwrap.wrap(" ".join([*parts, scene.caption]), 105))
