@@ -52,6 +52,10 @@ def bend(d):
     return 2 * d["x"] + 0.1 * d["x"] ** 2
 
 
+def by_group(d):
+    return 2 * d["x"] + 3 * np.sin(5 * d["code"])
+
+
 def in_time(rng, n):
     return np.linspace(1, 10, n)
 
@@ -69,6 +73,10 @@ SOUND = {
     "interactions": ("y ~ x * g + x * z", 120, [], {}, {}),
     "weights": ("y ~ x + g", 100, [], {"error": normal(lambda d: d["w"] ** -0.5)}, {"weights": "w"}),
     "21 predictors": (MANY, 100, [], {}, {}),
+    "absorbed groups of 2": ("y ~ x + z | g", 200, [], {"levels": 100, "mean": by_group}, {}),
+    "absorbed groups of 3": ("y ~ x + z | g", 300, [], {"levels": 100, "mean": by_group}, {}),
+    "absorbed groups of 10": ("y ~ x + z | g", 200, [], {"levels": 20, "mean": by_group}, {}),
+    "random intercept": ("y ~ x + z + (1 | g)", 200, [], {"levels": 40, "mean": by_group}, {}),
 }
 FLAWED = {
     "parabola": ("y ~ x + z", 200, ["linearity"], {"mean": bend}, {}),

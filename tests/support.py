@@ -11,6 +11,7 @@ ROOT = Path(__file__).parent.parent
 EXAMPLES, REFERENCE = ROOT / "examples", ROOT / "tests" / "reference"
 SURVEY, TREES = REFERENCE / "survey.csv", EXAMPLES / "trees.csv"
 R = json.loads((REFERENCE / "r.json").read_text())
+PANEL, GROUPS = REFERENCE / "panel.csv", json.loads((REFERENCE / "groups.json").read_text())
 
 
 def close(found, expected, rtol=1e-9, atol=0.0):

@@ -39,6 +39,26 @@ def test_any_chunking(options, seed, tmp_path, monkeypatch):
     close(pieces.predict().to_numpy(), whole.predict().to_numpy(), 1e-7)
 
 
+@pytest.mark.parametrize(
+    ("groups", "options"),
+    [
+        ("| site + I(t %% 5)", {"cluster": "site", "weights": "w"}),
+        ("+ (1 + z | site)", {}),
+        ("", {"cluster": ["site", "g"]}),
+        ("", {"se": "hac"}),
+    ],
+    ids=str,
+)
+def test_groups_in_any_chunks(groups, options, tmp_path):
+    frame = sorted_with_gaps(300).with_columns(site=pl.format("s{}", "site"))
+    for k, (start, stop) in enumerate(pairwise([0, 1, 10, 10, 60, 77, 200, 300])):
+        frame[start:stop].write_parquet(tmp_path / f"part-{k}.parquet")
+    sources = (str(tmp_path / "*.parquet"), frame)
+    pieces, whole = (fl.lm(f"log(y) ~ x + z {groups}", source, **options) for source in sources)
+    close(*(model.to_polars().drop("term").to_numpy() for model in (pieces, whole)), 1e-6)
+    close(pieces.predict().to_numpy(), whole.predict().to_numpy(), 1e-7)
+
+
 @pytest.fixture(scope="module")
 def large(tmp_path_factory):
     frame, folder = sorted_with_gaps(300_000), tmp_path_factory.mktemp("large")

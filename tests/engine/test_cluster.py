@@ -39,6 +39,17 @@ def test_a_dask_frame(options, client):
     assert model.to_dict() == fl.lm(FORMULA, frame, **options).to_dict()
 
 
+@pytest.mark.parametrize(
+    ("groups", "options"), [("| unit + g", {"cluster": "unit"}), ("+ (1 | unit)", {})], ids=str
+)
+def test_groups(groups, options, client):
+    frame = FRAME.assign(unit=[f"u{k % 500}" for k in range(len(FRAME))])
+    sources = dd.from_pandas(frame, npartitions=5), frame
+    model, expected = (fl.lm(f"y ~ x + z {groups}", source, **options) for source in sources)
+    same_fit(model, expected, 1e-7)
+    same_checks(model, expected)
+
+
 def test_files_are_read_by_the_workers(client, tmp_path, run):
     for k in range(2):
         FRAME[k * 20_000 : (k + 1) * 20_000].to_csv(tmp_path / f"{k}.csv", index=False)

@@ -20,8 +20,9 @@ def _numbers(evidence: Evidence, index: Ints) -> list[int]:
 
 def dominant_rows(refit: Refit) -> Mask:
     """Rows set aside whose Cook's distance is so large that no other flaw may explain them away."""
-    sample = refit.evidence.sample
-    return np.asarray(sample.drawn & ~refit.kept & (sample.cooks_distance > DOMINANT_COOK))
+    sample, fit = refit.evidence.sample, refit.evidence.fit
+    on_line = sample.line_leverage / sample.unit_leverage * fit.parameters / fit.rank if fit.groups else 1.0
+    return np.asarray(sample.drawn & ~refit.kept & (sample.cooks_distance * on_line > DOMINANT_COOK))
 
 
 def outlier_findings(refit: Refit, outlying: Mask, name_rows: RowNamer) -> tuple[Finding, Finding]:

@@ -118,8 +118,8 @@ class _TooManyLevelsError(FitlineError):
 
 def _too_wide(formula: Formula, factor: Node, how_many: str) -> FitlineError:
     return too_many_columns(
-        f"{quoted(label(factor))} has {how_many}. If it identifies rows, leave it out. "
-        f"If it names groups, absorb it: {formula.absorbing(factor)}"
+        f"{quoted(label(factor))} has {how_many}. If it names groups, absorb it with the formula "
+        f'"{formula.absorbing(factor)}". If it identifies rows, leave it out'
     )
 
 

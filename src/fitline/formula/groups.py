@@ -34,7 +34,8 @@ def _summands(node: Node) -> list[tuple[str, Node]]:
 
 
 def as_groups(node: Node) -> Factor:
-    match node := factor_operand(node):
+    is_arithmetic = isinstance(node, Call) and isinstance(factor_operand(node), Chain)
+    match node := Call("I", factor_operand(node), ()) if is_arithmetic else factor_operand(node):
         case Name():
             return (node,)
         case Call() | Chain() if columns_of(node) and (isinstance(node, Call) or is_logical(node)):
