@@ -87,6 +87,28 @@ def with_factors(frame, formula):
     )
 
 
+def absorbing(effects):
+    def race(frame, formula):
+        rng, sizes = np.random.default_rng(1), {"unit": 100_000, "year": 20, "firm": 5000}
+        frame = frame.with_columns(**{name: rng.integers(0, k, len(frame)) for name, k in sizes.items()})
+        formula, pandas_frame = f"{formula} | {effects}", frame.to_pandas()
+        errors = {"vcov": {"CRV1": "unit"}, "lean": True}
+        yield "fitline", timed(lambda: fl.lm(formula, frame, cluster="unit").coef["x0"])
+        yield "pyfixest", timed(lambda: pyfixest.feols(formula, pandas_frame, **errors).coef()["x0"])
+
+    return race
+
+
+def mixed(frame, formula):
+    rng = np.random.default_rng(1)
+    groups = rng.integers(0, 1000, len(frame))
+    frame = frame.with_columns(g=groups, y=pl.col("y") + rng.normal(size=1000)[groups])
+    pandas_frame = frame.to_pandas()
+    yield "fitline", timed(lambda: fl.lm(formula + " + (1 | g)", frame).coef["x0"])
+    # Its optimiser stops at about four digits, so its answer is not compared.
+    yield "statsmodels", (timed(lambda: smf.mixedlm(formula, pandas_frame, groups="g").fit())[0], None)
+
+
 def from_file(frame, formula):
     frame.write_csv(CSV, float_precision=5)
     ours = FITLINE, "fit", CSV, formula, "--json"
@@ -117,6 +139,10 @@ WORKLOADS = {
     "small": (in_memory, 100, 3),
     "factors": (with_factors, 2_000_000, 5),
     "groups": (by_group, 2_000_000, 5),
+    "absorb1": (absorbing("unit"), 2_000_000, 5),
+    "absorb2": (absorbing("unit + year"), 2_000_000, 5),
+    "absorb3": (absorbing("unit + year + firm"), 2_000_000, 5),
+    "mixed": (mixed, 50_000, 3),
     "start": (from_file, 50, 2),
     "file": (from_file, 2_000_000, 10),
     "pearson": (correlated("pearson", gaps=0.05), 100_000, 99),

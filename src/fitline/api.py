@@ -154,10 +154,8 @@ class _Describe(GroupOptions, CaseOptions):
 @called_as(_Describe)
 def describe(call: _Describe) -> Codebook | Tables[Codebook]:
     """A codebook: each variable's scale, summary and levels, and what deserves a second look."""
-    source, named = (
-        _data(call.data, call),
-        None if call.columns is None else name_list(call.columns, "columns"),
-    )
+    source = _data(call.data, call)
+    named = None if call.columns is None else name_list(call.columns, "columns")
     if call.by is None:
         return make_codebook(source, named)
     source, by = _grouping(source, call.by)

@@ -212,6 +212,7 @@ class Model(Result):
         """A frame with `fit`, `lower`, `upper` and `extrapolated` for each row of `new`, or of the data.
 
         After a curved transformation of the response, `fit` is a median and `mean` a smearing estimate.
+        With random effects, `new_group` marks rows whose group is unknown or not given.
         """
         source = self._new_data(new)
         request = Request(interval, scale, self.internals.level if level is None else level)

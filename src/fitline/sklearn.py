@@ -70,10 +70,8 @@ class Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
                 "The formula's response must be y, or a transformation of y that can be undone."
             )
         self.model_, self.n_features_in_ = model, len(columns)
-        slopes, has_intercept = (
-            list(model.coef.values()),
-            fit.design.formula.intercept and not fit.design.formula.absorbs,
-        )
+        slopes = list(model.coef.values())
+        has_intercept = fit.design.formula.intercept and not fit.design.formula.absorbs
         self.intercept_, self.coef_ = slopes[0] if has_intercept else 0.0, np.array(slopes[has_intercept:])
         self.__dict__.pop("feature_names_in_", None)
         if hasattr(X, "columns"):

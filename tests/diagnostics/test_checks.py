@@ -62,7 +62,7 @@ def test_a_fan_is_measured_by_robust_errors():
     data["y"] = data["x"] + data["z"] * data["x"] ** 2 / 10
     classical, robust = (fl.lm("y ~ x", data, se=se) for se in ("classical", "hc3"))
     ratio = robust.records()[1]["std_error"] / classical.records()[1]["std_error"]
-    assert f"error is {ratio - 1:.0%} larger" in finding(classical, "constant_variance").message
+    assert f" is {ratio - 1:.0%} larger" in finding(classical, "constant_variance").message
     assert finding(robust, "constant_variance").status == "ok"
 
 
@@ -141,4 +141,4 @@ def test_a_warning_gives_the_error_that_its_remedy_would(check, plain, remedy):
     before, after = (fl.lm("y ~ x", data, **options) for options in (plain, remedy))
     ratio = after.records()[1]["std_error"] / before.records()[1]["std_error"]
     change = f"{100 * abs(ratio - 1):.0f}% {'larger' if ratio > 1 else 'smaller'}"
-    assert f"error is {change}" in finding(before, check).message
+    assert f" is {change}" in finding(before, check).message

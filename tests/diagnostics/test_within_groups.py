@@ -73,3 +73,22 @@ def test_trends_and_random_walks_warn_under_any_errors(options):
     assert "both trend" in independence(fl.lm("y ~ x", trends, order="t", **options)).message
     assert independence(fl.lm("y ~ x + t", trends, order="t", **options)).status == "ok"
     assert independence(fl.lm("diff(y) ~ diff(x)", walks[0], **options)).status == "ok"
+
+
+@pytest.mark.parametrize(
+    ("formula", "options"),
+    [
+        ("y ~ x | t", {}),
+        ("y ~ x + (1 | t)", {}),
+        ("y ~ x", {"cluster": "t"}),
+        ("y ~ x", {"se": "hac", "order": "t", "panel": "g"}),
+    ],
+)
+def test_a_remedy_for_the_periods_does_not_clear_the_units(formula, options):
+    assert independence(fl.lm(formula, panel(6, periods=20), **options)).status == "warn"
+
+
+def test_random_walks_in_clusters_of_time_warn():
+    x, y = np.random.default_rng(1).normal(size=(2, 300)).cumsum(axis=1)
+    data = {"x": x, "y": y, "t": np.arange(300), "year": np.arange(300) // 12}
+    assert "random walk" in independence(fl.lm("y ~ x", data, cluster="year", order="t")).message

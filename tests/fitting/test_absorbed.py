@@ -149,3 +149,8 @@ def test_a_level_never_seen_is_not_predicted():
 def test_past_the_limit_on_columns_the_refusal_gives_the_absorbed_formula():
     with pytest.raises(fl.FitlineError, match=r'formula "y ~ x \| a"'):
         fl.lm("y ~ x + factor(a)", panel(6, 30_000, [6000]))
+
+
+def test_a_lag_does_not_run_across_groups():
+    with pytest.raises(fl.FitlineError, match="panel='unit'"):
+        fl.lm("y ~ lag(x) | unit", PANEL)

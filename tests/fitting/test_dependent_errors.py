@@ -157,3 +157,26 @@ def test_two_clusters_in_the_shell(run):
 def test_refusals(options, words):
     with pytest.raises(fl.FitlineError, match=words):
         fl.lm("y ~ x", PANEL, **options)
+
+
+def test_rows_of_one_time_are_one_period_even_without_a_panel():
+    for options in ({"lags": 2}, {"se": "hac"}):
+        close(
+            *(
+                errors(fl.lm("y ~ x", PANEL, order="year", **options, **own))
+                for own in ({}, {"panel": "unit"})
+            )
+        )
+
+
+@pytest.mark.parametrize("options", [{"lags": 2}, {"se": "hac"}], ids=str)
+def test_the_dummy_of_one_period_has_no_error(options):
+    model = fl.lm("y ~ x + I(year == 2005) | unit", PANEL, order="year", panel="unit", **options)
+    assert [error is None for error in errors(model)] == [False, True]
+
+
+@pytest.mark.parametrize("se", ["cluster", "cr1"])
+def test_one_treated_cluster_is_seen_beside_any_number_of_periods(se, monkeypatch):
+    monkeypatch.setattr("fitline.numerics.absorb._MOST_FACTORED", 3)
+    model = fl.lm("y ~ x + I(unit == 2 & year > 2004) | unit + year", PANEL, cluster="unit", se=se)
+    assert [error is None for error in errors(model)] == [False, True]

@@ -27,7 +27,8 @@ def test_the_same_answers(formula, options, monkeypatch, tmp_path):
     assert model.internals.solution.reduced is not None
     model.save(tmp_path / "model.json")
     for own in (model, fl.load(tmp_path / "model.json")):
-        same_json(own.to_dict(), general.to_dict())
+        same_json(own.to_dict(), general.to_dict(), but=["notes"])
+        assert set(general.notes) < set(own.notes)
         close(own.predict(PANEL).to_numpy(), general.predict(PANEL).to_numpy(), 1e-8)
         same_json(own.anova(1).rows, general.anova(1).rows)
 
@@ -42,3 +43,10 @@ def test_it_is_saved_in_a_size_that_follows_the_levels(options, tmp_path):
     }
     fl.lm("y ~ x + g", data, **options).save(tmp_path / "model.json")
     assert (tmp_path / "model.json").stat().st_size < 300 * 1100
+
+
+def test_beside_random_effects_it_is_saved_whole(monkeypatch, tmp_path):
+    monkeypatch.setattr(least_squares, "LARGE_FACTOR", 5)
+    model = fl.lm("y ~ x + factor(year) + (1 | unit)", PANEL)
+    model.save(tmp_path / "model.json")
+    same_json(fl.load(tmp_path / "model.json").records(), model.records())

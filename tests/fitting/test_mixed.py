@@ -60,6 +60,7 @@ def test_predictions_for_known_new_and_absent_groups():
     close(found["fit"], [line + model.random_effects().rows[0]["estimate"], line, line])
     close(found[1:].to_numpy(), absent[[0, 0]].to_numpy())
     assert not found["extrapolated"].any()
+    assert found["new_group"].to_list() == [False, True, True]
 
 
 def test_prediction_intervals_cover_known_and_new_groups():

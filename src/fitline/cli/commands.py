@@ -91,11 +91,9 @@ def _predict(args: Namespace) -> Result | None:
         return model(args).inverse(args.inverse, at=assignments(args.at, "--at"))
     if bool(args.at) == bool(args.new):
         raise FitlineError("Say what to predict with one of --at x=10,15, --new FILE or --inverse Y.")
-    fitted, at, options = (
-        model(args),
-        frames.grid(lists(args.at, "--at")) if args.at else {},
-        declared(args, Request),
-    )
+    fitted = model(args)
+    at = frames.grid(lists(args.at, "--at")) if args.at else {}
+    options = declared(args, Request)
     new = api.read(at, **given(args, "date_order")) if at else inputs.read_new(args)
     fit = fitted.internals
     known = {

@@ -95,7 +95,9 @@ def prediction_listing(
     title = f"{numbers.level_name(request.level)} {request.interval} interval"
     columns[title] = lambda row: numbers.interval(row["lower"], row["upper"])
     columns |= {"Mean": lambda row: value("mean", row)} if "mean" in frame.columns else {}
-    columns[""] = lambda row: "extrapolated" if row["extrapolated"] else ""
+    columns[""] = lambda row: ", ".join(
+        key.replace("_", " ") for key in ("extrapolated", "new_group") if row.get(key)
+    )
     if request.scale == "model":
         notes = [f"On the scale of {label(model.internals.design.formula.response)}."]
     else:

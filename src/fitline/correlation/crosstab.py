@@ -187,10 +187,8 @@ def _ordinal(counts: np.ndarray) -> Record:
     cells = counts.astype(float)
     above = np.cumsum(cells, axis=0) - cells
     left = np.cumsum(above, axis=1) - above
-    agree, disagree = (
-        float((cells * left).sum()),
-        float((cells * (above.sum(axis=1, keepdims=True) - left - above)).sum()),
-    )
+    agree = float((cells * left).sum())
+    disagree = float((cells * (above.sum(axis=1, keepdims=True) - left - above)).sum())
     margins = counts.sum(axis=1), counts.sum(axis=0)
     by_row, by_column = ((cells.sum() ** 2 - margin.astype(float) @ margin) / 2 for margin in margins)
     score = agree - disagree

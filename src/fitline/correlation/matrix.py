@@ -222,11 +222,9 @@ def _notes(columns: Columns, rows: Sequence[Record], options: CorrelationOptions
             f"Adjusted for {sum(row['p_value'] is not None for row in rows):,} "
             f"tests by {_ADJUSTMENTS[adjust]}."
         )
-    fewest, most, total = (
-        min(row["n"] for row in rows),
-        max(row["n"] for row in rows),
-        columns.source.whole.cases,
-    )
+    fewest = min(row["n"] for row in rows)
+    most = max(row["n"] for row in rows)
+    total = columns.source.whole.cases
     counts = f"{fewest:,}" if fewest == most else f"{fewest:,} to {most:,}"
     how = "listwise" if columns.coding.listwise else "pairwise"
     yield f"n = {counts}" + (f" of {total:,} rows, after {how} deletion." if fewest < total else ".")

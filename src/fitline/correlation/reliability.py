@@ -70,10 +70,8 @@ def reliability(source: Source, items: object, level: float) -> Reliability:
     rest = total - 2 * with_sum + variances
     with np.errstate(divide="ignore", invalid="ignore"):
         item_total = (with_sum - variances) / np.sqrt(variances * rest)
-    alpha, without = (
-        float(_alpha(k, variances.sum(), total)),
-        _alpha(k - 1, variances.sum() - variances, rest),
-    )
+    alpha = float(_alpha(k, variances.sum(), total))
+    without = _alpha(k - 1, variances.sum() - variances, rest)
     # Feldt (1965): (1 - true α) / (1 - α) has an F distribution.
     high, low = 1 - (1 - alpha) * special().fdtri(
         n - 1, (n - 1) * (k - 1), [(1 - level) / 2, (1 + level) / 2]

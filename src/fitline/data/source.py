@@ -253,11 +253,9 @@ class Source:
 
     def _judge(self, column: str) -> tuple[Variable, Reading]:
         variable = self.store.known(column)
-        scale, order, codes = (
-            self._scales.get(column),
-            self._levels.get(column, ()),
-            self._missing.get(column, ()),
-        )
+        scale = self._scales.get(column)
+        order = self._levels.get(column, ())
+        codes = self._missing.get(column, ())
         reading = replace(self._context(column).blank, levels=()) if codes else _AS_STORED
         if variable is None:
             self._take_census([column])

@@ -5,9 +5,9 @@ from functools import partial
 
 import numpy as np
 
-from fitline.diagnostics.collinearity import MOST_CHECKED_COLUMNS, collinearity_finding, too_wide_to_check
+from fitline.diagnostics.collinearity import MOST_CHECKED_COLUMNS, TOO_WIDE, collinearity_finding
 from fitline.diagnostics.constant_variance import VariancePatternFinder, variance_finding
-from fitline.diagnostics.dependence import Dependence, find_dependence
+from fitline.diagnostics.dependence import Dependence, find_dependence, in_time
 from fitline.diagnostics.evidence import Evidence
 from fitline.diagnostics.finding import CHECKS, SMALL_SAMPLE, Checks, Finding, Leads, weak_power
 from fitline.diagnostics.independence import errors_for, independence_finding
@@ -31,7 +31,7 @@ def reason_to_skip(fit: Fit) -> str | None:
     if fit.perfect:
         return "The fit is perfect, so there are no residuals to judge."
     if fit.design.width > MOST_CHECKED_COLUMNS:
-        return too_wide_to_check(fit)
+        return TOO_WIDE
     return None
 
 
@@ -108,9 +108,14 @@ def _examine(evidence: Evidence, name: RowNamer) -> Checks:
     allowed_for = curves or patterns or (outlying | dominant).any()
     subject = "With the other flaws allowed for, the residuals" if allowed_for else "The residuals"
 
-    trends = find_trends(first_look, dependence)
+    is_series = (
+        dependence.kind == "serial" and not evidence.fit.groups and not evidence.fit.spec.extra_columns
+    )
+    serial = dependence if is_series or refit.exhausted else in_time(refit)
+    if (trends := find_trends(first_look, serial)) and serial is not None:
+        dependence = serial
     findings = [
-        linearity_finding(curves, evidence.fit.n),
+        linearity_finding(curves, evidence.fit.n, refit.n < evidence.sample.drawn.sum()),
         variance_finding(evidence, patterns),
         normality_finding(shape, not_normal, evidence, subject),
         independence_finding(evidence, dependence, trends, subject),

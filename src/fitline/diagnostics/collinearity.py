@@ -7,9 +7,8 @@ import numpy as np
 from fitline.diagnostics.finding import Finding
 from fitline.errors import listing
 from fitline.fitting.fit import Fit
-from fitline.fitting.least_squares import large_factor
 from fitline.formula.design import Term
-from fitline.formula.nodes import columns_of
+from fitline.formula.nodes import columns_of, spell
 from fitline.numerics.arrays import Floats
 from fitline.numerics.distributions import f_upper
 from fitline.numerics.solve import independent_factor, unit_diagonal
@@ -21,14 +20,7 @@ from fitline.results.result import Listing
 ALPHA = 0.002
 HIGH_VIF, EXTREME_VIF = 10, 100
 MOST_CHECKED_COLUMNS = 1000
-
-
-def too_wide_to_check(fit: Fit) -> str:
-    reason = f"The checks are limited to models of {MOST_CHECKED_COLUMNS:,} columns."
-    if (factor := large_factor(fit.design)) is None:
-        return reason
-    absorbed = fit.design.formula.absorbing(factor.members[0].node)
-    return f"{reason} This gives the same slopes, with checks: {absorbed}"
+TOO_WIDE = f"The checks are limited to models of {MOST_CHECKED_COLUMNS:,} columns."
 
 
 def _centred_products(fit: Fit) -> Floats:
@@ -86,7 +78,9 @@ def collinearity_finding(fit: Fit) -> Finding:
     if lost := [term.label for term in design.terms if not kept[term.span].any()]:
         if design.formula.absorbs:
             seen = f"{listing(lost)} cannot be told apart from the absorbed effects and the terms before."
-            return Finding("collinearity", "warn", f"{seen} Drop it, or use random effects.", blames=lost)
+            group = ":".join(map(spell, design.formula.groups[0]))
+            remedy = f"Drop it, or if the levels are a sample, use random effects such as (1 | {group})."
+            return Finding("collinearity", "warn", f"{seen} {remedy}", blames=lost)
         seen = f"{listing(lost)} cannot be told apart from the terms before, so those absorb the effect."
         return Finding("collinearity", "warn", f"{seen} Drop one of them.", blames=lost)
     terms = [term for term in main.values() if kept[term.span].all()]
@@ -98,7 +92,7 @@ def collinearity_finding(fit: Fit) -> Finding:
         )
         return Finding("collinearity", "skipped" if len(terms) > 1 else "ok", reason)
     if design.width > MOST_CHECKED_COLUMNS:
-        return Finding("collinearity", "skipped", too_wide_to_check(fit))
+        return Finding("collinearity", "skipped", TOO_WIDE)
     index = np.concatenate([np.arange(term.start, term.start + term.width) for term in terms])
     scaled = unit_diagonal(
         np.where(np.eye(len(index)), np.abs(own := _centred_products(fit)[np.ix_(index, index)]), own)

@@ -9,7 +9,7 @@ import numpy as np
 
 from fitline.data.source import Source
 from fitline.diagnostics.evidence import Evidence
-from fitline.errors import FitlineError
+from fitline.errors import FitlineError, listing
 from fitline.fitting.fit import Fit
 from fitline.fitting.fit_model import estimate
 from fitline.fitting.residual_pass import with_residual_pass
@@ -27,6 +27,8 @@ def _watched(fit: Fit) -> Ints:
     """The coefficients that conclusions rest on: the slopes, numeric ones first."""
     kept = np.flatnonzero(fit.solution.kept)
     slopes = kept[fit.design.formula.intercept :] if fit.df_model else kept
+    tested = [j for j in slopes if not math.isnan(fit.coefficients[j]["std_error"])]
+    slopes = np.array(tested) if tested else slopes
     return slopes[np.argsort(fit.design.indicators[slopes], kind="stable")[:_MOST_WATCHED]]
 
 
@@ -67,10 +69,8 @@ def with_other_errors(evidence: Evidence, **options: Any) -> str:
     if fit.method.resists_outliers or fit.design.formula.random:
         return ""
     try:
-        other, same = (
-            _refitted(fit, source, **options),
-            fit if evidence.sample.complete else _refitted(fit, source),
-        )
+        other = _refitted(fit, source, **options)
+        same = fit if evidence.sample.complete else _refitted(fit, source)
     except FitlineError:
         return ""
     theirs, ours = (
@@ -80,15 +80,15 @@ def with_other_errors(evidence: Evidence, **options: Any) -> str:
         return ""
     rows = [fit.coefficients[j] for j in watched]
     ratios = np.array([theirs[row["term"]]["std_error"] / ours[row["term"]]["std_error"] for row in rows])
-    t, df = (
-        np.array([row["statistic"] for row in rows]),
-        _degrees(other, [theirs[row["term"]] for row in rows]),
-    )
+    t = np.array([row["statistic"] for row in rows])
+    df = _degrees(other, [theirs[row["term"]] for row in rows])
     before, after = _significant(fit, t, _degrees(fit, rows)), _significant(fit, t / ratios, df)
     k = int(np.argmax(10 * (before != after) + np.abs(np.log(ratios)).clip(max=9)))
     change = f"{percent(abs(ratios[k] - 1))} {'larger' if ratios[k] > 1 else 'smaller'}"
     standing = _standing(before[k], after[k])
-    return f" For {_called(fit, watched[k])}, the {other.spec.errors_name} error is {change}; it {standing}."
+    clusters = listing(other.spec.clusters)
+    error = f"error clustered by {clusters}" if clusters else f"{other.spec.errors_name} error"
+    return f" For {_called(fit, watched[k])}, the {error} is {change}; it {standing}."
 
 
 def _with_groups(part: Sample, q: Floats) -> Floats:
@@ -128,25 +128,22 @@ def without_rows(evidence: Evidence, index: Ints) -> Deletion:
     fall = 1 - math.sqrt(rss / df / fit.covariance.variance)
 
     directions, before = fit.uncentred[watched, :-1], fit.uncentred[watched, -1]
-    move, right, own_df = (
-        move[: fit.rank],
-        right[:, : fit.rank],
-        _degrees(fit, [fit.coefficients[j] for j in watched]),
-    )
+    move = move[: fit.rank]
+    right = right[:, : fit.rank]
+    own_df = _degrees(fit, [fit.coefficients[j] for j in watched])
     after, errors = before - directions @ move, np.nan_to_num(fit.standard_errors(directions), nan=np.inf)
     lengths = (directions**2).sum(axis=1)
     widening = np.sqrt(1 + (directions @ right.T) ** 2 @ gain / lengths) * (1 - fall)
     shifts = np.abs(after - before) / np.sqrt(lengths * fit.covariance.variance)
     with np.errstate(divide="ignore", invalid="ignore"):
-        was, now = (
-            _significant(fit, before / errors, own_df),
-            _significant(fit, after / (errors * widening), np.minimum(df, own_df)),
-        )
+        was = _significant(fit, before / errors, own_df)
+        now = _significant(fit, after / (errors * widening), np.minimum(df, own_df))
     k = int(np.argmax(shifts + 1000 * (was != now)))
     unit = fit.y_unit / fit.design.unit[watched[k]]
     old, new = (beside_error(value[k] * unit, abs(after[k] - before[k]) * unit) for value in (before, after))
     verb = "rises" if after[k] > before[k] else "falls"
-    words = f"{_called(fit, watched[k])} {verb} from {old} to {new} and {_standing(was[k], now[k])}"
+    words = f"{_called(fit, watched[k])} {verb} from {old} to {new}"
+    words += f" and {_standing(was[k], now[k])}" if math.isfinite(errors[k]) else ""
     if ((directions @ right[left_over <= 1e-8].T) ** 2).sum(axis=1).max() > 1e-6 * lengths.max():
         return Deletion(math.inf, fall, "a coefficient cannot be estimated at all")
     return Deletion(math.inf if (was & ~now).any() else float(shifts.max()), fall, words)

@@ -124,10 +124,8 @@ def _between_groups(
     medians[large] = (ordered[starts + (sizes - 1) // 2] + ordered[starts + sizes // 2]) / 2
     size = np.abs(residuals - medians[own])
     means = np.where(large, np.bincount(own, size, len(labels)) / np.maximum(counts, 1), size.mean())
-    between, within = (
-        float(counts @ (means - size.mean()) ** 2),
-        max(float(((size - means[own]) ** 2).sum()), 1e-300),
-    )
+    between = float(counts @ (means - size.mean()) ** 2)
+    within = max(float(((size - means[own]) ** 2).sum()), 1e-300)
     allowance = dependence.inflation((means - size.mean())[codes] * used, 2)
     f = between / (groups - 1) / (within / (n - groups)) / allowance
     true_spread = math.sqrt(max(between - (groups - 1) * within / (n - groups), 0.0) / n) / size.mean()

@@ -1,7 +1,7 @@
 """The ways in which residuals may depend on each other, each with its test."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -90,7 +90,8 @@ def _sorted_by_response(evidence: Evidence) -> bool:
     return back <= 0.2 * forth and not runs_in_time
 
 
-def _serial(refit: Refit, unit: tuple[str, ...]) -> Dependence:
+def _serial(refit: Refit, unit: tuple[str, ...], apart: Sequence[tuple[str, ...]] = ()) -> Dependence:
+    """Between neighbours within each unit; with `apart`, only between those in different groups of each."""
     evidence, spec = refit.evidence, refit.evidence.fit.spec
     if spec.frequencies is not None:
         return Dependence(skipped="Rows with frequencies have no order to judge.")
@@ -103,12 +104,12 @@ def _serial(refit: Refit, unit: tuple[str, ...]) -> Dependence:
     units = _codes(evidence, unit) if unit else np.zeros(len(runs), np.intp)
     order = np.argsort(units, kind="stable")
     first, second = order[:-1], order[1:]
-    is_pair = (
-        (units[first] == units[second])
-        & (runs[first] == runs[second])
-        & refit.kept[first]
-        & refit.kept[second]
-    )
+    is_pair = (units[first] == units[second]) & (runs[first] == runs[second])
+    is_pair &= refit.kept[first] & refit.kept[second]
+    for codes in (_codes(evidence, names) for names in apart):
+        is_pair &= codes[first] != codes[second]
+    if apart and is_pair.mean() < 0.4:
+        return Dependence(skipped="Too few rows to judge.")
     first, second, e = first[is_pair], second[is_pair], refit.residuals
     # Fitting makes the residuals of independent errors anticorrelated, and wholly so in a group of two.
     root = refit.root_precision
@@ -118,7 +119,7 @@ def _serial(refit: Refit, unit: tuple[str, ...]) -> Dependence:
         return Dependence(skipped=f"Too few rows{' in each group' if unit else ''} to judge.")
     excess = float(e[first] @ e[second]) / refit.rss + float(shared.sum()) / refit.df
     z, correlation = excess / math.sqrt(pairs / refit.n / (refit.df + 2)), excess * refit.n / pairs
-    follows_order = spec.panel is not None or bool((second - first == 1).all())
+    follows_order = spec.order is not None or bool((second - first == 1).all())
     is_allowed_for = follows_order if spec.se == "hac" else bool(unit) and _lies_in_clusters(evidence, units)
     return Dependence(
         "serial",
@@ -189,30 +190,76 @@ def _in_slopes(refit: Refit, unit: tuple[str, ...]) -> Dependence | None:
     )
 
 
-def _candidates(refit: Refit) -> Iterator[Dependence | None]:
-    fit, spec = refit.evidence.fit, refit.evidence.fit.spec
-    groups = [grouping.names for grouping in fit.groups.groupings] if fit.groups else []
-    slopes = [_in_slopes(refit, unit) for unit in groups[:3]]
-    # Slopes that differ look serial too, and only random effects can mend them as such.
-    yield from slopes if fit.design.formula.random else ()
-    if spec.panel is not None:
-        yield _serial(refit, (spec.panel,))
-    elif groups or not spec.clusters:
-        yield from (
-            _serial(refit, unit) for unit in [own for own in groups[:3] if own != (spec.order,)] or [()]
-        )
-    yield from () if fit.design.formula.random else slopes
-    periods = [spec.order] if spec.panel is not None and spec.order is not None else []
-    yield from (
-        _in_clusters(refit, name)
-        for name in dict.fromkeys([*spec.clusters, *periods])
-        if (name,) not in groups
+def _lasting(refit: Refit, panel: str) -> Dependence | None:
+    """Whether a unit errs alike in its first and its last third, which no errors for a series allow for."""
+    codes, kept = _codes(refit.evidence, (panel,)), refit.kept
+    sizes = np.bincount(codes)
+    share = (np.argsort(np.argsort(codes, kind="stable")) - (np.cumsum(sizes) - sizes)[codes] + 0.5) / sizes[
+        codes
+    ]
+    counts = [np.bincount(codes, third & kept) for third in (share < 1 / 3, share > 2 / 3)]
+    if (units := int((has_both := counts[0] * counts[1] > 0).sum())) < 5:
+        return None
+    early, late = (
+        np.bincount(codes, refit.scaled * (third & kept))[has_both] / count[has_both]
+        for third, count in zip((share < 1 / 3, share > 2 / 3), counts, strict=True)
+    )
+    (first, shared), (_, last) = np.cov(early, late)
+    p = (
+        f_upper((units - 2) * shared**2 / max(first * last - shared**2, 1e-300), 1, units - 2)
+        if shared > 0
+        else 1.0
+    )
+    return Dependence(
+        "clusters", min(shared, 0.99), p, shared >= LEAST_WITHIN_CLUSTER, within=(panel,), clusters=codes
     )
 
 
+def _groups(evidence: Evidence) -> list[tuple[str, ...]]:
+    return [grouping.names for grouping in evidence.fit.groups.groupings] if evidence.fit.groups else []
+
+
+def _units(evidence: Evidence) -> list[tuple[str, ...]]:
+    """What the rows may be series of."""
+    spec = evidence.fit.spec
+    return [(spec.panel,)] if spec.panel else [own for own in _groups(evidence)[:3] if own != (spec.order,)]
+
+
+def _has_one_row_at_a_time(evidence: Evidence) -> bool:
+    order = evidence.fit.spec.order
+    return order is not None and _codes(evidence, (order,)).max() + 1 == evidence.sample.n
+
+
+def in_time(refit: Refit) -> Dependence | None:
+    """The serial correlation, where rows are one series or a panel. Clusters by unit allow for any
+    pattern."""
+    spec, units = refit.evidence.fit.spec, _units(refit.evidence)
+    if _has_one_row_at_a_time(refit.evidence) or not (units or spec.clusters):
+        return _serial(refit, ())
+    return _serial(refit, units[0]) if units and spec.se == "hac" else None
+
+
+def _candidates(refit: Refit) -> Iterator[Dependence | None]:
+    evidence, spec = refit.evidence, refit.evidence.fit.spec
+    groups, is_mixed = _groups(evidence), bool(evidence.fit.design.formula.random)
+    slopes = [_in_slopes(refit, unit) for unit in groups[:3]]
+    # Slopes that differ look serial too, and only random effects can mend them as such.
+    yield from slopes if is_mixed else ()
+    yield from (_serial(refit, unit) for unit in _units(evidence))
+    yield from () if is_mixed else slopes
+    periods = [spec.order] if spec.panel is not None and spec.order is not None else []
+    for name in dict.fromkeys([*spec.clusters, *periods]):
+        if (name,) not in groups:
+            yield _in_clusters(refit, name)
+    named = [*groups, *((name,) for name in spec.clusters)]
+    if spec.panel is None and (not named or spec.order is None or _has_one_row_at_a_time(evidence)):
+        yield _serial(refit, (), apart=named)
+    if spec.panel is not None and spec.se == "hac" and (spec.panel,) not in groups:
+        yield _lasting(refit, spec.panel)
+
+
 def find_dependence(refit: Refit) -> Dependence:
-    """The first that is found and not allowed for; else the first found; else the first that could be
-    judged."""
+    """The first that is found and not allowed for; else the first found; else the first that was judged."""
     every = [found for found in _candidates(refit) if found]
     judged = [found for found in every if not found.skipped]
     judged = [replace(found, p_value=min(found.p_value * len(judged), 1.0)) for found in judged]

@@ -53,6 +53,8 @@ def _remedy(evidence: Evidence, dependence: Dependence) -> str:
     fit = evidence.fit
     if not fit.design.formula.random:
         effect = with_other_errors(evidence, **errors_for(fit, dependence))
+        if dependence.within == (fit.spec.order,):
+            return f"{effect} Or absorb the periods, with | {spell_name(str(fit.spec.order))}."
         if dependence.within or fit.spec.order:
             return effect
         return (
@@ -62,6 +64,10 @@ def _remedy(evidence: Evidence, dependence: Dependence) -> str:
     if dependence.covariate is not None:
         slope = spell(dependence.covariate.node)
         return f" Its standard error is too small. Let it vary: (1 + {slope} | {group})."
+    if not dependence.within:
+        return (
+            " The rows may be grouped by something that the model lacks, so standard errors may be too small."
+        )
     return (
         " The random effects do not allow for this, so standard errors may be too small. "
         "Let the slope of time vary "
@@ -90,7 +96,7 @@ def independence_finding(
         )
         blamed.append(dependence.covariate.label)
     found = Finding("independence", "warn", seen, [], dependence.p_value, dependence.correlation, blamed)
-    if fit.has_lagged_response:
+    if fit.has_lagged_response and dependence.kind == "serial":
         bias = "Beside a lagged response that biases the coefficients, which no standard errors mend."
         return replace(found, message=f"{seen} {bias} Add further lags, of the response and the predictors.")
     if trends:

@@ -151,7 +151,7 @@ class CurveFinder:
         return curves, refit
 
 
-def linearity_finding(curves: list[Curve], n: int) -> Finding:
+def linearity_finding(curves: list[Curve], n: int, has_outliers: bool) -> Finding:
     if not curves:
         return no_sign("linearity", "of a curve in the residuals", n)
     first, name = curves[0], curves[0].shape.name
@@ -165,7 +165,8 @@ def linearity_finding(curves: list[Curve], n: int) -> Finding:
     }.get(first.shape.kind, bend)
     also = f" They also depend on {listing(curve.shape.name for curve in curves[1:])}." if curves[1:] else ""
     size = (
-        f"This is {percent(first.explained)} of the residual variance; "
+        f"This is {percent(first.explained)} of the residual variance"
+        f"{', outlying rows aside' if has_outliers else ''}; "
         "the coefficients are only averages, and predictions are biased."
     )
     blamed = [curve.shape.term or curve.shape.name for curve in curves]

@@ -21,20 +21,15 @@ class Trends:
     predictors: list[str]  # that trend or wander too
 
 
-def find_trends(straight: Refit, dependence: Dependence) -> Trends | None:
-    """`straight` allows for no curve, since a curve in a trending predictor would take up the trend.
-
-    Clustering by unit allows for any pattern in time, so a panel is judged only under HAC errors.
-    """
+def find_trends(straight: Refit, dependence: Dependence | None) -> Trends | None:
+    """`straight` allows for no curve, since a curve in a trending predictor would take up the trend."""
     evidence, fit = straight.evidence, straight.evidence.fit
-    if (
-        dependence.pairs is None
-        or dependence.clusters is None
-        or (dependence.within and fit.spec.se != "hac")
-    ):
+    if dependence is None or dependence.pairs is None or dependence.clusters is None:
         return None
     drawn, (first, second) = evidence.sample.drawn, dependence.pairs
-    periods = (fit.n if fit.groups is None else drawn.sum()) / len(np.unique(dependence.clusters[drawn]))
+    periods = (drawn.sum() if fit.groups and dependence.within else fit.n) / len(
+        np.unique(dependence.clusters[drawn])
+    )
 
     def step_size(values: Floats) -> float:
         """1 - r, from the steps between neighbours, which suits a sample of short runs too."""

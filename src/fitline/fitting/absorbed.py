@@ -85,7 +85,7 @@ def absorbed_fit(
 
 
 def _group_sums(groupings: Sequence[Grouping], batch: FittedBatch) -> tuple[GroupSums, ...]:
-    rows, used = batch.design.rows(batch.selection, response=True), batch.selection
+    rows, used = batch.xy, batch.selection
     return tuple(GroupSums.of(rows, g.code(used.columns), g.count, used.weights) for g in groupings)
 
 
@@ -119,9 +119,7 @@ def _with_leverage(groups: GroupEffects, absorber: Absorber) -> GroupEffects:
 
 
 def _within_moments(exact: bool, batch: FittedBatch) -> Moments:
-    assert batch.placement is not None
-    rows = batch.placement.within(batch.design.rows(batch.selection, response=True))
-    return (exact_moments if exact else fast_moments)(rows, batch.selection.weights)
+    return (exact_moments if exact else fast_moments)(batch.xy, batch.selection.weights)
 
 
 def _solve(

@@ -67,15 +67,13 @@ class FittedBatch(Batch):
 
     def runs(self, size: int) -> Iterator["FittedBatch"]:
         """Its rows, at most so many at a time."""
-        if 0 < self.n <= size:
+        if self.n <= size:
             yield self
             return
         used = self.selection
         for span in (slice(start, start + size) for start in range(0, self.n, size)):
-            columns, kept = (
-                {name: column[span] for name, column in used.columns.items()},
-                used.positions()[span],
-            )
+            columns = {name: column[span] for name, column in used.columns.items()}
+            kept = used.positions()[span]
             rows = Selection(columns, len(kept), kept, None if used.weights is None else used.weights[span])
             yield FittedBatch(self.design, rows, self.row[span], self.strict, self.fit, self.place[span])
 
@@ -94,6 +92,12 @@ class FittedBatch(Batch):
     def x(self) -> Rows:
         """Less what any groups account for."""
         rows = self.design.rows(self.selection, strict=self.strict)
+        return rows if self.placement is None else self.placement.within(rows)
+
+    @property
+    def xy(self) -> Rows:
+        """[X y], likewise."""
+        rows = self.design.rows(self.selection, response=True)
         return rows if self.placement is None else self.placement.within(rows)
 
     @cached_property

@@ -1,5 +1,4 @@
-"""Standard errors for rows in clusters: CR2 with its own degrees of freedom, CR1, and CR1 in two
-directions."""
+"""Standard errors for rows in clusters: CR2 with its own degrees of freedom, and CR1 in one way or two."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -11,10 +10,11 @@ from fitline.data.cells.grouping import Grouping
 from fitline.data.source import Source
 from fitline.errors import FitlineError, listing, quoted
 from fitline.fitting.batch import FittedBatch
-from fitline.fitting.cluster_leverage import AMPLE_DF, MOST_STORED, Examined, examine_clusters
+from fitline.fitting.cluster_leverage import AMPLE_DF, Examined, examine_clusters
 from fitline.fitting.estimates import DEPENDENCE, Covariance
 from fitline.fitting.fit import Fit
 from fitline.fitting.groupings import cross_tabulate, value_indexes
+from fitline.fitting.lone_columns import orthogonal_to
 from fitline.formula.design import Term
 from fitline.numerics.absorb import Absorber
 from fitline.numerics.arrays import Floats, Ints
@@ -54,7 +54,7 @@ _Sums = tuple[tuple[GroupSums, ...], tuple[GroupSums, ...], tuple[tuple[_Owners,
 
 def _whole_factors(fit: Fit) -> list[Term]:
     """Terms that give each level of a factor its own mean."""
-    terms = (term for term in fit.design.terms if len(term.members) == len(term.factors) == 1)
+    terms = (term for term in fit.design.terms if term.is_factor)
     return [term for term in terms if fit.design.formula.intercept or not term.members[0].contrasts]
 
 
@@ -85,16 +85,14 @@ class Clustered:
         return cls(groupings)
 
     def meat(self, batch: FittedBatch) -> _Sums:
-        codes, pull = (
-            [batch.codes_of(grouping) for grouping in self.groupings],
-            batch.weighted(batch.residuals),
-        )
+        codes = [batch.codes_of(grouping) for grouping in self.groupings]
+        pull = batch.weighted(batch.residuals)
         if batch.fit.groups is not None:
             factors = [(batch.codes_of(grouping), grouping.count) for grouping in batch.fit.groups.groupings]
         else:
             members = [term.members[0] for term in _whole_factors(batch.fit)]
             factors = [(batch.design.codes(m.node, batch.values), m.width + m.contrasts) for m in members]
-        loads = Rows.of_columns(np.array([np.ones(batch.n), batch.weighted(batch.line_leverage)]))
+        loads = Rows.of(np.array([np.ones(batch.n), batch.weighted(batch.line_leverage)]).T)
         pairs = list(zip(codes, self.groupings, strict=True))
         return (
             tuple(GroupSums.of(batch.x, own, grouping.count, pull) for own, grouping in pairs),
@@ -107,10 +105,8 @@ class Clustered:
     ) -> tuple[Covariance, list[str]]:
         scores, loads, owners = meat
         nested = [[k for k, found in enumerate(own) if found.clusters is not None] for own in owners]
-        fewest, is_cr2 = (
-            min(g.count for g in self.groupings),
-            fit.spec.se == "cluster" and len(self.groupings) == 1,
-        )
+        fewest = min(g.count for g in self.groupings)
+        is_cr2 = fit.spec.se == "cluster" and len(self.groupings) == 1
         examined = [
             examine_clusters(
                 fit, source, grouping, own.matrix(), _basis(fit, inside), absorber, inside, is_cr2
@@ -126,15 +122,12 @@ class Clustered:
             scale = fewest / (fewest - 1) * (fit.n - 1) / (fit.df_residual + free)
             return _score_products(of, fit.solution.root, clusters) * scale
 
-        label, counts = (
-            listing(g.label for g in self.groupings[:2]),
-            listing(f"{g.count:,}" for g in self.groupings[:2]),
-        )
+        label = listing(g.label for g in self.groupings[:2])
+        counts = listing(f"{g.count:,}" for g in self.groupings[:2])
         words = cr1_description(label, counts, fewest - 1)
         covariance = Covariance(
             fit.covariance.variance, fewest - 1, None, str(fit.spec.se), words, DEPENDENCE, seen
         )
-        covariance = replace(covariance, untested=_in_one_cluster(fit, scores[:2], examined))
         if is_cr2 and examined[0].factors:
             rest = partial(cr1, scores[0], free=free if absorber else fit.rank - examined[0].columns)
             covariance = replace(covariance, description=f"clustered by {label} (CR2, {counts} clusters)")
@@ -148,6 +141,10 @@ class Clustered:
         elif fewest < _FEW_CLUSTERS:
             safer = "" if len(scores) > 1 else ' Leave out se="cr1" for CR2, which holds its level.'
             notes.append(f"With only {fewest} clusters, CR1 errors tend to be too small.{safer}")
+        if not is_cr2 and anywhere and not absorber:
+            notes.append(
+                "CR1 counts dummies that lie within clusters, which inflates it. Absorb them with |."
+            )
         return replace(covariance, meat=total), notes
 
 
@@ -176,31 +173,16 @@ def _basis(fit: Fit, nested: Sequence[int]) -> Floats | None:
     return fit.testable(np.flatnonzero(is_other).tolist())
 
 
-def _in_one_cluster(fit: Fit, scores: Sequence[GroupSums], examined: Sequence[Examined]) -> tuple[int, ...]:
-    """Dummies that lie in one cluster, for where there were too many to examine every cluster."""
-    is_lone = np.zeros(fit.design.width, bool)
-    for own, found in zip(scores, examined, strict=True):
-        if len(found.others) and own.dummies is not None:
-            is_lone |= np.bincount(own.dummies.indices, minlength=own.width) <= 1
-            is_lone[own.dense_at] = False
-    return tuple(np.flatnonzero(is_lone).tolist())
-
-
 def _seen(rank: int, examined: Sequence[Examined]) -> Floats | None:
     """A basis of the directions in which more than one cluster has a say."""
     seen = None
     for found in examined:
         own = found.basis
         if len(found.lone):
-            own = _orthogonal_to(found.lone) if own is None else own @ _orthogonal_to(found.lone)
+            own = orthogonal_to(found.lone) if own is None else own @ orthogonal_to(found.lone)
         if own is not None:
-            seen = own if seen is None else seen @ _orthogonal_to(seen - own @ (own.T @ seen))
+            seen = own if seen is None else seen @ orthogonal_to(seen - own @ (own.T @ seen))
     return None if seen is None or seen.shape[1] == rank else seen
-
-
-def _orthogonal_to(rows: Floats) -> Floats:
-    values, vectors = np.linalg.eigh(rows.T @ rows)
-    return np.asarray(vectors[:, values < 1e-10])
 
 
 def _cr2(
@@ -221,13 +203,12 @@ def _cr2(
         notes.append(
             "The absorbed effects that cross the clusters are too many for CR2, and count as in CR1."
         )
-    freedom, covariance = (
-        ClusterFreedom(found.factors, basis, len(found.others)),
-        replace(covariance, meat=meat),
-    )
+    freedom = ClusterFreedom(found.factors, basis, len(found.others))
+    covariance = replace(covariance, meat=meat)
     directions, own_df = fit.uncentred[:, :-1], np.full(fit.design.width, np.nan)
     tested = covariance.sees(directions) & fit.solution.kept
-    own_df[tested] = np.minimum(freedom.each(directions[tested]), covariance.df)
+    for own in (tested & fit.design.indicators[:-1], tested & ~fit.design.indicators[:-1]):  # a few are exact
+        own_df[own] = np.minimum(freedom.each(directions[own]), covariance.df)
     if few := [
         fit.design.names[j] for j in np.flatnonzero(own_df < _FEW_DF) if j >= fit.design.formula.intercept
     ]:
@@ -235,8 +216,7 @@ def _cr2(
             f"A few clusters carry most of the evidence on {listing(few, 4)} (under {_FEW_DF} df), "
             "so it is weak."
         )
-    kept = freedom if freedom.cells + basis.size <= MOST_STORED else None
-    return replace(covariance, freedom=kept, coefficient_df=own_df), notes
+    return replace(covariance, freedom=freedom, coefficient_df=own_df), notes
 
 
 def _without_negative_variance(meat: Floats, fit: Fit, seen: Floats | None) -> tuple[Floats, list[str]]:

@@ -11,6 +11,7 @@ from fitline.data.cells.grouping import Grouping
 from fitline.data.source import Source
 from fitline.fitting.batch import FittedBatch
 from fitline.fitting.fit import Fit
+from fitline.fitting.lone_columns import lone_directions
 from fitline.fitting.passes import over_batches
 from fitline.numerics import cr2
 from fitline.numerics.absorb import Absorber
@@ -19,7 +20,7 @@ from fitline.numerics.group_moments import GroupMoments
 
 # No test has fewer degrees of freedom than (1 - h) / h, where h is the greatest leverage of a cluster.
 AMPLE_DF = 200
-MOST_CELLS, MOST_STORED = 12_000_000, 200_000
+MOST_CELLS = 12_000_000
 
 
 @dataclass(frozen=True)
@@ -96,6 +97,9 @@ def examine_clusters(
             cr2.from_rows, cr2.stacked_by_cluster(np.concatenate(found.codes), np.concatenate(found.rows))
         )
     factors, lone = zip(*(cr2.set_apart_lone(own) for own, _ in pairs), strict=True)
+    if extra is None or affordable < heavy:  # then what one cluster determines may have been missed
+        plain = lone_directions(fit, source, grouping)
+        lone += (np.pad(plain if basis is None else plain @ basis, ((0, 0), (0, width - 1 - columns))),)
     left_out = absorber.rank - absorber.among(nested).rank if absorber and extra is None else 0
     residuals, inflation = [own for _, own in pairs], 1 + left_out / fit.df_residual
     return Examined(basis, columns, np.concatenate(lone)[:, :columns], others, factors, residuals, inflation)

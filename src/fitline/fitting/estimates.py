@@ -210,7 +210,7 @@ class Estimates:
             or not np.isfinite(covariance).all()
         ):
             return math.nan
-        size = max(covariance.diagonal().max(), self.covariance.variance)
+        size = max(covariance.diagonal().max(), self.covariance.variance) or 1.0
         kept, root = independent_factor(covariance / size, 1e-11)
         # A sandwich may not support so many restrictions.
         return float(((effects @ root) ** 2).sum() / size) if kept.all() else math.nan

@@ -46,10 +46,8 @@ def fit_model(spec: Spec, source: Source, *, scale_on_used_rows: bool = False) -
     elif sandwich or design.transform.curved or fit.n * design.width <= LEVERAGE_CELLS:
         fit = with_variance_model(fit, source) if sandwich and not fit.perfect else fit
         fit = with_residual_pass(fit, sandwich, source, absorber)
+    fit = replace(fit, derivation=derivation_of(source, design.variables), excluded=source.whole.excluded)
     read = source.notes(list(design.variables))
-    prepared = [note for note in read if note.kind != "reading"]
-    notes = (*prepared, *fit_notes(fit, sandwich is not None))
+    first = [*(note for note in read if note.kind != "reading"), *fit_notes(fit, sandwich is not None)]
     fit = without_tests_between_levels(fit)
-    notes += (*fit.notes, *of_kind("reading", read))
-    derivation, excluded = derivation_of(source, design.variables), source.whole.excluded
-    return replace(fit, notes=notes, derivation=derivation, excluded=excluded)
+    return replace(fit, notes=(*first, *fit.notes, *of_kind("reading", read)))

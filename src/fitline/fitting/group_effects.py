@@ -112,8 +112,9 @@ class Placement:
 
     def within(self, rows: Rows) -> Rows:
         """X or [X y], less the groups' parts."""
-        columns = np.array(rows.expanded().T, order="C") if rows.factors else rows.centred
-        return Rows.of_columns(np.subtract(columns, self.parts.T[: rows.width], order="C"))
+        return Rows.of_columns(
+            ((rows.expanded() if rows.factors else rows.by_row) - self.parts[:, : rows.width]).T
+        )
 
     @cached_property
     def directions(self) -> Floats:

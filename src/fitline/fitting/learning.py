@@ -103,7 +103,7 @@ def learn_design(
 
     if design.width > MOST_COLUMNS:
         widest = max(design.terms, key=lambda term: term.width)
-        if len(widest.members) == 1 and widest.factors:
+        if widest.is_factor:
             raise _too_wide(formula, widest.members[0].node, f"{widest.width:,} of them")
         raise too_many_columns(f"{widest.label} alone has {widest.width:,}. Use fewer levels or interactions")
     return design.centred(np.zeros(design.width + 1), np.ones(design.width + 1)), notes

@@ -66,18 +66,18 @@ def least_squares(
         )
     df = tally.n - len(solution.effects)
     estimates = design, moments.gram, solution, Covariance(ratio(solution.rss, df), df), spec.level
-    branches, bound = (
-        design.transform.branches(tally.span(RESPONSE)),
-        _leverage_bound(design, moments, tally.n),
-    )
+    branches = design.transform.branches(tally.span(RESPONSE))
+    bound = _leverage_bound(design, moments, tally.n)
     return Fit(*estimates, spec, tally, LeastSquares(), branches, bound, notes=tuple(prepared.notes))
 
 
 def large_factor(design: Design) -> Term | None:
     """A factor with most of the columns, which is then quicker to eliminate than to solve for."""
-    widest = max(design.terms, key=lambda term: term.width) if design.width > LARGE_FACTOR else None
-    is_alone = widest and len(widest.members) == len(widest.factors) == 1 and 2 * widest.width > design.width
-    return widest if widest and is_alone and design.formula.intercept == widest.members[0].contrasts else None
+    if design.width <= LARGE_FACTOR or design.formula.groups:
+        return None
+    widest = max(design.terms, key=lambda term: term.width)
+    spans_constant = design.formula.intercept == widest.members[0].contrasts
+    return widest if widest.is_factor and spans_constant and 2 * widest.width > design.width else None
 
 
 def confirm_unchanged(fit: Fit, source: Source) -> None:

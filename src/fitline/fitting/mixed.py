@@ -132,14 +132,12 @@ def _check_identified(pooled: Fit, grouping: Grouping, slopes: Sequence[Design],
 def _group_sums(grouping: Grouping, slopes: Sequence[Design], batch: FittedBatch) -> tuple[GroupSums, ...]:
     """Of [X y Z] times each column of Z."""
     z, codes = varying_columns(slopes, batch.selection), grouping.code(batch.selection.columns)
-    rows = batch.design.rows(batch.selection, response=True).with_columns(z.T)
+    rows = batch.xy.with_columns(z.T)
     return tuple(GroupSums.of(rows, codes, grouping.count, column * batch.weights) for column in z)
 
 
 def _within_moments(basis: Floats, batch: FittedBatch) -> Moments:
-    assert batch.placement is not None
-    rows = batch.placement.within(batch.design.rows(batch.selection, response=True))
-    return fast_moments(Rows.of(rows.dot(basis)), batch.selection.weights)
+    return fast_moments(Rows.of(batch.xy.dot(basis)), batch.selection.weights)
 
 
 def _whitening(slopes: Sequence[Design], products: Floats) -> tuple[Floats, Mask]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from fitline.errors import counted, listing, quoted
 from fitline.fitting.fit import Fit
+from fitline.fitting.least_squares import large_factor
 from fitline.fitting.methods import Absorbing, Mixed
 from fitline.formula.nodes import Name, label
 from fitline.results.notes import Note, noted
@@ -63,6 +64,17 @@ def fit_notes(fit: Fit, has_sandwich: bool) -> Iterator[Note]:
     if isinstance(response, Name) and design.variables[response.name].scale == "ordinal":
         yield Note(
             "coding", f"{response.name} is ordinal; as the response, its codes are taken as equally spaced."
+        )
+    if factor := large_factor(design):
+        absorbed = design.formula.absorbing(factor.members[0].node)
+        yield Note(
+            "method", f"For the same slopes without a row for each level of {factor.label}: {absorbed}"
+        )
+    if design.formula.groups and fit.has_lagged_response:
+        yield Note(
+            "caution",
+            "Beside the effects of units, a lagged response biases the coefficients unless the periods "
+            "are many (Nickell's bias).",
         )
     if isinstance(fit.method, Mixed):
         yield from noted("caution", _random_notes(fit, fit.method))

@@ -22,8 +22,8 @@ def merged(a: Any, b: Any) -> Any:
 def _over_chunk(
     fit: Fit, summarise: Callable[[FittedBatch], T], merge: Merge[T], width: int, chunk: Chunk
 ) -> T | None:
-    found = [summarise(batch) for batch in fit.in_chunk(chunk).runs(max(_BATCH_CELLS // width, 1))]
-    return reduce(merge, found) if found else None
+    batch = fit.in_chunk(chunk)
+    return reduce(merge, map(summarise, batch.runs(max(_BATCH_CELLS // width, 1)))) if batch.n else None
 
 
 def over_batches(

@@ -34,10 +34,8 @@ def variance_components(fit: "Fit") -> Record:
     assert groups is not None and groups.roots[0] is not None
     names, label = random_terms(groups), groups.groupings[0].label
     root = _from_working(groups) @ groups.roots[0][-1] * fit.sigma
-    sds, block_of = (
-        np.hypot.reduce(np.abs(root), axis=1),
-        [k for k, b in enumerate(groups.slopes) for _ in b.names],
-    )
+    sds = np.hypot.reduce(np.abs(root), axis=1)
+    block_of = [k for k, b in enumerate(groups.slopes) for _ in b.names]
     rows = [{"group": label, "term": name, "sd": sd} for name, sd in zip(names, sds.tolist(), strict=True)]
     found: Record = {"random": [*rows, {"group": "Residual", "term": None, "sd": fit.sigma}]}
     if names == [INTERCEPT]:

@@ -15,6 +15,7 @@ from fitline.fitting.fit import Fit
 from fitline.fitting.passes import merged, over_batches
 from fitline.fitting.sampling import draw_sample
 from fitline.fitting.sandwich import Sandwich, has_no_residual
+from fitline.fitting.series_errors import ByPeriod
 from fitline.fitting.variance_model import fit_variance_model
 from fitline.numerics.absorb import Absorber
 from fitline.numerics.arrays import Floats
@@ -32,6 +33,7 @@ class _Sums:
     meat: Any
     ends: tuple[float, float]  # the first and last value of order=, where it matters
     in_order: bool
+    repeats: bool  # two neighbours have the same time
 
     def merge(self, other: "_Sums") -> "_Sums":
         return _Sums(
@@ -40,13 +42,14 @@ class _Sums:
             self.shape and other.shape and self.shape.merge(other.shape),
             merged(self.meat, other.meat),
             (self.ends[0], other.ends[1]),
-            self.in_order and other.in_order and self.ends[1] <= other.ends[0],
+            self.in_order and other.in_order and not self.ends[1] > other.ends[0],
+            self.repeats or other.repeats or self.ends[1] == other.ends[0],
         )
 
 
 def _sum(sandwich: Sandwich | None, batch: FittedBatch) -> _Sums:
     fit, shape = batch.fit, None
-    times: Floats = np.zeros(1)
+    times: Floats = np.full(1, np.nan)
     if fit.design.transform.curved:
         scaled = (
             0 * batch.residuals
@@ -58,15 +61,19 @@ def _sum(sandwich: Sandwich | None, batch: FittedBatch) -> _Sums:
         times = ordering_values(batch.selection.columns[order], fit.design.variables[order])
     meat = sandwich.meat(batch) if sandwich and not fit.perfect else None
     lone = int(has_no_residual(batch).sum()) if sandwich and sandwich.leverage_power is not None else 0
-    in_order = bool((np.diff(times) >= 0).all())
-    return _Sums(float(batch.line_leverage.max()), lone, shape, meat, (times[0], times[-1]), in_order)
+    in_order, repeats = bool((np.diff(times) >= 0).all()), bool((np.diff(times) == 0).any())
+    return _Sums(
+        float(batch.line_leverage.max()), lone, shape, meat, (times[0], times[-1]), in_order, repeats
+    )
 
 
 def with_residual_pass(fit: Fit, sandwich: Sandwich | None, source: Source, absorber: Absorber | None) -> Fit:
     sums = over_batches(fit, source, partial(_sum, sandwich))
-    if not sums.in_order:
+    if not sums.in_order and not sums.repeats:
         with np.errstate(all="ignore"):
             sums = _sum(sandwich, draw_sample(fit, source, size=fit.n))
+    if sums.repeats:
+        return with_residual_pass(fit, ByPeriod.of_times(fit, source), source, absorber)
     # A new group's rows have more leverage than any that were fitted, and are no extrapolation for that.
     most_leverage = np.inf if fit.design.formula.random else sums.most_leverage
     fit = replace(fit, most_leverage=most_leverage, residual_shape=sums.shape and sums.shape.compressed())

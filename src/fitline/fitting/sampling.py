@@ -24,7 +24,7 @@ from fitline.numerics.arrays import Floats, Ints, Mask
 
 SAMPLE_ROWS = 20_000
 _RUN = 20  # neighbours are sampled together, so that serial correlation can be seen
-_EXTREMES, _ROWS_FROM_EACH = 25, 100
+_EXTREMES, _ROWS_FROM_EACH, _FEWEST_GROUPS = 25, 100, 30
 _SEED = 1805
 
 
@@ -90,11 +90,13 @@ def _some_groups(fit: Fit, size: int) -> Mask | None:
     """Groups of about so many rows in all, where a sample of rows would have too few from each."""
     if fit.groups is None or len(counts := fit.groups.counts[fit.groups.main]) * _ROWS_FROM_EACH <= size:
         return None
+    if counts.mean() * _FEWEST_GROUPS > size:
+        return None
     run = int(np.clip(size / counts.mean() / 40, 1, _RUN))  # the groups may be periods
     starts = np.random.default_rng(_SEED).permutation(-(-len(counts) // run)) * run
     order = (starts[:, None] + np.arange(run)).ravel()
     order = order[order < len(counts)]
-    order = order[counts[order] <= size / 2]
+    order = order[counts[order] <= size / 4]
     chosen = np.zeros(len(counts), bool)
     chosen[order[np.cumsum(counts[order]) <= size]] = True
     return chosen
@@ -117,10 +119,8 @@ def draw_sample(
     design, names, total = fit.design, list(fit.design.variables), fit.tally.rows
     if source.has_frequencies and fit.n < total:  # the dropped rows may stand for nearly every case
         inputs = {name: source.key(name) for name in names}
-        source, total = (
-            source.with_step(Step("condition", Variable(""), "", inputs, partial(_is_used, fit))),
-            fit.n,
-        )
+        source = source.with_step(Step("condition", Variable(""), "", inputs, partial(_is_used, fit)))
+        total = fit.n
         count(source)
     size, run = size or sample_size(fit), 1 if source.has_frequencies else _RUN
     timing = [] if source.has_frequencies else [name for name in (fit.spec.order, fit.spec.panel) if name]

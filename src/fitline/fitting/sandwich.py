@@ -74,8 +74,10 @@ def sandwich_of(fit: Fit, source: Source) -> Sandwich | None:
     match spec.se:
         case "cluster" | "cr1":
             return Clustered.learn(fit, source)
-        case "hac" if spec.lags is None or spec.panel is not None:
-            return ByPeriod.learn(fit, source)
+        case "hac" if spec.panel is not None:
+            return ByPeriod.of_times(fit, source)
+        case "hac" if spec.lags is None:
+            return ByPeriod.of_rows(fit)
         case "hac" if spec.lags is not None:
             if spec.lags >= fit.n:
                 raise FitlineError(f"lags must be fewer than the {fit.n:,} rows used, not {spec.lags:,}.")

@@ -13,8 +13,9 @@ from fitline.fitting.batch import FittedBatch
 from fitline.fitting.estimates import DEPENDENCE, Covariance
 from fitline.fitting.fit import Fit
 from fitline.fitting.groupings import value_indexes
+from fitline.fitting.lone_columns import lone_directions, orthogonal_to
 from fitline.numerics.absorb import Absorber
-from fitline.numerics.arrays import Floats, Ints
+from fitline.numerics.arrays import Ints
 from fitline.numerics.cosines import FEWEST_PERIODS, Cosines, cosine_count
 from fitline.numerics.group_moments import GroupMoments
 from fitline.numerics.group_sums import GroupSums
@@ -22,7 +23,7 @@ from fitline.numerics.rows import Rows
 from fitline.numerics.serial import LongRun
 
 _MOST_SPANS = 2000  # of neighbouring periods, whose scores are summed; the cosines are far longer
-_MOST_CORRECTED_COLUMNS, _MOST_PRODUCTS = 60, 2e9
+MOST_COSINE_COLUMNS, _MOST_PRODUCTS = 200, 12_000_000
 _FEW_PERIODS = 30
 
 
@@ -57,20 +58,21 @@ _Sums = tuple[GroupSums, GroupSums, GroupMoments | None]  # by span: the scores,
 
 @dataclass(frozen=True)
 class ByPeriod:
-    """From the scores summed by period, which allows for any correlation between a panel's units at one
-    time."""
+    """From the scores summed by period, which allows for any correlation between the rows of one time."""
 
     lags: int | None  # None for cosines
-    times: Grouping | None  # of a panel; in one series each row is a period
+    times: Grouping | None  # where they repeat; else each row is a period
     ranks: Ints  # of those times
     periods: int
     leverage_power = 0
 
     @classmethod
-    def learn(cls, fit: Fit, source: Source) -> "ByPeriod":
-        order = fit.spec.order
-        if fit.spec.panel is None or order is None:
-            return cls(None, None, np.empty(0, np.intp), fit.tally.rows)
+    def of_rows(cls, fit: Fit) -> "ByPeriod":
+        return cls(None, None, np.empty(0, np.intp), fit.tally.rows)
+
+    @classmethod
+    def of_times(cls, fit: Fit, source: Source) -> "ByPeriod":
+        order = str(fit.spec.order)
         index = value_indexes(fit.design, source, [order])[order]
         ranks = np.argsort(np.argsort(ordering_values(index.values, fit.design.variables[order])))
         return cls(fit.spec.lags, Grouping((order,), (index,)), ranks, len(ranks))
@@ -80,52 +82,67 @@ class ByPeriod:
         return self.times is None
 
     def meat(self, batch: FittedBatch) -> _Sums:
-        fit, step = batch.fit, 1 if self.lags is not None else -(-self.periods // _MOST_SPANS)
+        fit, step, products = batch.fit, 1, None
+        if self.lags is None:
+            if fit.rank > MOST_COSINE_COLUMNS:
+                raise FitlineError(
+                    f'se="hac" is limited to {MOST_COSINE_COLUMNS} coefficients, but there are {fit.rank:,}. '
+                    "Absorb the largest factor, as in y ~ x | g, or pass lags= for Newey-West errors."
+                )
+            step = -(-self.periods // min(_MOST_SPANS, _MOST_PRODUCTS // fit.rank**2))
         codes = (batch.place if self.times is None else self.ranks[batch.codes_of(self.times)]) // step
-        count, products = -(-self.periods // step), None
-        if (
-            self.lags is None
-            and fit.rank <= _MOST_CORRECTED_COLUMNS
-            and fit.n * fit.rank**2 <= _MOST_PRODUCTS
-        ):
+        count = -(-self.periods // step)
+        if self.lags is None:
             columns = list(np.ascontiguousarray(batch.x.dot(fit.solution.root).T))
             products = GroupMoments.of(columns, batch.selection.weights, codes, count, centred=False)
-        scores = GroupSums.of(batch.x, codes, count, batch.weights * batch.residuals)
+        scores = GroupSums.of(batch.x, codes, count, batch.weighted(batch.residuals))
         return scores, GroupSums.of(Rows.of_columns(np.ones((1, batch.n))), codes, count), products
 
     def covariance(
         self, meat: _Sums, fit: Fit, source: Source, absorber: Absorber | None
     ) -> tuple[Covariance, list[str]]:
-        rows = meat[1].matrix()[:, 0]
+        sums, rows, products = meat[0], meat[1].matrix()[:, 0], meat[2]
         used, periods = np.flatnonzero(rows), self.periods if self.times else fit.n
-        scores, order = meat[0].dot(fit.solution.root, used), fit.spec.order
         if periods < (FEWEST_PERIODS if self.lags is None else max(self.lags + 1, 2)):
-            instead = f" Pass cluster={fit.spec.panel!r} instead." if self.times else ""
+            instead = " Cluster by the units instead." if self.times else ""
             raise FitlineError(
                 f"{counted(periods, 'period')} are too few for these standard errors.{instead}"
             )
-        covariance = Covariance(fit.covariance.variance, periods - 1, None, "hac", "", DEPENDENCE)
-        if self.lags is not None:
-            total: Floats = LongRun.of(scores, self.lags).total * fit.n / fit.df_residual
-            words = f"Driscoll-Kraay with {counted(self.lags, 'lag')}, over {periods:,} periods of {order}"
-            few = f"With only {periods} periods these errors tend to be too small. Leave out lags."
-            return replace(covariance, meat=total, description=words), [few] if periods < _FEW_PERIODS else []
-        count = cosine_count(scores, periods)
+        scores, notes = sums.dot(fit.solution.root, used), []
         over = (
-            f"summed over {fit.spec.panel} in {periods:,} periods of {order}"
+            f"over {periods:,} periods of {fit.spec.order}"
             if self.times
-            else f"rows {_ordering(order)}"
+            else f"rows {_ordering(fit.spec.order)}"
         )
+        if self.times and fit.spec.panel is None:
+            notes.append(
+                f"Rows with the same {fit.spec.order} make one period. Name their units with panel=, "
+                "for the checks."
+            )
+        covariance = Covariance(fit.covariance.variance, periods - 1, None, "hac", "", DEPENDENCE)
+        lone = lone_directions(fit, source, self.times) if self.times else np.empty((0, fit.rank))
+        if products is None:
+            assert self.lags is not None
+            if periods < _FEW_PERIODS:
+                notes.append(
+                    f'With only {periods} periods these errors are too small. Pass se="hac" in place of lags.'
+                )
+            return replace(
+                covariance,
+                meat=LongRun.of(scores, self.lags).total * fit.n / fit.df_residual,
+                description=f"Driscoll-Kraay with {counted(self.lags, 'lag')}, {over}",
+                seen=orthogonal_to(lone) if len(lone) else None,
+            ), notes
+        count = cosine_count(scores, periods)
         cosines = Cosines.of(count, np.ones(len(used)) if self.times else rows[used])
-        own_df: Floats = np.full(fit.design.width, float(count))
-        total, seen = cosines.meat(scores), None
-        if meat[2] is None:
-            total *= fit.n / fit.df_residual
-        else:
-            products = np.moveaxis(meat[2].products, -1, 0)[used]
-            total, own_df, seen = cosines.unbiased(total, products, fit.uncentred[:, :-1])
-            total *= (fit.n - fit.rank) / fit.df_residual  # for absorbed effects
-        words = f"HAC with {count} equal-weighted cosines, {over}"
+        total, own_df, blind = cosines.sandwich(
+            scores, np.moveaxis(products.products, -1, 0)[used], fit.uncentred[:, :-1]
+        )
         return replace(
-            covariance, df=count, meat=total, description=words, seen=seen, coefficient_df=own_df
-        ), []
+            covariance,
+            df=count,
+            meat=total * (fit.n - fit.rank) / fit.df_residual,  # for absorbed effects
+            description=f"HAC with {count} equal-weighted cosines, {over}",
+            seen=orthogonal_to(np.vstack([lone, blind])) if len(lone) + len(blind) else None,
+            coefficient_df=own_df,
+        ), notes

@@ -16,7 +16,7 @@ from fitline.results.notes import Note
 
 def _constant_within(fit: Fit, factor: Term) -> Mask:
     """The columns of X that are a combination of the factor's dummies and the intercept, and not constant."""
-    null = fit.solution.null * np.where(fit.basis.norms > 0, fit.basis.norms, 0.0)[:, None]
+    null = fit.solution.null * fit.basis.norms[:, None]
     null = null[:, null.any(axis=0)]
     null /= np.abs(null).max(axis=0)
     is_own = np.arange(fit.design.width) < fit.design.formula.intercept
@@ -36,16 +36,14 @@ def without_tests_between_levels(fit: Fit) -> Fit:
     design = fit.design
     if fit.rank == design.width:
         return fit
-    untested, notes = list(fit.covariance.untested), []
-    for factor in (term for term in design.terms if len(term.members) == len(term.factors) == 1):
+    untested, notes = [], []
+    for factor in (term for term in design.terms if term.is_factor):
         is_constant, levels = _constant_within(fit, factor), factor.width + factor.members[0].contrasts
         coarser = [term for term in design.terms if term.width < levels - 1 and is_constant[term.span].all()]
         if coarser:
             untested += [j for term in coarser for j in range(term.start, term.start + term.width)]
-            name, group = (
-                listing(term.label for term in coarser),
-                spell(factor_operand(factor.members[0].node)),
-            )
+            name = listing(term.label for term in coarser)
+            group = spell(factor_operand(factor.members[0].node))
             notes.append(
                 Note(
                     "aliasing",

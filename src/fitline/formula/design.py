@@ -69,6 +69,11 @@ class Term:
     def factors(self) -> list[Member]:
         return [member for member in self.members if member.levels is not None]
 
+    @property
+    def is_factor(self) -> bool:
+        """A factor on its own."""
+        return len(self.members) == len(self.factors) == 1
+
     def names(self) -> list[str]:
         return [
             ":".join(parts[::-1]) for parts in product(*(member.names() for member in self.members[::-1]))

@@ -31,12 +31,10 @@ T = TypeVar("T")
 _BINDING = {"|": 1, "&": 2, "+": 5, "-": 5, "*": 6, "/": 6, "%in%": 7, "%%": 7, ":": 8, "^": 10}
 _BINDING |= dict.fromkeys(COMPARISONS, 4)
 _PREFIX_BINDING = {"!": 3, "+": 9, "-": 9}
-_TRUE, _FALSE, _PI, _NA = (
-    Number(1.0, "TRUE"),
-    Number(0.0, "FALSE"),
-    Number(math.pi, "pi"),
-    Number(math.nan, "NA"),
-)
+_TRUE = Number(1.0, "TRUE")
+_FALSE = Number(0.0, "FALSE")
+_PI = Number(math.pi, "pi")
+_NA = Number(math.nan, "NA")
 # A column of exactly that name comes first.
 _CONSTANTS = {"True": _TRUE, "False": _FALSE, "pi": _PI, "np.pi": _PI, "NA": _NA, "np.nan": _NA}
 _CONSTANTS |= dict.fromkeys(("Inf", "np.inf"), Number(math.inf, "Inf"))

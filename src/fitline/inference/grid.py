@@ -168,6 +168,10 @@ class Grid:
         for spelling in (label, lambda node: " and ".join(columns_of(node))):
             if found := [node for node in nodes if folded(spelling(node)).replace(" ", "") == key]:
                 return self._free(next((node for node in found if spelling(node) == name), found[0]))
+        if key in (folded(column).replace(" ", "") for column in design.formula.group_columns):
+            raise FitlineError(
+                f"{quoted(name)} names the model's groups. To compare its levels, make it an ordinary factor."
+            )
         advice = suggestion(str(name), [*map(label, nodes)], "predictors")
         raise FitlineError(f"The model has no predictor {quoted(name)}. {advice}")
 

@@ -1,5 +1,6 @@
 """F tests of linear hypotheses written with the names of coefficients."""
 
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -59,6 +60,13 @@ def linear_hypothesis(fit: Estimates, hypothesis: str | Sequence[str]) -> Hypoth
         raise FitlineError("These equations contradict each other.")
     test = fit.f_test(fit.wald(projected / sizes[:df], right[:df].T), df, right[:df].T)
     notes = fit.covariance.notes()
+    if math.isnan(test["statistic"]):
+        notes.append(
+            Note(
+                "undefined",
+                "These standard errors cannot support this test: too few clusters or periods bear on it.",
+            )
+        )
     if df < len(labels):
         notes.append(Note("method", "Some equations follow from the others, and are counted once."))
     records = [

@@ -158,6 +158,13 @@ def inverse(fit: Fit, y: float, at: Mapping[str, Any] | None) -> Inverse:
         )
     if math.isinf(best["conf_low"]) or math.isinf(best["conf_high"]):
         notes.append(f"The interval is unbounded: the slope is too uncertain to pin {name} down.")
+    if design.formula.random and fit.groups:
+        named = {k: pl.Series([v]) if isinstance(v, str) else np.array([v]) for k, v in fixed.items()}
+        if (
+            not set(design.formula.group_columns) <= named.keys()
+            or fit.groups.groupings[0].code(named)[0] < 0
+        ):
+            notes.append("This is for a new group, since at= names none that was in the data.")
     if best["extrapolated"]:
         notes.append(
             "The estimate is extrapolated: "

@@ -45,6 +45,7 @@ class Band:
     half_width: Floats
     row_error: Floats  # the SD of one observation about the centre
     leverage: Floats
+    is_new: Mask | bool  # its group was not in the data
 
 
 def undoes_transform(fit: Fit, request: Request) -> bool:
@@ -131,10 +132,8 @@ def _line(batch: FittedBatch, quickly: bool) -> tuple[Floats, Any]:
         if covariance.seen is None:
             variances.append(fit.standard_errors(directions) ** 2)
         else:  # the classical variance stands in where the sandwich is blind, as for a cluster's own effect
-            unseen, directions = (
-                covariance.unseen(directions),
-                directions @ covariance.seen @ covariance.seen.T,
-            )
+            unseen = covariance.unseen(directions)
+            directions = directions @ covariance.seen @ covariance.seen.T
             variances.append(
                 np.nan_to_num(fit.standard_errors(directions) ** 2) + unseen.clip(0) * covariance.variance
             )
@@ -156,21 +155,23 @@ def band(
     with np.errstate(divide="ignore", invalid="ignore"):
         of_line, of_row = [_line(batch, is_slow)], [(fit.variances(x) / weights, error_df)]
         if (placed := batch.placement) is not None:
-            own, centre = (
-                placed.unit_leverage * covariance.variance,
-                np.where(placed.is_linked, centre, np.nan),
-            )
+            own = placed.unit_leverage * covariance.variance
+            centre = np.where(placed.is_linked, centre, np.nan)
             of_line.append((own * ~placed.is_new, error_df))
             of_row.append((own * placed.is_new, max(placed.effects.groupings[0].count - 1, 1)))
         parts = of_line + of_row if for_row else of_line
         variance, df = sum(part for part, _ in parts), covariance.df
         if covariance.has_own_df:  # Welch's; to five digits, since each distinct value costs a quantile
             df = np.exp(np.round(np.log(variance**2 / sum(part**2 / own_df for part, own_df in parts)), 5))  # type: ignore[assignment]
-        half, row_error = (
-            t_critical(request.level, df) * np.sqrt(variance),
-            np.sqrt(sum(part for part, _ in of_row)),
-        )
-    return Band(centre, half * fit.y_unit, row_error * fit.y_unit, batch.line_leverage)
+        half = t_critical(request.level, df) * np.sqrt(variance)
+        row_error = np.sqrt(sum(part for part, _ in of_row))
+    return Band(
+        centre,
+        half * fit.y_unit,
+        row_error * fit.y_unit,
+        batch.line_leverage,
+        placed is not None and placed.is_new,
+    )
 
 
 def _estimable(fit: Fit, x: Rows) -> Mask:
@@ -205,17 +206,18 @@ def predict_rows(
             low, high = fit.tally.span(name)
             slack = 1e-15 * max(abs(low), abs(high))
             outside |= (column < low - slack) | (column > high + slack)
-    return out | {"extrapolated": outside.astype(float)}
+    return out | {"extrapolated": outside.astype(float), "new_group": found.is_new + np.zeros(selection.n)}
 
 
 def _frame(
     fit: Fit, request: Request, size: int, kept: np.ndarray, values: dict[str, Floats]
 ) -> pl.DataFrame:
     has_mean = fit.design.transform.curved and undoes_transform(fit, request)
-    names = ["fit", "lower", "upper", "extrapolated", *(["mean"] if has_mean else [])]
+    flags = ["extrapolated", *(["new_group"] if fit.design.formula.random else [])]
+    names = ["fit", "lower", "upper", *flags, *(["mean"] if has_mean else [])]
     columns = np.full((len(names), size), np.nan)
     for column, name in zip(columns, names, strict=True):
         column[kept] = values.get(name, np.nan)
     return pl.DataFrame(dict(zip(names, columns, strict=True)), nan_to_null=True).cast(
-        {"extrapolated": pl.Boolean}
+        dict.fromkeys(flags, pl.Boolean)
     )

@@ -32,20 +32,13 @@ class Cosines:
         middles = (np.cumsum(lengths) - lengths / 2) / lengths.sum()
         return cls(np.sqrt(2) * np.cos(np.pi * np.arange(1, count + 1)[:, None] * middles))
 
-    def meat(self, scores: Floats) -> Floats:
-        transforms = self.waves @ scores
-        return np.asarray(transforms.T @ transforms / len(transforms))
-
-    def unbiased(
-        self, meat: Floats, products: Floats, directions: Floats
-    ) -> tuple[Floats, Floats, Floats | None]:
+    def sandwich(self, scores: Floats, products: Floats, directions: Floats) -> tuple[Floats, Floats, Floats]:
         """A trend or a step takes up the very waves that the errors are measured by. So, as Bell and
         McCaffrey do for clusters, scale the meat to be unbiased under independent errors, and take
         Satterthwaite's degrees of freedom for `directions` (k, r). `products` is each span's Q'Q, (spans, r,
         r).
 
-        Gives the meat, those degrees of freedom, and a basis of the directions that can be measured, if not
-        all.
+        Gives the meat, those degrees of freedom, and the directions (m, r) that cannot be measured.
         """
         taken = np.tensordot(self.waves, products, 1)
         expected = np.tensordot((self.waves**2).mean(axis=0), products, 1) - (taken @ taken).mean(axis=0)
@@ -57,4 +50,9 @@ class Cosines:
             lost = taken @ direction
             form = self.waves * (products @ direction @ direction) @ self.waves.T - lost @ lost.T
             df[k] = np.trace(form) ** 2 / (form**2).sum() if form.any() else np.nan
-        return scale @ meat @ scale, np.maximum(df, 1.0), None if len(seen.T) == len(seen) else seen
+        transforms = self.waves @ scores @ scale
+        return (
+            transforms.T @ transforms / len(transforms),
+            np.maximum(df, 1.0),
+            vectors[:, values <= 1e-8].T,
+        )

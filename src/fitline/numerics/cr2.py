@@ -13,7 +13,7 @@ import numpy as np
 from fitline.numerics.arrays import Floats, Ints
 
 _AT_ONE = 1 - 1e-8  # an eigenvalue past this is a direction that its cluster alone determines
-_BATCH_CELLS = 1 << 22
+_BATCH_CELLS, _FEW_DIRECTIONS, _PROBES = 1 << 22, 100, 32
 
 
 def stacked_by_cluster(codes: Ints, rows: Floats) -> Iterator[Floats]:
@@ -59,6 +59,21 @@ def adjusted_scores(factors: Floats, residuals: Floats) -> Floats:
     return np.asarray(np.einsum("gmr,gm->gr", factors, residuals / np.sqrt(1 - _eigenvalues(factors))))
 
 
+def _across_clusters(u: Floats, are_many: bool) -> Floats:
+    """The sum of squares of U U' off its diagonal, for each U of (k, clusters, r).
+
+    For many large ones it is estimated from seeded random signs (Hutchinson 1990).
+    """
+    diagonal = np.einsum("kgr,kgr->kg", u, u)
+    if are_many and min(u.shape[1:]) > 6 * _PROBES:
+        signs = np.random.default_rng(0).choice([-1.0, 1.0], (u.shape[1], _PROBES))
+        return np.asarray(
+            ((u @ (u.mT @ signs) - diagonal[..., None] * signs) ** 2).sum(axis=(1, 2)) / _PROBES
+        )
+    products = u @ u.mT if u.shape[1] < u.shape[2] else u.mT @ u
+    return np.asarray(np.maximum((products**2).sum(axis=(1, 2)) - (diagonal**2).sum(axis=1), 0.0))
+
+
 @dataclass(frozen=True)
 class ClusterFreedom:
     """The sandwich's variance of a combination c is a quadratic form in the errors, with the matrix
@@ -84,21 +99,20 @@ class ClusterFreedom:
 
     def each(self, directions: Floats) -> Floats:
         """Satterthwaite's, tr(P)² / tr(P²), for each row of `directions` (k, r)."""
-        step, found = max(1, _BATCH_CELLS // sum(stack[:, 0].size for stack in self.stacks)), []
+        step = max(1, _BATCH_CELLS // sum(stack[:, 0].size for stack in self.stacks))
+        found = [np.empty(0)]
         for start in range(0, len(directions), step):
             own = directions[start : start + step] @ self.basis
             u, along = self._parts(own)
-            shares, u = (
-                np.concatenate([(t * t).sum(axis=1) for t in along]),
-                np.ascontiguousarray(u.swapaxes(0, 1)),
+            shares = np.concatenate([(t * t).sum(axis=1) for t in along])
+            across = _across_clusters(
+                np.ascontiguousarray(u.swapaxes(0, 1)), len(directions) > _FEW_DIRECTIONS
             )
-            products = u @ u.mT if u.shape[1] < u.shape[2] else u.mT @ u
-            across = (products**2).sum(axis=(1, 2)) - (np.einsum("kgr,kgr->kg", u, u) ** 2).sum(axis=1)
             total = (own**2).sum(axis=1) if self.others else shares.sum(axis=0)
             rest = (total - shares.sum(axis=0)) ** 2 / max(self.others, 1)
             with np.errstate(invalid="ignore", divide="ignore"):
-                found.append(total**2 / ((shares**2).sum(axis=0) + np.maximum(across, 0.0) + rest))
-        return np.asarray(np.maximum(np.concatenate([np.empty(0), *found]), 1.0))
+                found.append(total**2 / ((shares**2).sum(axis=0) + across + rest))
+        return np.asarray(np.maximum(np.concatenate(found), 1.0))
 
     def wishart(self, directions: Floats) -> float | None:
         """The degrees of freedom of the Wishart that matches the sandwich along orthonormal `directions`

@@ -43,10 +43,8 @@ class GroupMoments:
         if centred:
             means[:] = [sums(c if weights is None else c * weights) for c in columns] / np.where(n, weight, 1)
             columns = [column - mean.take(codes) for column, mean in zip(columns, means, strict=True)]
-        weighted, product = (
-            columns if weights is None else [c * weights for c in columns],
-            np.empty(len(codes)),
-        )
+        weighted = columns if weights is None else [c * weights for c in columns]
+        product = np.empty(len(codes))
         for i, j in combinations_with_replacement(range(k), 2):
             products[i, j] = products[j, i] = sums(np.multiply(weighted[i], columns[j], product))
         return cls(n, weight, means, products)

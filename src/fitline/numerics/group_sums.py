@@ -1,6 +1,6 @@
 """Sums over the rows of each of very many groups. They merge in time that follows the rows summed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -8,6 +8,8 @@ import numpy as np
 
 from fitline.numerics.arrays import Floats, Ints
 from fitline.numerics.rows import Rows
+
+_MANY_ROWS = 20_000
 
 
 def sums_by(codes: Ints, values: Floats | None, count: int, run: int = 65_536) -> Floats:
@@ -22,6 +24,18 @@ def sums_by(codes: Ints, values: Floats | None, count: int, run: int = 65_536) -
     return total
 
 
+def _summed(codes: Ints, rows: Floats, scale: Floats | None, count: int) -> Floats:
+    """(count, k) from rows (n, k)."""
+    if len(codes) < _MANY_ROWS or rows.shape[1] < 3:
+        sums = [sums_by(codes, column if scale is None else column * scale, count) for column in rows.T]
+        return np.array(sums).reshape(rows.shape[1], count).T
+    from scipy import sparse
+
+    # One visit to each group's row of sums, where a sum for each column would make k.
+    values, starts = np.ones(len(codes)) if scale is None else scale, np.arange(len(codes) + 1)
+    return np.asarray(sparse.csc_array((values, codes, starts), shape=(count, len(codes))) @ rows)
+
+
 @dataclass(frozen=True)
 class GroupSums:
     """A (count, width) matrix. Rows wait in `pending` until there are more of them than groups."""
@@ -29,8 +43,8 @@ class GroupSums:
     count: int
     width: int
     dense_at: Ints
-    summed: Floats | None  # (k, count) of the dense columns
-    pending: tuple[tuple[Ints, Floats], ...]  # codes (n,) with values (k, n)
+    summed: Floats | None  # (count, k) of the dense columns
+    pending: tuple[tuple[Ints, Floats], ...]  # codes (n,) with values (n, k)
     dummies: Any  # sparse (count, width), since a group meets few of a large factor's levels; or None
 
     @classmethod
@@ -40,54 +54,46 @@ class GroupSums:
         if rows.factors:
             from scipy import sparse
 
-            entries = []
+            entries, weights = [], np.ones(rows.n) if scale is None else scale
             for s in rows.factors:
-                filled = s.codes < len(s.at)
-                values = (1.0 if s.values is None else s.values) * (
-                    np.ones(rows.n) if scale is None else scale
-                )
+                filled, values = s.codes < len(s.at), weights if s.values is None else weights * s.values
                 entries.append((values[filled], codes[filled], s.at[s.codes[filled]]))
             values, groups, columns = map(np.concatenate, zip(*entries, strict=True))
             dummies = sparse.csr_array((values, (groups, columns)), shape=(count, rows.width))
-        dense = rows.centred if scale is None else rows.centred * scale
-        return cls(count, rows.width, rows.dense_at, None, ((codes, dense),), dummies)._settled()
-
-    def _settled(self) -> "GroupSums":
-        if self.summed is None and sum(len(codes) for codes, _ in self.pending) < self.count:
-            return self
-        return GroupSums(self.count, self.width, self.dense_at, self._dense, (), self.dummies)
+        if rows.n >= count:
+            return cls(
+                count, rows.width, rows.dense_at, _summed(codes, rows.by_row, scale, count), (), dummies
+            )
+        dense = rows.by_row if scale is None else rows.by_row * scale[:, None]
+        return cls(count, rows.width, rows.dense_at, None, ((codes, dense),), dummies)
 
     @cached_property
     def _dense(self) -> Floats:
         if not self.pending:
             assert self.summed is not None
             return self.summed
-        codes, values = (
-            parts[0] if len(parts) == 1 else np.concatenate(parts, axis=-1)
-            for parts in zip(*self.pending, strict=True)
-        )
-        sums = np.zeros((len(values), self.count)) if self.summed is None else self.summed.copy()
-        for out, column in zip(sums, values, strict=True):
-            out += sums_by(codes, column, self.count)
-        return sums
+        codes, values = map(np.concatenate, zip(*self.pending, strict=True))
+        sums = _summed(codes, values, None, self.count)
+        return sums if self.summed is None else sums + self.summed
 
     def merge(self, other: "GroupSums") -> "GroupSums":
         summed, dummies = (
             b if a is None else a if b is None else a + b
             for a, b in ((self.summed, other.summed), (self.dummies, other.dummies))
         )
-        pending = self.pending + other.pending
-        return GroupSums(self.count, self.width, self.dense_at, summed, pending, dummies)._settled()
+        both = GroupSums(self.count, self.width, self.dense_at, summed, self.pending + other.pending, dummies)
+        if sum(len(codes) for codes, _ in both.pending) < self.count:
+            return both
+        return replace(both, summed=both._dense, pending=())
 
-    def matrix(self, groups: slice | Ints = slice(None)) -> Floats:
-        dense = self._dense[:, groups].T
+    def matrix(self) -> Floats:
         if np.array_equal(self.dense_at, np.arange(self.width)):
-            return dense
-        out = np.zeros((len(dense), self.width)) if self.dummies is None else self.dummies[groups].toarray()
-        out[:, self.dense_at] = dense
+            return self._dense
+        out = np.zeros((self.count, self.width)) if self.dummies is None else self.dummies.toarray()
+        out[:, self.dense_at] = self._dense
         return out
 
     def dot(self, b: Floats, groups: slice | Ints) -> Floats:
-        """matrix(groups) b, without expanding the dummies."""
-        out: Floats = self._dense[:, groups].T @ b[self.dense_at]
+        """matrix()[groups] b, without expanding the dummies."""
+        out: Floats = self._dense[groups] @ b[self.dense_at]
         return out if self.dummies is None else out + self.dummies[groups] @ b

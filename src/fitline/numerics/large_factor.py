@@ -44,8 +44,14 @@ def solve_around(
     centre: Floats,
     rounding: Floats,
     has_intercept: bool,
-) -> Solution:
-    """exactly() gives the cross-products to 32 digits, where the levels account for too much of a column."""
+) -> Solution | None:
+    """exactly() gives the cross-products to 32 digits, where the levels account for too much of a column.
+
+    None where the level without a dummy weighs so little that its sums, the total less the others', are
+    rounding.
+    """
+    if has_intercept and gram.diagonal()[span].sum() > (1 - 1e-6) * gram[0, 0] and gram[0, 0] % 1:
+        return None
     others = _others(len(gram), span, has_intercept)
 
     def within(whole: DD) -> DD:

@@ -103,10 +103,8 @@ class Profile:
 
     @cached_property
     def gradient(self) -> Floats:
-        roots, scales = (
-            self.data.roots,
-            np.append(np.full(len(self.gram) - 1, self.is_restricted), self.df**0.5),
-        )
+        roots = self.data.roots
+        scales = np.append(np.full(len(self.gram) - 1, self.is_restricted), self.df**0.5)
         pulls = _times(roots.mT, self._weighted).reshape(-1, len(scales)) @ (
             np.linalg.inv(self.lower).T * scales
         )
@@ -204,7 +202,6 @@ class Satterthwaite:
 
     slopes: Floats  # as Profile.covariance_slopes gives
     df: int  # of sigma
-    cells = 0
 
     def each(self, directions: Floats) -> Floats:
         with np.errstate(invalid="ignore"):

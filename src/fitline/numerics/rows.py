@@ -62,6 +62,17 @@ class Rows:
             np.subtract(column, centre, out=row)
         return out
 
+    @cached_property
+    def by_row(self) -> Floats:
+        """The dense columns, (n, k), with each row's values side by side in memory."""
+        if "centred" in vars(self):
+            return np.ascontiguousarray(self.centred.T)
+        out = np.empty((self.n, len(self.dense)))
+        for span in (slice(start, start + 8192) for start in range(0, self.n, 8192)):  # which stay in cache
+            for column, centre, own in zip(self.dense, self.centre, out[span].T, strict=True):
+                np.subtract(column[span], centre, out=own)
+        return out
+
     def take(self, index: Ints | Mask | slice) -> "Rows":
         def part(values: Floats | None) -> Floats | None:
             return None if values is None else values[index]

@@ -7,10 +7,6 @@ import numpy as np
 from fitline.numerics.arrays import Floats
 
 
-def default_lags(n: int) -> int:
-    return min(int(4 * (n / 100) ** (2 / 9)), n - 1)
-
-
 @dataclass(frozen=True)
 class LongRun:
     """The sum over s and t of max(0, 1 - |s - t| / (lags + 1)) u[s] u[t]', and the rows at each end."""

@@ -195,8 +195,8 @@ def solve_within(
     def cleared(gram: DD) -> tuple[DD, Floats]:
         """Columns that the groups explain become 0; in the second, they keep their size, for tolerances."""
         is_left = gram.hi.diagonal() > floor
-        kept = np.outer(is_left, is_left) & (np.arange(len(totals)) > 0)
-        kept = kept & kept.T
+        kept = np.outer(is_left, is_left)
+        kept[0] = kept[:, 0] = False
         kept[0, 0] = True
         gram = gram.scaled(kept)
         return gram, gram.hi + np.diag(np.append(np.where(is_left, 0.0, totals)[:-1], 0.0))

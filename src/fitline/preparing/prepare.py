@@ -95,11 +95,29 @@ def with_formula(source: Source, text: str, clusters: Sequence[str] = ()) -> Sou
     if "(" not in text and "|" not in text and not clusters:
         return source
     formula = read_formula(text, source.columns, source.resolve)
-    measured = {*columns_of(formula.response), *formula.needed_columns}
+    measured = [*columns_of(formula.response), *formula.needed_columns]
+    for name in clusters:
+        if "," in name and not source.has(name):
+            raise FitlineError(
+                f"There is no column {quoted(name)}. For two-way clusters, give --cluster twice, or a list."
+            )
     source = source.naming_groups(
         name for name in (*formula.group_columns, *clusters) if name not in measured
     )
-    return with_parts(source, *formula.parts)
+    source, settings = with_parts(source, *formula.parts), source.preparation.settings
+    steps = source.preparation.steps
+    lags = [
+        steps[k].text
+        for k in source.preparation.behind([*map(source.key, measured)])[1]
+        if steps[k].definition and steps[k].definition.is_in_time
+    ]
+    if formula.groups and lags and settings.get("order") is None and settings.get("panel") is None:
+        raise FitlineError(
+            f"{lags[0]} would run across the groups. If each is a series, "
+            f"pass panel={formula.group_columns[0]!r}; "
+            "if all the rows are one series, pass order=."
+        )
+    return source
 
 
 def with_weights(source: Source, weights: Any) -> tuple[Source, str | None]:

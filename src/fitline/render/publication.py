@@ -157,10 +157,8 @@ def _group_rows(fits: Sequence[Fit], labels: Mapping[str, str]) -> tuple[dict[st
     effects: dict[str, list[str]] = {}
     counts: dict[str, list[str]] = {}
     for k, fit in enumerate(fits):
-        formula, terms = (
-            fit.design.formula,
-            dict(zip(fit.design.names, _term_titles(fit, labels), strict=True)),
-        )
+        formula = fit.design.formula
+        terms = dict(zip(fit.design.names, _term_titles(fit, labels), strict=True))
         for factor, count in zip(formula.groups, fit.statistics.get("groups", {}).values(), strict=True):
             name = " × ".join(_titled(fit, node, labels) for node in factor)
             counts.setdefault(f"Groups: {name}", [""] * len(fits))[k] = f"{count:,}"

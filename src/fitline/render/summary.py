@@ -162,10 +162,8 @@ def random_table(fit: Fit) -> Table:
 def summary_blocks(fit: Fit) -> list[Block]:
     is_mixed = bool(fit.design.formula.random)
     second = [random_table(fit)] if is_mixed else [sums_table(fit)] if fit.method.has_sums_of_squares else []
-    how, among = (
-        f" by {fit.spec.method.upper()}" if is_mixed else "",
-        f", in {group_counts(fit)}" if fit.groups else "",
-    )
+    how = f" by {fit.spec.method.upper()}" if is_mixed else ""
+    among = f", in {group_counts(fit)}" if fit.groups else ""
     return [
         Paragraph(equation(fit)),
         Paragraph(f"Fitted{how} to {rows_used(fit)}{among}."),

@@ -22,8 +22,9 @@ from fitline.results.notes import Note
 from fitline.saved.design import read_definition, read_design, write_definition, write_design
 from fitline.saved.groups import read_groups, write_groups
 from fitline.saved.values import Keys, Stored, array, arrays, frozen, read_one_of, write_one_of
-from fitline.saved.wide import read_meat, read_symmetric, write_gram, write_meat
+from fitline.saved.wide import read_basis, read_meat, read_symmetric, write_basis, write_gram, write_meat
 
+_MOST_LEVERAGE_CELLS = 200_000
 _SPEC = Keys(
     Spec,
     "formula weights se cluster lags order missing method level complete_in where define panel frequencies",
@@ -45,7 +46,11 @@ _SOLUTION = Keys(
     first_row=array,
 )
 _COVARIANCE = Keys(
-    Covariance, "df kind description allows_for untested", variance=float, seen=array, coefficient_df=array
+    Covariance,
+    "df kind description allows_for untested",
+    variance=float,
+    seen=read_basis,
+    coefficient_df=array,
 )
 _METHODS = {
     "least_squares": Keys(LeastSquares, ""),
@@ -62,7 +67,29 @@ _VARIANCE_MODEL = Keys(VarianceModel, "lowest highest gain", direction=array, cu
 _FINDING = Keys(Finding, "check status message p_value size", rows=list, blames=list)
 
 
+def _write_errors(fit: Fit) -> Stored:
+    covariance = fit.covariance
+    wide = {"meat": write_meat(fit), "seen": write_basis(covariance.seen)}
+    return (
+        (_COVARIANCE.write(covariance) or {})
+        | wide
+        | {"freedom": write_one_of(_FREEDOMS, covariance.freedom)}
+    )
+
+
+def _storable(fit: Fit) -> Fit:
+    """Without each cluster's leverage, where that would make the file large."""
+    freedom = fit.covariance.freedom
+    if not isinstance(freedom, ClusterFreedom) or freedom.cells + freedom.basis.size <= _MOST_LEVERAGE_CELLS:
+        return fit
+    words = "In this saved model, the degrees of freedom of contrasts and joint tests are approximate."
+    return replace(
+        fit, covariance=replace(fit.covariance, freedom=None), notes=(*fit.notes, Note("errors", words))
+    )
+
+
 def write_fit(fit: Fit, checks: Checks) -> Stored:
+    fit = _storable(fit)
     design, formula = fit.design, fit.design.formula
     profiles = fit.tally.profiles.copy()
     profiles[:2, ~np.isin(fit.tally.columns, formula.needed_columns)] = np.nan  # they are two rows' responses
@@ -75,8 +102,7 @@ def write_fit(fit: Fit, checks: Checks) -> Stored:
         "gram": write_gram(fit.gram),
         "solution": _SOLUTION.write(fit.solution.reduced or fit.solution),
         "eliminated": factor and [factor.start, factor.span.stop],
-        "errors": (_COVARIANCE.write(fit.covariance) or {})
-        | {"meat": write_meat(fit), "freedom": write_one_of(_FREEDOMS, fit.covariance.freedom)},
+        "errors": _write_errors(fit),
         "branches": fit.branches,
         "most_leverage": fit.most_leverage,
         "residual_shape": _SHAPE.write(fit.residual_shape),
@@ -97,11 +123,9 @@ def write_fit(fit: Fit, checks: Checks) -> Stored:
 
 def read_fit(fit: Stored, checks: Stored) -> tuple[Fit, Checks]:
     spec = _SPEC.read(fit["spec"])
-    design, gram, errors = (
-        read_design(fit["design"], spec.formula),
-        read_symmetric(fit["gram"]),
-        fit["errors"],
-    )
+    design = read_design(fit["design"], spec.formula)
+    gram = read_symmetric(fit["gram"])
+    errors = fit["errors"]
     solution = _SOLUTION.read(fit["solution"])
     if fit["eliminated"]:
         solution = expanded(

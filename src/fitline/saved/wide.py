@@ -7,6 +7,7 @@ import numpy as np
 
 from fitline.fitting.fit import Fit
 from fitline.fitting.least_squares import LARGE_FACTOR
+from fitline.fitting.lone_columns import orthogonal_to
 from fitline.numerics.arrays import Floats, Mask
 from fitline.saved.values import array
 
@@ -30,25 +31,33 @@ def write_gram(gram: Floats) -> Any:
     return _write_symmetric(gram, gram != 0)
 
 
+def _low_rank(matrix: Floats) -> Floats | None:
+    """F with F'F = matrix, if it has under half as many rows."""
+    from scipy.linalg.lapack import dpstrf
+
+    upper, order, rank, _ = dpstrf(matrix, tol=1e-14 * matrix.diagonal().max())
+    if not 0 < 2 * rank < len(matrix):
+        return None
+    factor: Floats = np.triu(upper[:rank])[:, np.argsort(order)]
+    return factor if np.abs(factor.T @ factor - matrix).max() <= 1e-12 * matrix.diagonal().max() else None
+
+
 def write_meat(fit: Fit) -> Any:
-    """Over the columns, that of robust errors is as sparse as their cross-products. Others have a low
-    rank."""
+    """Few clusters give it a low rank. Else over the columns it is sparse, since few levels share a score."""
     meat = fit.covariance.meat
     if meat is None or fit.rank <= LARGE_FACTOR or not np.isfinite(meat).all():
         return meat
-    from scipy import linalg, sparse
+    from scipy import sparse
 
-    if fit.covariance.kind.startswith("hc"):
-        gram, is_dummy = fit.gram[:-1, :-1], fit.design.indicators[:-1]
-        back = sparse.csr_array(gram) @ fit.solution.root
-        is_needed = (gram != 0) | ~np.outer(is_dummy, is_dummy)
-        return {"over_columns": _write_symmetric(back @ meat @ back.T, is_needed)}
-    upper, order, rank, _ = linalg.lapack.dpstrf(meat, tol=1e-15 * meat.diagonal().max())
-    factor = np.triu(upper[:rank])[:, np.argsort(order)]
-    is_enough = (
-        2 * rank < len(meat) and np.abs(factor.T @ factor - meat).max() <= 1e-12 * meat.diagonal().max()
+    if (factor := _low_rank(meat)) is not None:
+        return {"factor": factor}
+    back = sparse.csr_array(fit.gram[:-1, :-1]) @ fit.solution.root
+    over_columns = back @ meat @ back.T
+    sizes = np.sqrt(
+        np.maximum(over_columns.diagonal(), 1e-4 * np.median(meat.diagonal()) * fit.basis.norms**2)
     )
-    return {"factor": factor} if is_enough and rank else meat
+    stored = _write_symmetric(over_columns, np.abs(over_columns) > 1e-12 * np.outer(sizes, sizes))
+    return {"over_columns": stored} if isinstance(stored, dict) else meat
 
 
 def read_meat(stored: Any, root: Floats) -> Any:
@@ -57,3 +66,15 @@ def read_meat(stored: Any, root: Floats) -> Any:
     if "factor" in stored:
         return (factor := array(stored["factor"])).T @ factor
     return root.T @ read_symmetric(stored["over_columns"]) @ root
+
+
+def write_basis(basis: Floats | None) -> Any:
+    """One that lacks only a few directions is stored as those."""
+    if basis is None or len(basis) <= LARGE_FACTOR or 2 * basis.shape[1] <= len(basis):
+        return basis
+    lacking = _low_rank(np.eye(len(basis)) - basis @ basis.T)
+    return basis if lacking is None else {"orthogonal_to": lacking}
+
+
+def read_basis(stored: Any) -> Any:
+    return orthogonal_to(array(stored["orthogonal_to"])) if isinstance(stored, dict) else array(stored)

@@ -70,10 +70,8 @@ def duration_days(cells: pl.Series) -> pl.Series:
     cells = (
         cells.str.to_lowercase().str.replace(MINUTES_FIRST, "0:${1}").str.replace(r"^0:([0-9]:)", "0:0${1}")
     )
-    parts, sign = (
-        cells.str.extract_groups(_DURATION).struct.unnest(),
-        pl.when(pl.col("sign") == "-").then(-1).otherwise(1),
-    )
+    parts = cells.str.extract_groups(_DURATION).struct.unnest()
+    sign = pl.when(pl.col("sign") == "-").then(-1).otherwise(1)
     # Python and pandas write an hour before zero as "-1 day, 23:00:00".
     days = (
         pl.when(pl.col("days").is_null())

@@ -36,10 +36,8 @@ def ordering_values(column: Column, variable: Variable) -> Floats:
     if isinstance(column, np.ndarray):
         return column
     order = tuple(map(str, variable.order))
-    levels, present = (
-        Levels(order, (), order, tuple(range(len(order)))),
-        column.unique(maintain_order=True).drop_nulls(),
-    )
+    levels = Levels(order, (), order, tuple(range(len(order))))
+    present = column.unique(maintain_order=True).drop_nulls()
     codes = {text: levels.find(text) for text in present}
     for text in (text for text, code in codes.items() if code is None):
         before = f"{quoted(text)} is not among the ordered levels of {quoted(variable.name)}, but is at "

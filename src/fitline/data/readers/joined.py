@@ -29,11 +29,9 @@ class JoinedStore(Store):
 
     def __init__(self, stores: Sequence[Store], options: ReadOptions) -> None:
         self.stores, first = stores, stores[0]
-        self.title, self.names, self.row_names = (
-            f"{first.title} and the files with it",
-            first.names,
-            first.row_names,
-        )
+        self.title = f"{first.title} and the files with it"
+        self.names = first.names
+        self.row_names = first.row_names
         self.doubts, self.is_copy = first.doubts, any(store.is_copy for store in stores)
         notes = list(dict.fromkeys(note for store in stores for note in store.notes))
         if len(notes) > _MOST_NOTES:

@@ -87,10 +87,8 @@ def save_figure(figure: Figure, path: files.PathLike) -> None:
 def points(axes: Axes, x: Floats, y: Floats, group: int = 0, crowd: int | None = None, **more: Any) -> Any:
     """Smaller and fainter as they get more, so that density shows."""
     crowd = crowd or len(x)
-    size, alpha = (
-        float(np.clip(260 / np.sqrt(crowd + 1), 3, 26)),
-        float(np.clip(22 / np.sqrt(crowd + 1), 0.25, 0.85)),
-    )
+    size = float(np.clip(260 / np.sqrt(crowd + 1), 3, 26))
+    alpha = float(np.clip(22 / np.sqrt(crowd + 1), 0.25, 0.85))
     look: dict[str, Any] = {
         "color": COLOURS[group],
         "marker": MARKERS[group],
