@@ -1,9 +1,9 @@
 """The functions that `import fitline` offers."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import numpy as np
 import polars as pl
@@ -24,7 +24,7 @@ from fitline.engine.opening import open_source
 from fitline.errors import FitlineError, check_choice
 from fitline.fitting.fit import Fit
 from fitline.fitting.fit_model import fit_model
-from fitline.fitting.options import FitOptions, Spec
+from fitline.fitting.options import FitOptions, ModelOptions, Spec
 from fitline.formula.nodes import spell_name
 from fitline.grouped import Models, Tables
 from fitline.inference import comparison
@@ -69,7 +69,7 @@ def read(call: _Read) -> Data:
 def _specified(formula: str, source: Source, options: FitOptions) -> tuple[Spec, Source]:
     """The data may bring its order and panel from read()."""
     source, weights = with_weights(prepared(source, options), options.weights)
-    settled = options.among(FitOptions)
+    settled = options.among(ModelOptions if isinstance(options, ModelOptions) else FitOptions)
     settled.update(
         {name: source.preparation.settings.get(name) for name in ("order", "panel")}, weights=weights
     )
@@ -87,6 +87,25 @@ class _Lm(GroupOptions, FitOptions):
 @called_as(_Lm)
 def lm(call: _Lm) -> Model | Models:
     """Fit a linear model, such as lm("log(y) ~ x * group", "data.csv"); with `by`, one for each group."""
+    return _fitted(call)
+
+
+@dataclass(frozen=True)
+class _Glm(_Lm, ModelOptions):
+    _: KW_ONLY
+    method: Annotated[Literal["ml", "firth"], "HOW", "maximum likelihood, or with Firth's penalty"] = "ml"
+
+
+@called_as(_Glm)
+def glm(call: _Glm) -> Model | Models:
+    """Fit a yes/no response, counts or amounts, such as glm("died ~ age + stage", "data.csv").
+
+    Without `family`, two values are binomial, and counts are negative binomial unless Poisson suffices.
+    """
+    return _fitted(replace(call, family=call.family or "auto"))
+
+
+def _fitted(call: _Lm) -> Model | Models:
     if not isinstance(call.formula, str):
         raise FitlineError(
             f'The formula comes first and is text, such as "y ~ x", not {type(call.formula).__name__}.'
@@ -105,9 +124,15 @@ def lm(call: _Lm) -> Model | Models:
     return Model(fit_model(spec, source), source)
 
 
+def fitted(formula: str, data: Any, **options: Any) -> Model | Models:
+    """glm() if any of its own options is given, and else lm()."""
+    is_generalised = options.keys() & {"family", "link", "intervals"} or options.get("method") == "firth"
+    return glm(formula, data, **options) if is_generalised else lm(formula, data, **options)
+
+
 def one_model(formula: str, data: Any, **options: Any) -> Model:
-    """lm() without `by`."""
-    model = lm(formula, data, **options)
+    """fitted() without `by`."""
+    model = fitted(formula, data, **options)
     assert isinstance(model, Model)
     return model
 
@@ -275,7 +300,7 @@ def compare(*models: Model) -> Listing:
 
 
 @dataclass(frozen=True)
-class _Blocks(FitOptions):
+class _Blocks(ModelOptions):
     response: str
     blocks: Sequence[str | Sequence[str]]
     data: Any
@@ -283,7 +308,8 @@ class _Blocks(FitOptions):
 
 @called_as(_Blocks)
 def blocks(call: _Blocks) -> comparison.Blocks:
-    """Hierarchical regression: add each block of terms in turn, always on the same rows."""
+    """Hierarchical regression: add each block of terms in turn, always on the same rows. With `family`, a
+    GLM."""
     spec, source = _specified("", open_source(call.data), call)
     return comparison.hierarchical(call.response, call.blocks, source, spec)
 

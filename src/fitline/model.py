@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any, Literal, NoReturn, get_args
 import numpy as np
 import polars as pl
 
-from fitline.advice.advise import Recommendation, advise
+from fitline.advice.advise import advise
+from fitline.advice.recommendation import Recommendation
 from fitline.data.source import Source
 from fitline.diagnostics.boxcox import BOXCOX_ROWS, BoxCox, boxcox
 from fitline.diagnostics.checks import reason_to_skip, run_checks
@@ -26,7 +27,9 @@ from fitline.fitting.least_squares import confirm_unchanged
 from fitline.fitting.sampling import Sample, draw_sample
 from fitline.inference import marginal
 from fitline.inference.anova import anova
+from fitline.inference.classification import Classification, classification
 from fitline.inference.combinations import CoefficientCovariance, Estimate, estimate, vcov
+from fitline.inference.effects import effects
 from fitline.inference.grid import Grid, Names
 from fitline.inference.hypothesis import HypothesisTest, linear_hypothesis
 from fitline.inference.inverse import Inverse, inverse
@@ -48,7 +51,7 @@ if TYPE_CHECKING:
     from fitline.render.plots.scene import Scene
 
 PlotKind = Literal["fit", "residuals", "residuals-fitted", "qq", "scale-location", "leverage", "order",
-                   "added-variable", "coefficients", "boxcox"]  # fmt: skip
+                   "added-variable", "coefficients", "boxcox", "calibration", "roc"]  # fmt: skip
 PLOT_KINDS = get_args(PlotKind)
 
 
@@ -81,7 +84,7 @@ _OURS = {
 
 
 class Model(Result):
-    """A fitted linear model. Printing it shows the fit and the checks of its assumptions."""
+    """A fitted model. Printing it shows the fit and the checks of its assumptions."""
 
     def __init__(self, fit: Fit, source: Source | None, checks: Checks | None = None) -> None:
         self.internals, self._source, self._checks = fit, source, checks
@@ -145,12 +148,12 @@ class Model(Result):
 
     @property
     def fitted(self) -> Floats:
-        """For the rows used, on the model's scale."""
+        """For the rows used, on the model's scale; for a GLM, the means."""
         return self._rows["fitted"].to_numpy()
 
     @property
     def residuals(self) -> Floats:
-        """For the rows used, on the model's scale, unweighted."""
+        """For the rows used, the response less `fitted`, unweighted."""
         return self._rows["residual"].to_numpy()
 
     @cached_property
@@ -180,7 +183,7 @@ class Model(Result):
         fit = self.internals
         values: Record = {
             "formula": self.formula,
-            "method": fit.spec.method,
+            "method": "firth" if fit.is_penalised else fit.spec.method,
             "se": self.se,
             "level": fit.level,
         }
@@ -250,8 +253,8 @@ class Model(Result):
         return inverse(self.internals, y, at)
 
     def anova(self, type: Literal[1, 2, 3, "I", "II", "III"] = 2) -> Listing:
-        """An F test of each term, with sums of squares of type 1, 2 or 3."""
-        return anova(self.internals, type)
+        """An F test of each term, of type 1, 2 or 3. For a GLM, a likelihood-ratio test."""
+        return anova(self.internals, type, self._source and self.source if self.internals.family else None)
 
     def test(self, hypothesis: str | Sequence[str]) -> HypothesisTest:
         """An F test of equations in the coefficients, such as "a = b, c = 0"."""
@@ -287,6 +290,15 @@ class Model(Result):
     def slopes(self, predictor: str, *, by: Names = None, at: Mapping[str, Any] | None = None) -> Listing:
         """The slope of `predictor` at each level of `by`, or at a numeric one's mean and mean ± SD."""
         return marginal.slopes(self._grid(self._source and self.source), predictor, by, at)
+
+    def effects(self) -> Listing:
+        """Each predictor's effect on the expected response, averaged over the rows used."""
+        return effects(self.internals, self.source)
+
+    def classification(self, threshold: float = 0.5) -> Classification:
+        """For a yes/no response: the AUC, the Brier score, and what is right if a chance above `threshold`
+        is yes."""
+        return classification(self.internals, self.source, threshold)
 
     def random_effects(self) -> Listing:
         """Each group's predicted departure from the fixed coefficients, in a model with random effects."""
@@ -337,7 +349,7 @@ class Model(Result):
 
     def plot(self, kind: PlotKind = "fit", *, x: str | None = None) -> "Figure":
         """A Matplotlib figure. For "fit", `x` chooses the predictor across."""
-        from fitline.render.plots import fit, residuals, terms
+        from fitline.render.plots import chances, fit, residuals, terms
 
         kind = kind.replace("_", "-") if isinstance(kind, str) else kind  # type: ignore[assignment]
         check_choice("kind", kind, PLOT_KINDS)
@@ -347,6 +359,8 @@ class Model(Result):
             return terms.coefficient_plot(self.internals)
         if kind == "boxcox":
             return terms.boxcox_plot(self.boxcox())
+        if kind in ("calibration", "roc"):
+            return (chances.roc_plot if kind == "roc" else chances.calibration_plot)(self._scene())
         if kind == "added-variable":
             return terms.added_variable_plots(self._scene())
         if kind == "fit":

@@ -58,8 +58,18 @@ KINDS = {
     "absorbed": ("log(y) ~ x + g | site + h^dose", {"cluster": "site", "weights": "w"}, {}),
     "random-intercept": ("y ~ x + g + (1 | h)", {}, {}),
     "random-slope": ("y ~ x + g + (1 + x | h:dose)", {"method": "ml"}, {}),
+    "logistic": ("h ~ x + g", {"family": "binomial"}, {}),
+    "separated": ("e ~ x + g", {"family": "binomial", "link": "probit"}, {}),
+    "trials": ("cbind(dose, 4 - dose) ~ x + g", {"family": "quasibinomial", "cluster": "site"}, {}),
+    "counts": ("time ~ x + g + offset(log(w))", {"family": "auto"}, {}),
+    "gamma": ("y ~ x + g", {"family": "gamma", "link": "inverse", "weights": "w"}, {}),
     "perfect": ("I(2 * x) ~ I(x + 1) + g", {}, {}),
 }
+
+
+def fitted(name):
+    formula, options, reading = KINDS[name]
+    return (fl.glm if "family" in options else fl.lm)(formula, fl.read(FRAME, **reading), **options)
 
 
 def answers(model):
@@ -79,11 +89,11 @@ def answers(model):
 
 
 if __name__ == "__main__":
-    for name, (formula, options, reading) in KINDS.items():
+    for name in KINDS:
         with tempfile.TemporaryDirectory() as scratch:
             try:
-                fl.lm(formula, fl.read(FRAME, **reading), **options).save(path := Path(scratch, "model.json"))
-            except (TypeError, fl.FitlineError):
+                fitted(name).save(path := Path(scratch, "model.json"))
+            except (AttributeError, TypeError, fl.FitlineError):
                 continue  # a kind that came later
             folder = HERE / f"format-{json.loads(path.read_text())['fitline_model']}"
             folder.mkdir(exist_ok=True)

@@ -44,8 +44,7 @@ def keys_of(value, above=""):
 
 @pytest.mark.parametrize("name", MAKER["KINDS"])
 def test_other_keys_need_another_format(name, tmp_path):
-    formula, options, reading = MAKER["KINDS"][name]
-    fl.lm(formula, fl.read(MAKER["FRAME"], **reading), **options).save(tmp_path / "model.json")
+    MAKER["fitted"](name).save(tmp_path / "model.json")
     written = json.loads((tmp_path / "model.json").read_text())
     golden = HERE / f"format-{written['fitline_model']}" / f"{name}.json"
     assert keys_of(written) == keys_of(json.loads(golden.read_text()))

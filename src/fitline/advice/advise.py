@@ -2,66 +2,26 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from fitline.advice.generalised import advise_generalised
+from fitline.advice.recommendation import Recommendation, candidate_row, listed_notes, promise
 from fitline.advice.search import Revision, Search
 from fitline.data.source import Source
 from fitline.diagnostics.checks import reason_to_skip, run_checks
 from fitline.diagnostics.finding import Checks
-from fitline.errors import FitlineError, listing
+from fitline.errors import FitlineError
 from fitline.fitting.command import fit_command
 from fitline.fitting.fit import Fit
 from fitline.fitting.fit_model import fit_model
 from fitline.fitting.options import Spec
 from fitline.fitting.sampling import Sample, draw_sample
-from fitline.formula.nodes import label
-from fitline.inference.prediction import Request, predict_rows
 from fitline.results import numbers
-from fitline.results.blocks import Block, Items, Paragraph, Record, Verbatim, paragraphs
-from fitline.results.notes import Note, noted
-from fitline.results.result import Result
+from fitline.results.blocks import Record
 
 _MOST_CHECKED, _MOST_SHOWN = 8, 5
-
-
-@dataclass(frozen=True, repr=False, eq=False)
-class Recommendation(Result):
-    """`rows` are the candidates, best first."""
-
-    message: str
-    command: str | None
-    rows: list[Record]
-    notes: list[Note]
-    spec: Spec | None = field(repr=False)  # None where the model should stay as it is
-
-    def brief(self) -> list[Block]:
-        return [Paragraph(self.message), *([Verbatim([self.command])] if self.command else [])]
-
-    def candidates(self) -> list[Block]:
-        pairs = [
-            (f"{k}{'*' if row['recommended'] else ''}", _summary(row)) for k, row in enumerate(self.rows, 1)
-        ]
-        return [*([Items(pairs)] if len(pairs) > 1 else []), *paragraphs(self.notes)]
-
-    def blocks(self) -> Sequence[Block]:
-        return [*self.candidates(), *self.brief()]
-
-
-def _summary(row: Record) -> str:
-    options = "".join(
-        f", {key}={row[key]}" for key in ("se", "method") if row[key] not in ("classical", "ols", "reml")
-    )
-    verdict = (
-        f"Warns of {listing(check.replace('_', ' ') for check in row['warnings'])}"
-        if row["warnings"]
-        else "Passes"
-    )
-    return (
-        f"{row['formula']}{options}{' (current)' if row['current'] else ''}. {verdict}; "
-        f"mean error {numbers.number(row['mean_error'], 3)}."
-    )
 
 
 @dataclass(frozen=True)
@@ -97,13 +57,13 @@ def advise(fit: Fit, source: Source, sample: Sample | None, checks: Checks) -> R
 
     if (reason := reason_to_skip(fit)) or sample is None:
         return unchanged(f"There is no advice to give. {reason}")
+    if fit.family:
+        return advise_generalised(fit, source, sample, checks)
     if (
         all(finding.status == "skipped" for finding in checks.findings[1:-1])
         and checks.findings[0].status == "warn"
     ):
-        return unchanged(
-            "No transformation makes a line right for a yes/no response. Use logistic regression."
-        )
+        return _logistic(fit, source)
     rows_tried = sample.without_extremes() if fit.groups else sample  # an extreme row comes without its group
     search = Search(rows_tried, rows_tried.as_source())
     flaws = [finding.check for finding in checks.warnings if finding.check != "collinearity"]
@@ -126,7 +86,10 @@ def advise(fit: Fit, source: Source, sample: Sample | None, checks: Checks) -> R
     chosen = best if helps and not no_relation else current
     shown = list({id(c): c for c in [chosen, *candidates[: _MOST_SHOWN - 1], current]}.values())
     with np.errstate(all="ignore"):
-        rows = [_row(candidate, sample, candidate is chosen, candidate is current) for candidate in shown]
+        rows = [
+            candidate_row(c.fit, c.checks, c.revision.changes(), sample, c is chosen, c is current)
+            for c in shown
+        ]
 
     if no_relation:
         message = (
@@ -134,7 +97,7 @@ def advise(fit: Fit, source: Source, sample: Sample | None, checks: Checks) -> R
             f"{numbers.p_phrase(fit.statistics['f_p_value'])}), and no remedy tried reveals one."
         )
     elif chosen is not current:
-        message = _promise(chosen, fit)
+        message = promise(chosen.fit, chosen.checks, chosen.revision.changes(), fit)
     elif "independence" in flaws and fit.has_lagged_response:
         message = "No transformation or standard errors mend this. Add further lags."
     elif "independence" in flaws and checks.leads.has_trends:
@@ -150,15 +113,23 @@ def advise(fit: Fit, source: Source, sample: Sample | None, checks: Checks) -> R
             if checks.ok
             else "No transformation mends collinearity: drop or combine the overlapping predictors."
         )
-    units = label(fit.design.transform.base)
-    legend = f"Mean error is the mean absolute error in units of {units}; * marks the choice."
-    notes = [legend] if len(rows) > 1 else []
-    if not sample.complete and len(rows) > 1:
-        notes.append(f"Candidates were compared on a seeded sample of {sample.n:,} rows.")
     spec = None if chosen is current else replace(chosen.fit.spec, missing=fit.spec.missing)
     return Recommendation(
-        message, fit_command(spec, source) if spec else None, rows, noted("method", notes), spec
+        message, fit_command(spec, source) if spec else None, rows, listed_notes(fit, sample, len(rows)), spec
     )
+
+
+def _logistic(fit: Fit, source: Source) -> Recommendation:
+    """For a yes/no response. Groups become clusters."""
+    formula = fit.design.formula
+    message = "No transformation makes a line right for a yes/no response. Use logistic regression"
+    spec = replace(fit.spec, family="binomial", method="ml")
+    if formula.groups:
+        text = replace(formula, groups=(), random=()).rewritten()
+        cluster = spec.cluster or formula.group_columns[0]
+        spec = replace(spec, formula=text, cluster=cluster, se=None, lags=None)
+        message = f"{message}, with the groups as clusters"
+    return Recommendation(f"{message}:", fit_command(spec, source), [], [], spec)
 
 
 def _simplest(ranked: Sequence[_Candidate]) -> _Candidate:
@@ -231,37 +202,3 @@ def _with_remedies(search: Search, plain: _Candidate, try_robust: bool) -> Itera
         downweighted = found.fit.statistics["downweighted"]
         tighter = 2 * n * math.log(plain.fit.sigma / found.fit.sigma)
         yield replace(found, score=plain.score - tighter + 8 + len(downweighted) * (2 * math.log(n) + 2))
-
-
-def _row(candidate: _Candidate, sample: Sample, recommended: bool, current: bool) -> Record:
-    fit, rows = candidate.fit, sample.without_extremes()
-    predicted = predict_rows(fit, rows.selection, rows.weights, Request(), strict=False)["fit"]
-    errors = np.abs(rows.response - predicted)
-    known = ~np.isnan(errors)
-    return {
-        "formula": fit.spec.formula,
-        "se": fit.spec.se,
-        "method": fit.spec.method,
-        "changes": candidate.revision.changes(),
-        "warnings": [finding.check for finding in candidate.checks.warnings],
-        "mean_error": float(np.average(errors[known], weights=rows.weights[known]))
-        if known.any()
-        else math.nan,
-        "recommended": recommended,
-        "current": current,
-    }
-
-
-def _promise(chosen: _Candidate, original: Fit) -> str:
-    spec, changes = chosen.fit.spec, chosen.revision.changes()
-    first, left = "", listing(finding.title.lower() for finding in chosen.checks.warnings)
-    if (spec.se, spec.clusters) != (original.spec.se, original.spec.clusters):
-        changes.append(f"{spec.errors_name} standard errors")
-        if spec.se == "hac" and spec.order is None:
-            first = "If the rows are grouped, and not in time order, add the group or --cluster instead. "
-    if spec.method != original.spec.method:
-        changes.append("a robust fit")
-        first = "Check the rows that a robust fit down-weights for errors. "
-    return f"{first}Using {listing(changes, 5)} " + (
-        f"helps, but a warning on {left} remains:" if left else "clears every warning:"
-    )

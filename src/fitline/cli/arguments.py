@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 from fitline.correlation.inference import CorrelationOptions, CovarianceOptions, ReliabilityOptions
 from fitline.data.options import ReadOptions
 from fitline.errors import FitlineError, quoted
-from fitline.fitting.options import FitOptions
+from fitline.fitting.options import ModelOptions
 from fitline.inference.prediction import Request
 from fitline.model import PLOT_KINDS
 from fitline.options import options_of
@@ -80,7 +80,7 @@ def _parsers() -> tuple[argparse.ArgumentParser, Mapping[str, argparse.ArgumentP
     root.epilog = 'For example: fitline fit trees.csv "Volume ~ Girth"'
 
     def command(
-        name: str, summary: str, formulas: str | int | None = None, options: type = FitOptions
+        name: str, summary: str, formulas: str | int | None = None, options: type = ModelOptions
     ) -> Any:
         parser = commands.add_parser(
             name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.", allow_abbrev=False
@@ -146,6 +146,10 @@ def _parsers() -> tuple[argparse.ArgumentParser, Mapping[str, argparse.ArgumentP
         if name == "contrasts":
             add("--adjust", default="tukey", metavar="HOW", help="tukey (default), holm, bonferroni or none")
     command("random-effects", "each group's random effects", "?")
+    command("effects", "average marginal effects", 1)
+    command("classification", "how well a yes/no model tells its rows apart", 1)(
+        "--threshold", type=float, metavar="P", help="a chance above this is a yes (default: 0.5)"
+    )
     command("influence", "leverage and influence of each row", 1)
     command("vif", "variance inflation factors", "?")
     command("tests", "the classical tests of assumptions", 1)

@@ -13,7 +13,7 @@ from fitline.cli.inputs import declared, given, lists, model
 from fitline.cli.terminal import show_notes
 from fitline.correlation.inference import CorrelationOptions, CovarianceOptions, ReliabilityOptions
 from fitline.errors import FitlineError, quoted
-from fitline.fitting.options import FitOptions
+from fitline.fitting.options import ModelOptions
 from fitline.inference.prediction import Request, as_fitted, predictions
 from fitline.model import Model
 from fitline.preparing.options import CaseOptions, RowOptions
@@ -171,7 +171,7 @@ COMMANDS: dict[str, Callable[[Namespace], Result | None]] = {
     "anova": lambda args: model(args).anova(args.type),
     "compare": lambda args: api.compare(*inputs.models(args)),
     "blocks": lambda args: api.blocks(
-        args.response, args.blocks, inputs.read(args), **declared(args, FitOptions)
+        args.response, args.blocks, inputs.read(args), **declared(args, ModelOptions)
     ),
     "test": lambda args: model(args).test(args.hypothesis),
     "means": lambda args: model(args).means(_factors(args.predictor), by=args.by, at=lists(args.at, "--at")),
@@ -181,6 +181,10 @@ COMMANDS: dict[str, Callable[[Namespace], Result | None]] = {
     "slopes": lambda args: model(args).slopes(args.predictor, by=args.by, at=lists(args.at, "--at")),
     "influence": _influence,
     "random-effects": lambda args: model(args).random_effects(),
+    "effects": lambda args: model(args).effects(),
+    "classification": lambda args: model(
+        Namespace(**vars(args) | {"family": args.family or "binomial"})
+    ).classification(**given(args, "threshold")),
     "vif": lambda args: model(args).vif(),
     "tests": lambda args: model(args).tests(),
     "boxcox": lambda args: model(args).boxcox(),

@@ -92,13 +92,22 @@ def prediction_listing(
 
     columns = {name: field(name, lambda v: v if isinstance(v, str) else numbers.exact(v)) for name in shown}
     columns["Median" if "mean" in frame.columns else "Fit"] = lambda row: value("fit", row)
-    title = f"{numbers.level_name(request.level)} {request.interval} interval"
+    family = model.internals.family
+    is_for_mean = family and (family.is_binomial or request.scale == "model")
+    title = (
+        f"{numbers.level_name(request.level)} {'confidence' if is_for_mean else request.interval} interval"
+    )
     columns[title] = lambda row: numbers.interval(row["lower"], row["upper"])
     columns |= {"Mean": lambda row: value("mean", row)} if "mean" in frame.columns else {}
     columns[""] = lambda row: ", ".join(
         key.replace("_", " ") for key in ("extrapolated", "new_group") if row.get(key)
     )
-    if request.scale == "model":
+    if family:
+        subject = model.internals.design.chance_of if family.is_binomial else "the mean"
+        notes = [
+            f"The fit is {subject}{f', on the {family.link} scale' if request.scale == 'model' else ''}."
+        ]
+    elif request.scale == "model":
         notes = [f"On the scale of {label(model.internals.design.formula.response)}."]
     else:
         notes = list(scale_notes(model.internals))

@@ -8,7 +8,7 @@ from fitline.cli.arguments import assignments, values_of
 from fitline.data.options import ReadOptions
 from fitline.data.source import Source
 from fitline.errors import FitlineError, quoted
-from fitline.fitting.options import FitOptions
+from fitline.fitting.options import ModelOptions
 from fitline.grouped import Models
 from fitline.model import Model
 from fitline.options import options_of
@@ -56,7 +56,7 @@ def by_group(args: Namespace) -> Models:
         raise FitlineError("--by needs the data and a formula, not a saved model.")
     if unused := [name for name in ("save", "report", "standardized") if getattr(args, name, None)]:
         raise FitlineError(f"--{unused[0]} is for one model. Choose a group with --where in place of --by.")
-    fits = api.lm(args.formula, read(args), by=args.by, **declared(args, FitOptions))
+    fits = api.fitted(args.formula, read(args), by=args.by, **declared(args, ModelOptions))
     assert isinstance(fits, Models)
     return fits
 
@@ -66,17 +66,19 @@ def models(args: Namespace) -> list[Model]:
         paths = [args.file, *args.formula]
         return [model(Namespace(**vars(args) | {"file": path, "formula": None})) for path in paths]
     source = read(args)
-    return [api.one_model(formula, source, **declared(args, FitOptions)) for formula in args.formula]
+    return [api.one_model(formula, source, **declared(args, ModelOptions)) for formula in args.formula]
 
 
 def model(args: Namespace) -> Model:
     if args.formula is not None:
-        return api.one_model(args.formula, read(args), **declared(args, FitOptions))
+        return api.one_model(args.formula, read(args), **declared(args, ModelOptions))
     if not args.file.lower().endswith(".json"):
         raise FitlineError(
             f'A formula must follow {quoted(args.file)}, such as "y ~ x". A saved model ends in .json.'
         )
-    unused = declared(args, FitOptions) | ({} if getattr(args, "new", None) else declared(args, ReadOptions))
+    unused = declared(args, ModelOptions) | (
+        {} if getattr(args, "new", None) else declared(args, ReadOptions)
+    )
     if args.command == "predict":
         unused.pop("level", None)
     if unused:

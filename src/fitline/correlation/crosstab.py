@@ -13,7 +13,7 @@ from fitline.data.chunk import Chunk
 from fitline.data.source import Source
 from fitline.engine.fold import fold
 from fitline.errors import FitlineError, counted, quoted
-from fitline.numerics.distributions import normal_upper, special
+from fitline.numerics.distributions import normal_quantile, normal_upper, special
 from fitline.numerics.rank_tests import kendall_variance
 from fitline.results import numbers
 from fitline.results.blocks import Block, Heading, Paragraph, Record, Table, paragraphs
@@ -43,6 +43,13 @@ class Crosstab(Result):
     n_excluded: int
     phi: float | None = None
     fisher_p_value: float | None = None
+    # Of the later column, in the later row against the earlier; with 95% intervals.
+    odds_ratio: float | None = None
+    odds_ratio_low: float | None = None
+    odds_ratio_high: float | None = None
+    risk_ratio: float | None = None
+    risk_ratio_low: float | None = None
+    risk_ratio_high: float | None = None
     gamma: float | None = None
     tau_b: float | None = None
     somers_d: float | None = None  # with the column variable as the dependent one
@@ -60,6 +67,20 @@ class Crosstab(Result):
             for i, a in enumerate(self.row_levels)
             for j, b in enumerate(self.column_levels)
         ]
+
+    def _ratio_lines(self) -> list[str]:
+        if self.odds_ratio is None:
+            return []
+        parts = []
+        for name in ("odds", "risk"):
+            size, low, high = (
+                numbers.number(getattr(self, f"{name}_ratio{end}"), 3) for end in ("", "_low", "_high")
+            )
+            parts.append(
+                f"{name} ratio = {size.replace('inf', '∞')}" + (f" (95% CI {low} to {high})" if low else "")
+            )
+        event, (earlier, later) = f"{self.column_variable} = {self.column_levels[1]}", self.row_levels
+        return [f"For {event}, where {self.row_variable} is {later} against {earlier}: {', '.join(parts)}"]
 
     def blocks(self) -> Sequence[Block]:
         body = []
@@ -79,6 +100,7 @@ class Crosstab(Result):
         lines.append(
             f"Cramér's V = {numbers.proportion(self.cramers_v)} ({numbers.strength(self.cramers_v)}){phi}"
         )
+        lines += self._ratio_lines()
         if self.ordinal_p_value is not None:
             gamma, tau, somers = map(numbers.proportion, (self.gamma, self.tau_b, self.somers_d))
             lines.append(
@@ -126,7 +148,11 @@ def crosstab(source: Source, a: str, b: str) -> Crosstab:
     n = int(counts.sum())
     extras: Record = {}
     if counts.shape == (2, 2):
-        extras |= _two_by_two(counts)
+        extras |= _two_by_two(counts) | _ratios(counts)
+        if not counts.all():
+            notes.append(
+                "With an empty cell a ratio has no interval. glm() gives a finite odds ratio, with one."
+            )
     if all(
         source.variable(name).scale != "nominal" or size == 2
         for name, size in zip((a, b), counts.shape, strict=True)
@@ -181,6 +207,23 @@ def _two_by_two(counts: np.ndarray) -> Record:
         "phi": phi,
         "fisher_p_value": float(chances[logs <= logs[min(a, d)] + 1e-7].sum() / chances.sum()),
     }
+
+
+def _ratios(counts: np.ndarray) -> Record:
+    """Woolf's interval for the odds ratio, and Katz's for the risk ratio."""
+    (a, b), (c, d) = counts.astype(float)
+    found: Record = {}
+    with np.errstate(all="ignore"):
+        odds = d * a / (c * b), (1 / counts).sum()
+        risk = d / (c + d) / (b / (a + b)), 1 / d - 1 / (c + d) + 1 / b - 1 / (a + b)
+        for name, (size, variance) in (("odds_ratio", odds), ("risk_ratio", risk)):
+            reach = np.exp(normal_quantile(0.975) * np.sqrt(variance)) if np.isfinite(variance) else math.nan
+            found |= {
+                name: float(size),
+                f"{name}_low": float(size / reach),
+                f"{name}_high": float(size * reach),
+            }
+    return found
 
 
 def _ordinal(counts: np.ndarray) -> Record:

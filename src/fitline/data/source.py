@@ -45,6 +45,7 @@ class Source:
         self._are_cases_known = False  # for this preparation; the rows are the same for any
         self._computed: dict[str, str | int] = {}
         self.is_watched = store.can_change  # each pass takes checksums
+        self.is_noted_next = False  # the next pass takes them, for later ones to compare with
         self.is_revisited = False  # by many passes, so that a frame's converted columns are worth keeping
         self._kept: dict[int, Kept] = {}
         self._identities = [files.identity(path) for path in store.paths]
@@ -186,7 +187,7 @@ class Source:
         self._take_census(columns := self._behind(names)[0] or list(self.store.names[:1]))
         decimal = self.options.decimal or self.store.spelling.decimal_hint or "."
         keys, readings = {name: self.key(name) for name in names}, {c: self._settle(c)[1] for c in columns}
-        return Loader(keys, readings, decimal, self.is_watched, self.preparation)
+        return Loader(keys, readings, decimal, self.is_watched or self.is_noted_next, self.preparation)
 
     def first_cells(self, column: str) -> Column:
         """Of the first part, as they stand."""
@@ -312,7 +313,7 @@ class Source:
         )
         if not same:
             raise self.changed()
-        self.extents, self._are_cases_known = extents, True
+        self.extents, self._are_cases_known, self.is_noted_next = extents, True, False
         if (
             (conditions := self.preparation.having("condition"))
             and self.whole.excluded

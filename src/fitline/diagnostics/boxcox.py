@@ -92,6 +92,7 @@ def boxcox(sample: Sample) -> BoxCox:
 
     fit = sample.fit
     fit.require_least_squares("Box-Cox")
+    fit.require_linear("Box-Cox")
     name, (least, most) = label(fit.design.transform.base), fit.tally.span(RESPONSE)
     if least <= 0:
         raise FitlineError(

@@ -10,6 +10,7 @@ from fitline.diagnostics.constant_variance import VariancePatternFinder, varianc
 from fitline.diagnostics.dependence import Dependence, find_dependence, in_time
 from fitline.diagnostics.evidence import Evidence
 from fitline.diagnostics.finding import CHECKS, SMALL_SAMPLE, Checks, Finding, Leads, weak_power
+from fitline.diagnostics.generalised import checks as generalised
 from fitline.diagnostics.independence import errors_for, independence_finding
 from fitline.diagnostics.influence import dominant_rows, outlier_findings
 from fitline.diagnostics.labels import RowLabels, name_rows
@@ -36,6 +37,14 @@ def reason_to_skip(fit: Fit) -> str | None:
 
 
 def _skipped(fit: Fit, reason: str, *first: Finding) -> Checks:
+    if fit.family:
+        return Checks(
+            [
+                *(Finding(check, "skipped", reason) for check in generalised.ON_ROWS),
+                *generalised.from_the_fit(fit),
+            ],
+            [],
+        )
     rest = [Finding(check, "skipped", reason) for check in CHECKS[len(first) : -1]]
     return Checks([*first, *rest, collinearity_finding(fit)], [])
 
@@ -45,15 +54,17 @@ def run_checks(fit: Fit, sample: Sample | None, labels: RowLabels = lambda rows:
     if (reason := reason_to_skip(fit)) or sample is None:
         return _skipped(fit, reason or "")
     base = fit.design.transform.base
-    if len(np.unique(sample.response)) == 2:
+    if not fit.family and len(np.unique(sample.response)) == 2:
         message = (
             f"{label(base)} takes only two values, "
             "and a line is the wrong model for a yes/no response: it can "
-            "predict chances below 0 or above 1. Use logistic regression, which fitline does not fit."
+            "predict chances below 0 or above 1. Use logistic regression: glm(), or --family binomial."
         )
         return _skipped(fit, "They do not apply to a yes/no response.", Finding("linearity", "warn", message))
     with np.errstate(all="ignore"):
-        checks = _examine(Evidence.of(sample), partial(name_rows, labels))
+        checks = (generalised.examine if fit.family else _examine)(
+            Evidence.of(sample), partial(name_rows, labels)
+        )
     notes = []
     if fit.n < SMALL_SAMPLE and any(finding.status == "ok" for finding in checks.findings[:-1]):
         notes.append(Note("caution", f"A pass is not proof: {weak_power(fit.n)}."))

@@ -54,6 +54,7 @@ def classical_tests(fit: Fit, source: Source) -> ClassicalTests:
     from scipy.stats import shapiro
 
     fit.require_least_squares("Each classical test")
+    fit.require_linear("Each classical test")
     if fit.groups:
         raise FitlineError(
             "The classical tests do not allow for absorbed or random effects. Use check(), which does."

@@ -23,7 +23,7 @@ from fitline.results.numbers import beside_error, percent
 _MOST_WATCHED = 40
 
 
-def _watched(fit: Fit) -> Ints:
+def watched_coefficients(fit: Fit) -> Ints:
     """The coefficients that conclusions rest on: the slopes, numeric ones first."""
     kept = np.flatnonzero(fit.solution.kept)
     slopes = kept[fit.design.formula.intercept :] if fit.df_model else kept
@@ -32,7 +32,7 @@ def _watched(fit: Fit) -> Ints:
     return slopes[np.argsort(fit.design.indicators[slopes], kind="stable")[:_MOST_WATCHED]]
 
 
-def _called(fit: Fit, j: int) -> str:
+def called(fit: Fit, j: int) -> str:
     if not fit.df_model:
         return "the mean"
     return (
@@ -57,7 +57,13 @@ def _degrees(fit: Fit, rows: Sequence[Record]) -> Floats:
 
 
 def _refitted(fit: Fit, source: Source, **options: Any) -> Fit:
-    spec = replace(fit.spec, parsed=fit.design.formula, missing="drop", **options)
+    spec = replace(
+        fit.spec,
+        parsed=fit.design.formula,
+        missing="drop",
+        intervals="wald" if fit.family else "auto",
+        **options,
+    )
     plain, absorber = estimate(spec, source)
     sandwich = sandwich_of(plain, source)
     return with_residual_pass(plain, sandwich, source, absorber) if sandwich else plain
@@ -76,7 +82,11 @@ def with_other_errors(evidence: Evidence, **options: Any) -> str:
     theirs, ours = (
         {row["term"]: row for row in own.coefficients if row["std_error"] > 0} for own in (other, same)
     )
-    if not (watched := [j for j in _watched(fit) if fit.design.names[j] in theirs.keys() & ours.keys()]):
+    if not (
+        watched := [
+            j for j in watched_coefficients(fit) if fit.design.names[j] in theirs.keys() & ours.keys()
+        ]
+    ):
         return ""
     rows = [fit.coefficients[j] for j in watched]
     ratios = np.array([theirs[row["term"]]["std_error"] / ours[row["term"]]["std_error"] for row in rows])
@@ -88,7 +98,7 @@ def with_other_errors(evidence: Evidence, **options: Any) -> str:
     standing = _standing(before[k], after[k])
     clusters = listing(other.spec.clusters)
     error = f"error clustered by {clusters}" if clusters else f"{other.spec.errors_name} error"
-    return f" For {_called(fit, watched[k])}, the {error} is {change}; it {standing}."
+    return f" For {called(fit, watched[k])}, the {error} is {change}; it {standing}."
 
 
 def _with_groups(part: Sample, q: Floats) -> Floats:
@@ -111,7 +121,7 @@ class Deletion(NamedTuple):
 
 def without_rows(evidence: Evidence, index: Ints) -> Deletion:
     """For these positions in the sample."""
-    fit, sample, watched = evidence.fit, evidence.sample, _watched(evidence.fit)
+    fit, sample, watched = evidence.fit, evidence.sample, watched_coefficients(evidence.fit)
     # A sampled row stands for others like it; one that was added for being extreme stands for itself.
     copies = np.where(sample.drawn[index], fit.n / sample.drawn.sum(), 1.0)
     root_weights = np.sqrt(sample.weights[index] * copies)
@@ -125,7 +135,7 @@ def without_rows(evidence: Evidence, index: Ints) -> Deletion:
     move = push + right.T @ (gain * (right @ push))
     rss = max(fit.solution.rss - e @ e - push @ move, 0.0)
     df = max(fit.df_residual - copies.sum(), 1.0)
-    fall = 1 - math.sqrt(rss / df / fit.covariance.variance)
+    fall = 0.0 if fit.family else 1 - math.sqrt(rss / df / fit.covariance.variance)
 
     directions, before = fit.uncentred[watched, :-1], fit.uncentred[watched, -1]
     move = move[: fit.rank]
@@ -142,7 +152,7 @@ def without_rows(evidence: Evidence, index: Ints) -> Deletion:
     unit = fit.y_unit / fit.design.unit[watched[k]]
     old, new = (beside_error(value[k] * unit, abs(after[k] - before[k]) * unit) for value in (before, after))
     verb = "rises" if after[k] > before[k] else "falls"
-    words = f"{_called(fit, watched[k])} {verb} from {old} to {new}"
+    words = f"{called(fit, watched[k])} {verb} from {old} to {new}"
     words += f" and {_standing(was[k], now[k])}" if math.isfinite(errors[k]) else ""
     if ((directions @ right[left_over <= 1e-8].T) ** 2).sum(axis=1).max() > 1e-6 * lengths.max():
         return Deletion(math.inf, fall, "a coefficient cannot be estimated at all")

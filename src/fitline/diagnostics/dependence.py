@@ -82,7 +82,7 @@ def _sorted_by_response(evidence: Evidence) -> bool:
         return sorted((int((steps > 0).sum()), int((steps < 0).sum())))
 
     sample = evidence.sample
-    back, forth = turns(sample.y + sample.offset / sample.fit.y_unit)
+    back, forth = turns(sample.y if sample.fit.family else sample.y + sample.offset / sample.fit.y_unit)
     runs_in_time = any(
         (found := turns(c.values))[0] <= back and found[1] > 0.6 * sample.drawn.sum()
         for c in evidence.covariates

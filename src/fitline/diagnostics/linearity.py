@@ -58,7 +58,7 @@ def _has_repeats(covariate: Covariate) -> bool:
     return len(covariate.distinct) <= min(len(covariate.values) / 2, _MOST_REPEATED_VALUES)
 
 
-def _shapes(evidence: Evidence) -> Iterator[_Shape]:
+def shapes_of(evidence: Evidence) -> Iterator[_Shape]:
     n, design = evidence.sample.n, evidence.fit.design
     curving = [covariate for covariate in evidence.covariates if len(covariate.distinct) > 2]
     for covariate in curving:
@@ -89,7 +89,7 @@ def _shapes(evidence: Evidence) -> Iterator[_Shape]:
         yield _Shape("interaction", name, columns, 0.3 / len(pairs), term=term)
 
 
-def _allowance(shape: _Shape, refit: Refit) -> Floats:
+def allowance(shape: _Shape, refit: Refit) -> Floats:
     """Columns flexible enough that what is left of this curve cannot pass for another flaw."""
     covariate = shape.covariate or Covariate(Name(""), refit.evidence.fitted)
     if shape.kind == "interaction" or refit.df < 12:
@@ -102,7 +102,9 @@ def _allowance(shape: _Shape, refit: Refit) -> Floats:
     return np.hstack(columns)
 
 
-def _strongest(refit: Refit, shapes: list[_Shape], dependence: Dependence) -> Curve | None:
+def strongest_curve(
+    refit: Refit, shapes: list[_Shape], dependence: Dependence, least_size: float = LEAST_SIZE
+) -> Curve | None:
     """An F test for adding each shape, held to its share of ALPHA."""
     if not shapes or refit.exhausted:
         return None
@@ -127,7 +129,7 @@ def _strongest(refit: Refit, shapes: list[_Shape], dependence: Dependence) -> Cu
         f = gain / df / variance
         if dependence.found:
             f /= dependence.inflation(own @ (vectors[:, free] @ (along / values[free])))
-        matters = gain / variance - df >= LEAST_SIZE**2 * refit.n
+        matters = gain / variance - df >= least_size**2 * refit.n
         score = (
             -refit.df * math.log(max(1 - gain / refit.rss, 1e-300)) - 3 * df - 4 * (shape.covariate is None)
         )
@@ -138,15 +140,15 @@ def _strongest(refit: Refit, shapes: list[_Shape], dependence: Dependence) -> Cu
 
 class CurveFinder:
     def __init__(self, evidence: Evidence) -> None:
-        self.shapes = list(_shapes(evidence))
+        self.shapes = list(shapes_of(evidence))
 
     def __call__(self, refit: Refit, dependence: Dependence) -> tuple[list[Curve], Refit]:
         """The curves found, strongest first, and the refit that allows for them."""
         curves: list[Curve] = []
         shapes = self.shapes
-        while len(curves) < _MOST_CURVES and (curve := _strongest(refit, shapes, dependence)):
+        while len(curves) < _MOST_CURVES and (curve := strongest_curve(refit, shapes, dependence)):
             curves.append(curve)
-            refit = refit.adding(_allowance(curve.shape, refit))
+            refit = refit.adding(allowance(curve.shape, refit))
             shapes = [shape for shape in shapes if shape.name != curve.shape.name]
         return curves, refit
 

@@ -13,6 +13,7 @@ from fitline.formula.design import Design
 from fitline.formula.evaluate import Evaluator
 from fitline.formula.selection import Selection
 from fitline.numerics.arrays import Floats, Ints
+from fitline.numerics.families import Expected
 from fitline.numerics.rows import Rows
 
 if TYPE_CHECKING:
@@ -40,7 +41,9 @@ class Batch:
 
     @cached_property
     def y(self) -> Floats:
-        """Less any offset, in working units."""
+        """Less any offset, in working units; for a generalised model, as it is."""
+        if self.design.is_generalised:
+            return self.response
         y, unit = self.values.numbers(self.design.formula.response), self.design.unit[-1]
         y = y - self.offset if self.design.formula.offsets else y
         return np.asarray((y if unit == 1 else y / unit) - self.design.centre[-1])
@@ -48,14 +51,20 @@ class Batch:
     @property
     def response(self) -> Floats:
         """On its own scale, before any transformation."""
-        return np.asarray(self.values.numbers(self.design.transform.base))
+        return self.design.response(self.values)
 
     @cached_property
-    def weights(self) -> Floats:
-        return np.ones(self.n) if self.selection.weights is None else self.selection.weights
+    def prior_weights(self) -> Floats | None:
+        """The user's, times any trials."""
+        weights, trials = self.selection.weights, self.design.formula.trials
+        return weights if trials is None else self.trials if weights is None else self.trials * weights
 
-    def weighted(self, values: Floats) -> Floats:
-        return values if self.selection.weights is None else values * self.selection.weights
+    @property
+    def trials(self) -> Floats:
+        """Behind a share: those of cbind(), or else the weight."""
+        if (trials := self.design.formula.trials) is not None:
+            return np.asarray(self.values.numbers(trials))
+        return np.ones(self.n) if self.selection.weights is None else self.selection.weights
 
 
 @dataclass(frozen=True)
@@ -112,8 +121,24 @@ class FittedBatch(Batch):
         return np.asarray((self.line + self.design.centre[-1]) * self.fit.y_unit + self.offset)
 
     @cached_property
+    def expected(self) -> Expected | None:
+        return self.fit.family.at(self.fitted) if self.fit.family else None
+
+    @cached_property
+    def weights(self) -> Floats:
+        """With a family, these and the residuals are the working ones, of the least squares that it ends
+        in."""
+        prior = np.ones(self.n) if self.prior_weights is None else self.prior_weights
+        return prior if self.expected is None else prior * self.expected.information
+
+    def weighted(self, values: Floats) -> Floats:
+        return values if self.prior_weights is None and not self.fit.family else values * self.weights
+
+    @cached_property
     def residuals(self) -> Floats:
         """In working units."""
+        if self.expected is not None:
+            return self.expected.errors(self.response) / self.expected.slope
         return self.y - self.line if self.fit.solution.rss else np.zeros(self.n)
 
     @cached_property

@@ -78,7 +78,7 @@ def _needs_own_passes(spec: Spec, formula: Formula) -> bool:
     learns = any(map(learner_of, calls_in(formula.response, *formula.appearance, *formula.offsets)))
     return (
         learns
-        or bool(formula.groups)
+        or bool(formula.groups or spec.family)
         or (spec.se, spec.method) != ("classical", "ols")
         or spec.missing not in ("drop", "error")
     )
@@ -141,7 +141,8 @@ def fit_groups(spec: Spec, source: Source, by: Sequence[str]) -> GroupFits:
     if len(failures) == len(groups):
         raise FitlineError(f"No group can be fitted. {groups.labels[0]}: {failures[0]}")
     rows += [{"k": place, "term": term} for place in failures for term in terms]
-    schema: Any = {"k": pl.Int64, "term": pl.String} | dict.fromkeys(INFERENCE_KEYS, pl.Float64)
+    keys = dict.fromkeys([*INFERENCE_KEYS, *(key for row in rows for key in row)], pl.Float64)
+    schema: Any = {"k": None, "term": None} | keys | {"k": pl.Int64, "term": pl.String}
     frames = [*coefficients, pl.DataFrame(rows, schema)], [*statistics, pl.DataFrame(own, _STATISTICS)]
     tidy = [pl.concat(parts).sort("k", maintain_order=True).fill_nan(None) for parts in frames]
     return GroupFits(groups, tidy[0], tidy[1], failures, remarks)

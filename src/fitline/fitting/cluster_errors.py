@@ -119,7 +119,7 @@ class Clustered:
         free = absorber.among(anywhere).rank - 1 if absorber else 0
 
         def cr1(of: GroupSums, clusters: Ints | None = None, free: int = free) -> Floats:
-            scale = fewest / (fewest - 1) * (fit.n - 1) / (fit.df_residual + free)
+            scale = fewest / (fewest - 1) * (1.0 if fit.family else (fit.n - 1) / (fit.df_residual + free))
             return _score_products(of, fit.solution.root, clusters) * scale
 
         label = listing(g.label for g in self.groupings[:2])
@@ -141,7 +141,7 @@ class Clustered:
         elif fewest < _FEW_CLUSTERS:
             safer = "" if len(scores) > 1 else ' Leave out se="cr1" for CR2, which holds its level.'
             notes.append(f"With only {fewest} clusters, CR1 errors tend to be too small.{safer}")
-        if not is_cr2 and anywhere and not absorber:
+        if not is_cr2 and anywhere and not absorber and not fit.family:
             notes.append(
                 "CR1 counts dummies that lie within clusters, which inflates it. Absorb them with |."
             )

@@ -6,7 +6,7 @@ from typing import Any
 
 from fitline.data.options import ReadOptions, as_values
 from fitline.data.source import Source
-from fitline.fitting.options import FitOptions, Spec
+from fitline.fitting.options import ModelOptions, Spec
 from fitline.preparing.prepare import GIVEN_WEIGHTS
 from fitline.results.numbers import exact
 from fitline.results.shell import shell_line
@@ -47,14 +47,15 @@ def python_call(function: str, arguments: Sequence[str], settings: Mapping[str, 
 
 
 def fit_command(spec: Spec, source: Source) -> str:
-    settings = spec.changed(FitOptions)
+    settings = spec.changed(ModelOptions)
     if spec.se == spec.implied_se:
         del settings["se"]
-    if spec.method == "reml":  # the formula implies it
+    function = "lm" if spec.family is None else "glm"
+    if spec.method == ("reml" if spec.family is None else "ml"):  # it is implied
         del settings["method"]
     if spec.weights == GIVEN_WEIGHTS:
         del settings["weights"]
-        return python_call("lm", [repr(spec.formula), "data", "weights=weights"], settings)
+        return python_call(function, [repr(spec.formula), "data", "weights=weights"], settings)
     if source.path is None or not source.preparation.is_one_call:
-        return python_call("lm", [repr(spec.formula), "data"], settings)
+        return python_call(function, [repr(spec.formula), "data"], settings)
     return shell_command("fit", source, [spec.formula], settings)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -13,12 +13,14 @@ from fitline.numerics.arrays import Floats, Mask, power_of_two_above
 from fitline.numerics.basis import Basis
 from fitline.numerics.cr2 import ClusterFreedom
 from fitline.numerics.distributions import f_upper, ratio, t_critical, t_two_sided
+from fitline.numerics.families import Family
 from fitline.numerics.mixed import Satterthwaite
 from fitline.numerics.solve import Solution, independent_factor
 from fitline.results.blocks import Record
 from fitline.results.notes import Note
 
 INFERENCE_KEYS = "estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high"
+RATIO_KEYS = "ratio", "ratio_low", "ratio_high"
 DEPENDENCE = ("constant_variance", "independence")
 
 
@@ -34,7 +36,7 @@ class Covariance:
     """It is root meat root', for the solution's root; without a meat, variance times root root'."""
 
     variance: float  # of an error at weight 1, in working units
-    df: int
+    df: float  # infinite where the dispersion is known
     meat: Floats | None = None
     kind: str = "classical"
     description: str = "classical"
@@ -45,6 +47,15 @@ class Covariance:
     coefficient_df: Floats | None = None
     freedom: ClusterFreedom | Satterthwaite | None = None
     untested: tuple[int, ...] = ()  # coefficients that mean nothing alone
+    limits: Floats | None = None  # (p, 2) of the coefficients' intervals, where they come from a profile
+
+    @property
+    def t_name(self) -> str:
+        return "z" if self.df == math.inf else "t"
+
+    @property
+    def f_name(self) -> str:
+        return "χ²" if self.df == math.inf else "F"
 
     @property
     def has_own_df(self) -> bool:
@@ -77,6 +88,7 @@ class Estimates:
     solution: Solution
     covariance: Covariance
     level: float
+    family: Family | None = field(default=None, kw_only=True)  # with one, all this is on its link's scale
 
     @property
     def rank(self) -> int:
@@ -171,6 +183,23 @@ class Estimates:
             columns["df"] = np.where(np.isnan(errors), np.nan, df)
         return [dict(zip(columns, row, strict=True)) for row in np.array([*columns.values()]).T.tolist()]
 
+    @property
+    def ratio_name(self) -> str:
+        """What the exponential of a coefficient is, if it has a name."""
+        if self.family is None or not self.family.has_ratios:
+            return ""
+        return "Odds ratio" if self.family.is_binomial else "Rate ratio" if self.family.is_count else "Ratio"
+
+    def with_ratios(self, rows: list[Record]) -> list[Record]:
+        """For differences on the scale of a log or a logit."""
+        if not self.ratio_name:
+            return rows
+        with np.errstate(over="ignore"):
+            ratios = np.exp(
+                [[row[key] for key in ("estimate", "conf_low", "conf_high")] for row in rows]
+            ).tolist()
+        return [row | dict(zip(RATIO_KEYS, own, strict=True)) for row, own in zip(rows, ratios, strict=True)]
+
     @cached_property
     def uncentred(self) -> Floats:
         """[root beta] (p, r + 1) for the user's columns, in working units."""
@@ -188,6 +217,13 @@ class Estimates:
         errors[list(covariance.untested)] = np.nan
         df = covariance.coefficient_df if covariance.has_own_df else covariance.df
         rows = self.inference(estimates * units, errors, df)
+        if covariance.limits is not None:
+            limits = covariance.limits * np.where(np.isnan(errors), np.nan, units)[:, None]
+            rows = [
+                row | {"conf_low": low, "conf_high": high}
+                for row, (low, high) in zip(rows, limits.tolist(), strict=True)
+            ]
+        rows = self.with_ratios(rows)
         return [{"term": name, **row} for name, row in zip(self.design.names, rows, strict=True)]
 
     @property
@@ -219,10 +255,12 @@ class Estimates:
         return np.eye(count, self.rank, self.rank - count) if directions is None else directions.T
 
     def f_test(self, chi_square: float, df: int, directions: Floats | None = None) -> Record:
-        """For `directions` as in wald(). It has `df_residual` where that is the test's own."""
+        """For `directions` as in wald(). With a known dispersion it is chi-square. It has `df_residual`
+        where that is the test's own."""
         statistic = ratio(chi_square, df)
         if not self.covariance.has_own_df:
-            return {"statistic": statistic, "p_value": f_upper(statistic, df, self.covariance.df)}
+            shown = statistic * df if self.covariance.df == math.inf else statistic
+            return {"statistic": shown, "p_value": f_upper(statistic, df, self.covariance.df)}
         scale, below = (
             (math.nan, math.nan) if math.isnan(statistic) else self._f_reference(self._rows(df, directions))
         )

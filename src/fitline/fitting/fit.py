@@ -12,7 +12,7 @@ from fitline.errors import FitlineError
 from fitline.fitting.batch import FittedBatch
 from fitline.fitting.estimates import Estimates
 from fitline.fitting.group_effects import GroupEffects
-from fitline.fitting.methods import Method
+from fitline.fitting.methods import Generalised, Method
 from fitline.fitting.options import Spec
 from fitline.fitting.tally import Tally
 from fitline.fitting.variance_model import VarianceModel
@@ -52,6 +52,18 @@ class Fit(Estimates):
         return self.rank + self.method.absorbed
 
     @property
+    def is_penalised(self) -> bool:
+        """By Firth's penalty, as asked or because of separation."""
+        return self.spec.method == "firth" or (
+            isinstance(self.method, Generalised) and bool(self.method.separation)
+        )
+
+    @property
+    def variances_estimated(self) -> int:
+        """Parameters of the likelihood beside those of the mean."""
+        return self.family.name in ("gamma", "negative_binomial") if self.family else self.method.variances
+
+    @property
     def df_residual(self) -> int:
         return self.n - self.parameters
 
@@ -77,16 +89,18 @@ class Fit(Estimates):
 
     @property
     def constant_response(self) -> bool:
-        return self.mss + self.solution.rss <= self.rounding_floor
+        return not self.family and self.mss + self.solution.rss <= self.rounding_floor
 
     @property
     def perfect(self) -> bool:
+        if self.family:
+            return not self.covariance.variance > 1e-24
         return self.solution.rss <= self.rounding_floor or not self.covariance.variance > 0
 
     @cached_property
     def statistics(self) -> Record:
         found = {"sigma": self.sigma, **self.method.statistics(self)}
-        deviance, parameters = -2 * found["log_likelihood"], self.parameters + self.method.variances
+        deviance, parameters = -2 * found["log_likelihood"], self.parameters + self.variances_estimated
         return found | {"aic": deviance + 2 * parameters, "bic": deviance + math.log(self.n) * parameters}
 
     @property
@@ -118,6 +132,10 @@ class Fit(Estimates):
                 f"{what} belongs to least squares, and does not apply to a robust fit. "
                 'Refit with method="ols".'
             )
+
+    def require_linear(self, what: str) -> None:
+        if self.family:
+            raise FitlineError(f"{what} belongs to linear models. For this one, use check() and advise().")
 
     def require_residuals(self, what: str) -> None:
         if self.perfect:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from fitline.data.source import Source
 from fitline.fitting.absorbed import absorbed_fit
 from fitline.fitting.fit import Fit
+from fitline.fitting.generalised import generalised_fit
 from fitline.fitting.learning import unlearnt_design
 from fitline.fitting.least_squares import LEVERAGE_CELLS, least_squares
 from fitline.fitting.mixed import mixed_fit
@@ -26,9 +27,13 @@ def estimate(
     digits."""
     design = unlearnt_design(spec, source)
     spec = spec.suited_to(design.formula)
-    if source.store.is_borrowed and (spec.extra_columns or spec.method == "robust" or design.formula.groups):
-        source.is_watched = True  # confirm_unchanged could not tell from the moments
-    source.is_revisited |= bool(design.formula.groups or spec.clusters)
+    if source.store.is_borrowed and (
+        spec.extra_columns or spec.method == "robust" or design.formula.groups or spec.family
+    ):
+        source.is_noted_next = True  # confirm_unchanged could not tell from the moments
+    source.is_revisited |= bool(design.formula.groups or spec.clusters or spec.family)
+    if spec.family is not None:
+        return generalised_fit(spec, source, design, scale_on_used_rows), None
     if design.formula.random:
         return mixed_fit(spec, source, design, scale_on_used_rows), None
     if design.formula.absorbs:
@@ -44,7 +49,7 @@ def fit_model(spec: Spec, source: Source, *, scale_on_used_rows: bool = False) -
     if spec.method == "robust":
         fit = made_robust(fit, source)
     elif sandwich or design.transform.curved or fit.n * design.width <= LEVERAGE_CELLS:
-        fit = with_variance_model(fit, source) if sandwich and not fit.perfect else fit
+        fit = with_variance_model(fit, source) if sandwich and not fit.perfect and not fit.family else fit
         fit = with_residual_pass(fit, sandwich, source, absorber)
     fit = replace(fit, derivation=derivation_of(source, design.variables), excluded=source.whole.excluded)
     read = source.notes(list(design.variables))

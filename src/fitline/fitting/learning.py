@@ -18,7 +18,7 @@ from fitline.errors import FitlineError, listing, quoted, suggestion
 from fitline.fitting.options import Spec
 from fitline.formula.design import Design
 from fitline.formula.evaluate import Evaluator, as_factor, factor_operand, is_spline, learner_of, use_of
-from fitline.formula.nodes import Call, Name, Node, calls_in, columns_of, label, spell, walk
+from fitline.formula.nodes import Call, Name, Node, Text, calls_in, columns_of, label, spell, walk
 from fitline.formula.selection import RowRule, Selection
 from fitline.formula.terms import MOST_COLUMNS, Formula, read_formula, too_many_columns
 from fitline.numerics.quadrature import Quadrature
@@ -63,7 +63,7 @@ def unlearnt_design(spec: Spec, source: Source) -> Design:
         else {}
     )
     rule = RowRule(spec.weights, fills, spec.missing == "error")
-    return Design(formula, variables, rule, {}, {}, np.empty(0), np.empty(0))
+    return Design(formula, variables, rule, {}, {}, np.empty(0), np.empty(0), spec.family is not None)
 
 
 def learn_design(
@@ -72,6 +72,8 @@ def learn_design(
     """As in R, scale() and poly() learn from every row that has their column, used or not."""
     formula, variables = design.formula, design.variables
     factors, notes = _factors(formula, variables), list(formula.notes)
+    if design.is_generalised and (outcome := as_factor(formula.response, variables)):
+        factors[formula.response] = outcome
     roots = (formula.response, *formula.appearance, *formula.offsets)
     pending = list(dict.fromkeys(part for root in roots for part in calls_in(root) if learner_of(part)))
     while pending or len(design.levels) < len(factors):
@@ -101,12 +103,26 @@ def learn_design(
         )
         pending = [call for call in pending if call not in calls]
 
+    if design.is_generalised and formula.response in factors:
+        design = _with_outcomes(design)
     if design.width > MOST_COLUMNS:
         widest = max(design.terms, key=lambda term: term.width)
         if widest.is_factor:
             raise _too_wide(formula, widest.members[0].node, f"{widest.width:,} of them")
         raise too_many_columns(f"{widest.label} alone has {widest.width:,}. Use fewer levels or interactions")
     return design.centred(np.zeros(design.width + 1), np.ones(design.width + 1)), notes
+
+
+def _with_outcomes(design: Design) -> Design:
+    levels, response = dict(design.levels), design.formula.response
+    if len((outcomes := levels.pop(response)).labels) > 2:
+        raise FitlineError(
+            f"{quoted(label(response))} has {len(outcomes.labels):,} levels "
+            f"({listing(map(quoted, outcomes.labels), 5)}), "
+            f"but a yes/no response has two. Compare one with the rest, as in I({spell(response)} == "
+            f"{spell(Text(outcomes.labels[-1]))}), or keep two with where=."
+        )
+    return replace(design, levels=levels, outcomes=outcomes)
 
 
 class _TooManyLevelsError(FitlineError):
@@ -177,7 +193,7 @@ def _one_level_error(node: Node, level: str, source: Source, design: Design) -> 
         return FitlineError(
             f"{problem} The other rows are dropped: {causes}. Leave out one of these columns."
         )
-    return FitlineError(f"{problem} Leave it out.")
+    return FitlineError(problem if node == design.formula.response else f"{problem} Leave it out.")
 
 
 def _learn_chunk(

@@ -73,7 +73,7 @@ def least_squares(
 
 def large_factor(design: Design) -> Term | None:
     """A factor with most of the columns, which is then quicker to eliminate than to solve for."""
-    if design.width <= LARGE_FACTOR or design.formula.groups:
+    if design.width <= LARGE_FACTOR or design.formula.groups or design.is_generalised:
         return None
     widest = max(design.terms, key=lambda term: term.width)
     spans_constant = design.formula.intercept == widest.members[0].contrasts
@@ -83,9 +83,11 @@ def large_factor(design: Design) -> Term | None:
 def confirm_unchanged(fit: Fit, source: Source) -> None:
     """Before a return to memory that the user can change. Checksums would slow a plain fit by a third, so
     its own cross-products serve as one, and the passes from here on take checksums."""
-    if not source.store.is_borrowed or fit.method.resists_outliers or fit.groups:
+    if not source.store.is_borrowed:
         return
     source.is_watched = True
+    if fit.method.resists_outliers or fit.groups or fit.family:
+        return  # their first pass took checksums
     try:
         tally, moments = _fold_moments(fit.design, source, exact=False)
     except FitlineError:

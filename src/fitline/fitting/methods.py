@@ -127,4 +127,47 @@ class Mixed:
         return found | _group_counts(fit) | variance_components(fit)
 
 
-Method = LeastSquares | MMEstimator | Absorbing | Mixed
+@dataclass(frozen=True)
+class Generalised:
+    deviance: float
+    null_deviance: float
+    gain: float  # from the predictors, in the deviance with any penalty
+    log_likelihood: float
+    total: float  # of the rows' weights, with any trials
+    events: float  # the weighted sum of the response
+    is_binary: bool
+    separation: str | None  # its cause, as a clause
+    separating: tuple[str, ...]  # terms
+    was_chosen: bool  # the family, from the response
+    has_sums_of_squares: ClassVar = False
+    resists_outliers: ClassVar = False
+    absorbed: ClassVar = 0
+    variances: ClassVar = 0
+    scale_name: ClassVar = "dispersion"
+
+    def words(self, is_weighted: bool) -> str:
+        return "maximum likelihood"
+
+    def statistics(self, fit: "Fit") -> Record:
+        family, gain, dispersion = fit.family, self.null_deviance - self.deviance, fit.covariance.variance
+        assert family is not None
+        if fit.covariance.is_sandwich:
+            test = _overall_test(fit)
+        else:
+            test = {
+                f"f_{key}": value
+                for key, value in fit.f_test(ratio(max(self.gain, 0.0), dispersion), fit.df_model).items()
+            }
+        found = _undefined(fit) | {"family": family.name, "link": family.link, "sigma": math.nan}
+        found |= {"deviance": self.deviance, "null_deviance": self.null_deviance, "dispersion": dispersion}
+        found |= {
+            "log_likelihood": self.log_likelihood,
+            "deviance_explained": ratio(gain, self.null_deviance),
+        }
+        found |= {"theta": family.theta} if family.name == "negative_binomial" else {}
+        found |= {"event": fit.design.outcome_labels[1]} if self.is_binary else {}
+        found |= {"intervals": "wald" if fit.covariance.limits is None else "profile"}
+        return found | {key.replace("f_", "overall_", 1): value for key, value in test.items()}
+
+
+Method = LeastSquares | MMEstimator | Absorbing | Mixed | Generalised

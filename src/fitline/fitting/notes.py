@@ -8,7 +8,7 @@ import numpy as np
 from fitline.errors import counted, listing, quoted
 from fitline.fitting.fit import Fit
 from fitline.fitting.least_squares import large_factor
-from fitline.fitting.methods import Absorbing, Mixed
+from fitline.fitting.methods import Absorbing, Generalised, Mixed
 from fitline.formula.nodes import Name, label
 from fitline.results.notes import Note, noted
 
@@ -61,7 +61,11 @@ def fit_notes(fit: Fit, has_sandwich: bool) -> Iterator[Note]:
     if not design.formula.intercept and fit.method.has_sums_of_squares:
         yield Note("method", "Without an intercept R² is uncentred, and not comparable with the usual R².")
     response = design.formula.response
-    if isinstance(response, Name) and design.variables[response.name].scale == "ordinal":
+    if (
+        not design.outcomes
+        and isinstance(response, Name)
+        and design.variables[response.name].scale == "ordinal"
+    ):
         yield Note(
             "coding", f"{response.name} is ordinal; as the response, its codes are taken as equally spaced."
         )
@@ -76,6 +80,8 @@ def fit_notes(fit: Fit, has_sandwich: bool) -> Iterator[Note]:
             "Beside the effects of units, a lagged response biases the coefficients unless the periods "
             "are many (Nickell's bias).",
         )
+    if isinstance(fit.method, Generalised):
+        yield from _family_notes(fit, fit.method)
     if isinstance(fit.method, Mixed):
         yield from noted("caution", _random_notes(fit, fit.method))
     yield from noted("scale", scale_notes(fit))
@@ -83,7 +89,7 @@ def fit_notes(fit: Fit, has_sandwich: bool) -> Iterator[Note]:
 
 
 def _undefined(fit: Fit) -> Iterator[str]:
-    if not fit.df_residual:
+    if not fit.df_residual and fit.covariance.df != math.inf:
         yield "There are as many coefficients as rows, so errors and tests are undefined."
     elif fit.constant_response:
         where = " within the groups" if fit.groups else ""
@@ -104,8 +110,40 @@ def _without_errors(fit: Fit) -> Iterator[str]:
                 "one cluster alone determines that, and nothing shows how much such clusters differ by chance"
             )
         yield f"There is no standard error for {names}: {cause}."
-    elif fit.df_model and math.isnan(fit.statistics["f_statistic"]) and not fit.method.resists_outliers:
-        yield "The overall F is undefined: these standard errors cannot support so many coefficients at once."
+    elif (
+        fit.df_model
+        and math.isnan(fit.statistics["overall_statistic" if fit.family else "f_statistic"])
+        and not fit.method.resists_outliers
+    ):
+        yield "The overall test is undefined: these errors cannot support so many coefficients at once."
+
+
+def _family_notes(fit: Fit, method: Generalised) -> Iterator[Note]:
+    family = fit.family
+    assert family is not None
+    if method.separation:
+        what = "separated" if family.is_binomial else "separated by zeros"
+        yield Note(
+            "caution",
+            f"The response is {what}: {method.separation}. Maximum likelihood then has no finite estimate, "
+            "so these are Firth's penalised ones. They show the direction of that effect, "
+            "but hardly its size.",
+        )
+    elif fit.spec.method == "firth":
+        yield Note("method", "Estimated with Firth's penalty, which lessens the bias of small samples.")
+    if family.is_count and method.was_chosen:
+        why = (
+            "vary more than Poisson allows"
+            if family.theta < math.inf
+            else "are not overdispersed, so Poisson suffices"
+        )
+        yield Note("method", f"The family was chosen from the response: the counts {why}.")
+    elif family.name == "negative_binomial" and family.theta == math.inf:
+        yield Note(
+            "method", "The counts are not overdispersed, so θ is infinite and this is the Poisson fit."
+        )
+    if fit.covariance.limits is not None:
+        yield Note("errors", "The intervals come from the profile likelihood, and the tests are Wald's.")
 
 
 def _random_notes(fit: Fit, method: Mixed) -> Iterator[str]:

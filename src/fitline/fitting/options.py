@@ -10,6 +10,10 @@ from fitline.options import Level
 from fitline.preparing.options import CaseOptions
 
 MOST_LAGS = 5000
+FamilyName = Literal[
+    "auto", "binomial", "quasibinomial", "poisson", "quasipoisson", "negative_binomial", "gamma"
+]
+LinkName = Literal["logit", "probit", "cloglog", "log", "inverse"]
 StandardErrors = Literal["classical", "hc0", "hc1", "hc2", "hc3", "cluster", "cr1", "hac"]
 
 
@@ -29,9 +33,10 @@ class FitOptions(CaseOptions):
         Literal["drop", "mean", "median", "error"], "HOW", "what to do with missing values"
     ] = "drop"
     method: Annotated[
-        Literal["ols", "robust", "reml", "ml"],
+        Literal["ols", "robust", "reml", "ml", "firth"],
         "HOW",
-        "least squares, one that resists outliers, or for random effects REML (their default) or ML",
+        "least squares, one that resists outliers, for random effects REML (their default) or ML, "
+        "and for a family ML or Firth's",
     ] = "ols"
     level: Level = 0.95
 
@@ -40,8 +45,25 @@ class FitOptions(CaseOptions):
         return "cluster" if self.cluster is not None else "classical" if self.lags is None else "hac"
 
 
+@dataclass(frozen=True, kw_only=True)
+class ModelOptions(FitOptions):
+    """With a family, the model is a generalised one."""
+
+    family: Annotated[
+        FamilyName | None, "NAME", "the distribution of a yes/no response, a count or an amount"
+    ] = None
+    link: Annotated[
+        LinkName | None, "NAME", "the scale on which effects add, by default the family's first"
+    ] = None
+    intervals: Annotated[
+        Literal["auto", "profile", "wald"],
+        "KIND",
+        "of a family's coefficients; auto is profile where that is cheap",
+    ] = "auto"
+
+
 @dataclass(frozen=True)
-class Spec(FitOptions):
+class Spec(ModelOptions):
     """With `se` settled."""
 
     formula: str
@@ -88,6 +110,17 @@ class Spec(FitOptions):
 
     def suited_to(self, formula: Formula) -> "Spec":
         """With the method that its groups call for."""
+        if self.family is not None:
+            return self._generalised(formula)
+        if formula.trials or self.link or self.intervals != "auto" or self.method == "firth":
+            what = (
+                "cbind(yes, no)"
+                if formula.trials
+                else "link"
+                if self.link
+                else "Firth's penalty or a profile"
+            )
+            raise FitlineError(f"{what} belongs to a generalised model. Use glm(), or --family in the shell.")
         if formula.groups and self.method == "robust":
             raise FitlineError(
                 'method="robust" has no absorbed or random effects, since it weighs rows one by one. '
@@ -103,6 +136,22 @@ class Spec(FitOptions):
                 "For those, leave out the random effects or absorb the groups, as in y ~ x | g."
             )
         return replace(self, method="reml") if self.method == "ols" else self
+
+    def _generalised(self, formula: Formula) -> "Spec":
+        if formula.groups:
+            raise FitlineError(
+                "A generalised model has no absorbed or random effects. To allow for the groups, "
+                f"pass cluster={formula.group_columns[0]!r}; a few large ones can be an ordinary factor."
+            )
+        if self.method in ("robust", "reml"):
+            raise FitlineError(
+                f'A generalised model is fitted by method="ml" or "firth", not "{self.method}".'
+            )
+        if self.intervals == "profile" and self.se != "classical":
+            raise FitlineError(
+                f"Profile intervals rest on the likelihood, and cannot use {self.errors_name} errors."
+            )
+        return replace(self, method="ml") if self.method == "ols" else self
 
     @property
     def clusters(self) -> tuple[str, ...]:

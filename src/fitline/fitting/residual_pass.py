@@ -9,7 +9,7 @@ import numpy as np
 from fitline.data.cells.levels import ordering_values
 from fitline.data.source import Source
 from fitline.engine.threads import ONE_BLAS_THREAD
-from fitline.errors import counted
+from fitline.errors import FitlineError, counted
 from fitline.fitting.batch import FittedBatch
 from fitline.fitting.fit import Fit
 from fitline.fitting.passes import merged, over_batches
@@ -79,6 +79,10 @@ def with_residual_pass(fit: Fit, sandwich: Sandwich | None, source: Source, abso
     fit = replace(fit, most_leverage=most_leverage, residual_shape=sums.shape and sums.shape.compressed())
     if sandwich is None:
         return fit
+    if fit.family and not fit.df_residual:
+        raise FitlineError(
+            "With as many coefficients as rows there are no residuals, so use classical errors."
+        )
     if fit.perfect:
         meat, words = np.eye(fit.rank) * fit.covariance.variance, fit.spec.errors_name
         return replace(

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,7 @@ from fitline.fitting.batch import FittedBatch
 from fitline.fitting.fit import Fit
 from fitline.formula.selection import Selection
 from fitline.numerics.arrays import Floats, Ints, Mask
+from fitline.numerics.distributions import normal_quantile
 
 SAMPLE_ROWS = 20_000
 _RUN = 20  # neighbours are sampled together, so that serial correlation can be seen
@@ -37,6 +38,26 @@ class Sample(FittedBatch):
     @property
     def complete(self) -> bool:
         return self.n == self.fit.n and bool(self.drawn.all())
+
+    @cached_property
+    def quantile_residuals(self) -> Floats:
+        """Dunn and Smyth's (1996), seeded: normal under a family's likelihood. Without one, Pearson's."""
+        family, at = self.fit.family, self.expected
+        if (
+            family is None
+            or at is None
+            or not family.has_likelihood
+            or (self.fit.spec.weights and family.is_count)
+        ):
+            return self.standardised
+        is_share = family.is_binomial and (
+            self.design.formula.trials is not None or (self.response % 1).any()
+        )
+        below, at_most = at.below(
+            self.response, self.trials if is_share else 1.0, self.fit.covariance.variance / self.trials
+        )
+        chances = below + (at_most - below) * np.random.default_rng(_SEED).random(self.n)
+        return np.asarray(normal_quantile(chances.clip(1e-16, 1 - 1e-16)))
 
     def take(self, index: Ints) -> "Sample":
         columns = {name: take(column, index) for name, column in self.selection.columns.items()}

@@ -17,6 +17,7 @@ from fitline.fitting.fit import Fit
 from fitline.fitting.series_errors import ByPeriod, NeweyWest
 from fitline.numerics.absorb import Absorber
 from fitline.numerics.arrays import Floats, Mask
+from fitline.numerics.distributions import ratio
 
 
 def has_no_residual(batch: FittedBatch) -> Mask:
@@ -54,14 +55,14 @@ class Heteroscedastic:
     def covariance(
         self, meat: _Products, fit: Fit, source: Source, absorber: Absorber | None
     ) -> tuple[Covariance, list[str]]:
-        total, notes = meat.total * (fit.n / fit.df_residual if self.kind == "hc1" else 1.0), []
+        total, notes = meat.total * (ratio(fit.n, fit.df_residual) if self.kind == "hc1" else 1.0), []
         if self.leverage_power and fit.groups and not fit.groups.has_exact_leverage:
             notes.append(
                 "The leverage of so many absorbed effects is taken to add up, as in a balanced panel."
             )
         words = f"heteroscedasticity-robust ({self.kind.upper()})"
         return Covariance(
-            fit.covariance.variance, fit.df_residual, total, self.kind, words, ("constant_variance",)
+            fit.covariance.variance, fit.covariance.df, total, self.kind, words, ("constant_variance",)
         ), notes
 
 

@@ -50,7 +50,7 @@ class NeweyWest:
         self, meat: LongRun, fit: Fit, source: Source, absorber: Absorber | None
     ) -> tuple[Covariance, list[str]]:
         total, words = meat.total * fit.n / fit.df_residual, newey_west_description(self.lags, fit.spec.order)
-        return Covariance(fit.covariance.variance, fit.df_residual, total, "hac", words, DEPENDENCE), []
+        return Covariance(fit.covariance.variance, fit.covariance.df, total, "hac", words, DEPENDENCE), []
 
 
 _Sums = tuple[GroupSums, GroupSums, GroupMoments | None]  # by span: the scores, the rows, and Q'Q
@@ -94,7 +94,7 @@ class ByPeriod:
         count = -(-self.periods // step)
         if self.lags is None:
             columns = list(np.ascontiguousarray(batch.x.dot(fit.solution.root).T))
-            products = GroupMoments.of(columns, batch.selection.weights, codes, count, centred=False)
+            products = GroupMoments.of(columns, batch.weights, codes, count, centred=False)
         scores = GroupSums.of(batch.x, codes, count, batch.weighted(batch.residuals))
         return scores, GroupSums.of(Rows.of_columns(np.ones((1, batch.n))), codes, count), products
 

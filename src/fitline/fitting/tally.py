@@ -99,7 +99,7 @@ def _summarise(design: Design, exact: bool, chunk: Chunk, selection: Selection) 
             raise FitlineError(
                 f"The values of {quoted(name)} or the weights are too large to square. Rescale them."
             )
-        base = np.asarray(design.evaluator(selection).numbers(design.transform.base))
+        base = design.response(design.evaluator(selection))
         words = base.view(np.uint64)
         if selection.weights is not None:
             words = words + (selection.weights - 1.0).view(np.uint64) * np.uint64(3)

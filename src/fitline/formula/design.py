@@ -13,8 +13,8 @@ import numpy as np
 from fitline.data.cells.levels import Levels
 from fitline.data.variable import DOUBLE_ROUNDING, Variable
 from fitline.errors import RowError, quoted, suggestion
-from fitline.formula.evaluate import Constants, Evaluator, is_basis, is_spline, width_of
-from fitline.formula.nodes import Name, Node, columns_of, label
+from fitline.formula.evaluate import Constants, Evaluator, is_basis, is_logical, is_spline, width_of
+from fitline.formula.nodes import Call, Name, Node, columns_of, label, unwrapped
 from fitline.formula.selection import RowRule, Selection
 from fitline.formula.terms import Formula
 from fitline.formula.transform import Transform, transform_of
@@ -91,6 +91,8 @@ class Design:
     levels: Mapping[Node, Levels]
     centre: Floats
     unit: Floats
+    is_generalised: bool = False  # the response is taken as it is, and any offset is left to the link
+    outcomes: Levels | None = None  # of a yes/no response that is not 0 and 1
 
     @cached_property
     def terms(self) -> list[Term]:
@@ -130,7 +132,35 @@ class Design:
 
     @cached_property
     def transform(self) -> Transform:
-        return transform_of(self.formula.response, self.constants)
+        response = self.formula.response
+        return Transform(response, ()) if self.is_generalised else transform_of(response, self.constants)
+
+    @property
+    def outcome_labels(self) -> tuple[str, ...]:
+        """Of a yes/no response: the other outcome, and the event."""
+        return ("0", "1") if self.outcomes is None else self.outcomes.labels
+
+    @property
+    def event(self) -> str:
+        """Of a yes/no response, such as "stage = IV"."""
+        response = unwrapped(self.formula.response)
+        if (
+            isinstance(response, Name)
+            and isinstance(counts := response.computed, Call)
+            and self.formula.trials
+        ):
+            return label(counts.operand)
+        return label(response) if is_logical(response) else f"{label(response)} = {self.outcome_labels[1]}"
+
+    @property
+    def chance_of(self) -> str:
+        return f"the chance of {self.event}"
+
+    def response(self, values: Evaluator) -> Floats:
+        """On its own scale, before any transformation."""
+        if self.outcomes is None:
+            return np.asarray(values.numbers(self.transform.base))
+        return self.outcomes.code(values.categories(self.formula.response)) * 1.0
 
     @cached_property
     def indicators(self) -> Mask:
@@ -160,7 +190,7 @@ class Design:
         if self.rule.fills:
             return {}
         alone = [(term.members[0].node, term.start) for term in self.terms if len(term.members) == 1]
-        if not formula.offsets:
+        if not formula.offsets and self.outcomes is None:
             alone.append((formula.response, self.width))
         places = {node.name: at for node, at in alone if isinstance(node, Name) and node not in self.levels}
         derived = [node for node in (*formula.appearance, formula.response) if not isinstance(node, Name)]
@@ -204,8 +234,10 @@ class Design:
             self.codes(node, values) if node in self.levels else values.numeric_columns(node, precise)
             for node in nodes
         ]
-        y = None
-        if response:
+        y: Any = None
+        if response and self.is_generalised:
+            y = self.response(values)
+        elif response:
             y = values.numbers(self.formula.response)
             if self.formula.offsets:
                 y = _as_dd(y).plus(-self.offset(values)) if precise else y - self.offset(values)

@@ -174,6 +174,7 @@ FUNCTIONS = {
     "pmax": _extreme(np.maximum, np.fmax),
     "row_mean": _with_gaps(partial(rowwise.score, True), {"min": None}, operands=None, takes="scores"),
     "row_sum": _with_gaps(partial(rowwise.score, False), {"min": None}, operands=None, takes="scores"),
+    "cbind": _with_gaps(rowwise.share_of_yes, operands=2),
     "year": Function(lambda x, use: 1970 + rowwise.months_since_1970(x) // 12, takes="dates"),
     "month": Function(lambda x, use: 1 + rowwise.months_since_1970(x) % 12, takes="dates"),
     "lag": _with_gaps(

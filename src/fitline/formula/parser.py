@@ -260,7 +260,12 @@ class _Parser:
             or len(settings) < len(given) - count
             or settings.keys() - function.settings.keys()
         ):
-            operands = {1: "one column", 3: "a test and two values", None: "some values"}[function.operands]
+            operands = {
+                1: "one column",
+                2: "the counts of yes and of no",
+                3: "a test and two values",
+                None: "some values",
+            }[function.operands]
             self.fail(f"{name}() takes {listing([operands, *function.settings])}{function.usage}", at)
         for key, default in function.settings.items():
             if default is NEEDED and key not in settings:

@@ -19,6 +19,12 @@ def is_missing(x: Any, use: Use) -> Any:
     return (x.is_null().to_numpy() if isinstance(x, pl.Series) else x != x) * 1.0
 
 
+def share_of_yes(counts: Any, use: Use) -> Any:
+    """A gap where there are no trials; and below 0, which no family takes, where a count is."""
+    yes, no = counts
+    return np.where(np.minimum(yes, no) < 0, -1.0, yes / (yes + no))
+
+
 def both(a: Any, b: Any) -> Any:
     """One false side settles it, whatever the other."""
     return np.where((a == 0) | (b == 0), 0.0, np.where(np.isnan(a) | np.isnan(b), np.nan, 1.0))

@@ -40,7 +40,6 @@ _INSTEAD = {
     "interaction": "Write factor(a):factor(b).",
     "qlogis": "Write logit(x).",
     "zscore": "Write scale(x).",
-    "cbind": "Fit one response at a time, and join predictors with +, as in x + I(x^2).",
     "Error": "Add the group as a factor, or pass cluster=.",
 }
 WORDS = {"and": "write & for and", "or": "write | for or", "not": "write ! for not"}

@@ -44,6 +44,15 @@ class Formula:
     random: tuple["Formula", ...] = ()  # what varies by group, in blocks that do not correlate
 
     @property
+    def trials(self) -> Name | None:
+        """Of a response cbind(yes, no), which itself stands for the share of yes."""
+        counts = self.response.computed if isinstance(self.response, Name) else None
+        if not isinstance(counts, Call) or counts.function != "cbind":
+            return None
+        total = Call("row_sum", counts.operand, (), 0, counts.more)
+        return Name(spell(total), total)
+
+    @property
     def absorbs(self) -> bool:
         return bool(self.groups) and not self.random
 
@@ -67,7 +76,14 @@ class Formula:
 
     @cached_property
     def parts(self) -> list[Node]:
-        return [self.response, *self.appearance, *self.offsets, *self.varying, *chain(*self.groups)]
+        return [
+            self.response,
+            *filter(None, [self.trials]),
+            *self.appearance,
+            *self.offsets,
+            *self.varying,
+            *chain(*self.groups),
+        ]
 
     @cached_property
     def columns(self) -> list[str]:
@@ -202,6 +218,10 @@ class _Expander:
                 )
             case Dot():
                 return self.limited(map(self.single, self.others()))
+            case Call("cbind"):
+                raise FitlineError(
+                    "cbind(yes, no) can only be the response. Join predictors with +, as in x + I(x^2)."
+                )
             case Name() | Call():
                 if not columns_of(node) or any(isinstance(part, Dot) for part in walk(node)):
                     raise FitlineError(f"The term {spell(node)} must name a column.")

@@ -67,7 +67,11 @@ class Estimate(Result):
     notes: list[Note]
 
     def blocks(self) -> Sequence[Block]:
-        columns = {"": field("expression", str), **estimate_columns(self.level), **test_columns("t")}
+        columns = {
+            "": field("expression", str),
+            **estimate_columns(self.level),
+            **test_columns("z" if self.df == np.inf else "t"),
+        }
         return [tabulate([vars(self)], columns), *paragraphs(self.notes)]
 
 

@@ -1,7 +1,7 @@
 """Comparing fits of the same rows, without going back to the data."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -20,7 +20,7 @@ from fitline.formula.selection import Selection
 from fitline.formula.terms import read_formula
 from fitline.inference.anova import f_test_along
 from fitline.inference.likelihood_ratio import full_likelihood, likelihood_ratio_step
-from fitline.numerics.distributions import f_upper, ratio
+from fitline.numerics.distributions import ratio
 from fitline.preparing.prepare import with_formula
 from fitline.results import numbers
 from fitline.results.blocks import Items, Record, field, tabulate, test_columns, whole
@@ -28,7 +28,7 @@ from fitline.results.notes import Note, noted
 from fitline.results.result import Listing
 
 _MOST_PROBED_COLUMNS = 400
-_WALD = "F is a Wald test with errors that are {}."
+_WALD = "Each is a Wald test with errors that are {}."
 
 
 def comparable_aic(fit: Fit) -> tuple[float, float]:
@@ -90,8 +90,17 @@ def _is_nested(small: Fit, large: Fit) -> bool:
         or a.rule.fills.items() - b.rule.fills.items()
     ):
         return False
-    is_mixed = a.formula.random or b.formula.random
-    if not is_mixed and large.solution.rss > small.solution.rss + 1e-9 * (small.solution.rss + small.mss):
+    if small.family or large.family:
+        kinds = [
+            fit.family and (fit.family.link, fit.family.name.replace("negative_binomial", "poisson"))
+            for fit in (small, large)
+        ]
+        if kinds[0] != kinds[1] or small.variances_estimated > large.variances_estimated:
+            return False
+    is_by_likelihood = a.formula.random or b.formula.random or small.family
+    if not is_by_likelihood and large.solution.rss > small.solution.rss + 1e-9 * (
+        small.solution.rss + small.mss
+    ):
         return False
     if set(a.names) <= set(b.names) and a.formula.offsets == b.formula.offsets:
         return True
@@ -133,6 +142,61 @@ def _spans(small: Fit, large: Fit) -> bool:
     return bool(together == outer and inner_rank >= small.rank)
 
 
+def _needs_wald(fits: Sequence[Fit]) -> bool:
+    """Firth's penalty differs from model to model, so that their likelihoods do not compare."""
+    return any(fit.covariance.is_sandwich or fit.is_penalised for fit in fits)
+
+
+def _check_same_kind(fits: Sequence[Fit]) -> None:
+    kinds = {
+        "amounts"
+        if not fit.family or fit.family.name == "gamma"
+        else "counts"
+        if fit.family.is_count
+        else "chances"
+        for fit in fits
+    }
+    if len(kinds) > 1:
+        raise FitlineError(
+            f"Models of {listing(sorted(kinds))} have likelihoods of different kinds, "
+            "which cannot be compared."
+        )
+
+
+def _any_step(fits: Sequence[Fit], k: int, largest: Fit | None, notes: list[str], number: int) -> Record:
+    """From the model before the kth."""
+    pair = fits[k - 1 : k + 1]
+    is_mixed = any(fit.design.formula.random for fit in fits)
+    has_theta = any(
+        fit.family and fit.family.name == "negative_binomial" for fit in pair
+    ) and not _needs_wald(pair)
+    return (
+        likelihood_ratio_step(pair, _is_nested, notes, number)
+        if is_mixed or has_theta
+        else _step(pair[0], pair[1], largest, notes, number)
+    )
+
+
+def _own_figures(fits: Sequence[Fit], fit: Fit) -> Record:
+    if any(other.design.formula.random for other in fits):
+        return dict(zip(("log_likelihood", "parameters"), full_likelihood(fit), strict=True))
+    keys = (
+        ("deviance", "log_likelihood")
+        if any(other.family for other in fits)
+        else ("ss_residual", "r_squared")
+    )
+    return {key: fit.statistics.get(key) for key in ("df_residual", *keys)}
+
+
+def _deviance_columns(fit: Fit) -> dict[str, Callable[[Record], str]]:
+    columns = {
+        "Res. df": field("df_residual", whole),
+        "Deviance": field("deviance"),
+        "df": field("df", whole),
+    }
+    return columns | test_columns(fit.covariance.f_name)
+
+
 def _step(before: Fit, after: Fit, largest: Fit | None, notes: list[str], number: int) -> Record:
     """The F test between neighbours; as in R, the error term is that of the largest model that holds both."""
     small, large = sorted((before, after), key=lambda fit: fit.parameters)
@@ -142,7 +206,7 @@ def _step(before: Fit, after: Fit, largest: Fit | None, notes: list[str], number
     same_total = same_scale and (a.intercept, a.offsets) == (b.intercept, b.offsets)
     step: Record = (
         {"r_squared_change": after.statistics["r_squared"] - before.statistics["r_squared"]}
-        if same_total
+        if same_total and not small.family
         else {}
     )
     if not _is_nested(small, large):
@@ -154,10 +218,12 @@ def _step(before: Fit, after: Fit, largest: Fit | None, notes: list[str], number
         )
     elif not df:
         notes.append(f"{pair} are the same model in different forms.")
-    elif not large.covariance.is_sandwich:
+    elif not _needs_wald([small, large]):
         scale = largest if largest is not None and _is_nested(large, largest) else large
-        f = ratio(max(small.solution.rss - large.solution.rss, 0.0) / df, scale.covariance.variance)
-        step |= {"df": df, "statistic": f, "p_value": f_upper(f, df, scale.df_residual)}
+        less, more = (
+            fit.statistics["deviance"] if fit.family else fit.solution.rss for fit in (large, small)
+        )
+        step |= {"df": df, **scale.f_test(ratio(max(more - less, 0.0), scale.covariance.variance), df)}
     else:
         known = set(_column_keys(small))
         added = [j for j, key in enumerate(_column_keys(large)) if key not in known]
@@ -199,6 +265,7 @@ def compare(fits: Sequence[Fit]) -> Listing:
         raise FitlineError("compare() needs at least two models.")
     for fit in fits:
         fit.require_least_squares("A comparison by F and AIC")
+    _check_same_kind(fits)
     for k, fit in enumerate(fits):
         for earlier in fits[:k]:
             _check_same_rows(earlier, fit)
@@ -210,12 +277,7 @@ def compare(fits: Sequence[Fit]) -> Listing:
     largest, rows = max(fits, key=lambda fit: fit.parameters), []
     for k, fit in enumerate(fits):
         aic, bic = comparable_aic(fit)
-        if is_mixed:
-            own = dict(zip(("log_likelihood", "parameters"), full_likelihood(fit), strict=True))
-            step = likelihood_ratio_step(fits[k - 1 : k + 1], _is_nested, notes, k + 1) if k else {}
-        else:
-            own = {key: fit.statistics[key] for key in ("df_residual", "ss_residual", "r_squared")}
-            step = _step(fits[k - 1], fit, largest, notes, k + 1) if k else {}
+        own, step = _own_figures(fits, fit), _any_step(fits, k, largest, notes, k + 1) if k else {}
         rows.append(
             {"model": k + 1, "formula": fit.spec.formula, **own, **_NO_STEP, **step, "aic": aic, "bic": bic}
         )
@@ -224,16 +286,31 @@ def compare(fits: Sequence[Fit]) -> Listing:
             f"AIC and BIC are on the scale of {label(fits[0].design.transform.base)}; "
             "R² and the sums of squares are on each model's own."
         )
-    if any(math.isnan(row["aic"]) for row in rows):
+    if any(fit.family and not fit.family.has_likelihood for fit in fits):
+        notes.append("A quasi family has no likelihood, and so no AIC.")
+    elif any(math.isnan(row["aic"]) for row in rows):
         notes.append(
             "AIC is undefined for a perfect fit, "
             "and where a transformation has no finite slope at some value, as sqrt at 0."
+        )
+    if any(fit.is_penalised for fit in fits):
+        notes.append(
+            "Beside Firth's penalty the test is Wald's. anova() gives the penalised likelihood ratio."
         )
     if is_mixed:
         notes.insert(
             0, "Compared by maximum likelihood (ML), since REML cannot compare different fixed terms."
         )
-    columns = {"": field("model", str), **(_LIKELIHOOD_COLUMNS if is_mixed else _SQUARES_COLUMNS)}
+    columns = {
+        "": field("model", str),
+        **(
+            _LIKELIHOOD_COLUMNS
+            if is_mixed
+            else _deviance_columns(largest)
+            if any(fit.family for fit in fits)
+            else _SQUARES_COLUMNS
+        ),
+    }
     columns |= {
         name: field(name.lower(), lambda value: f"{value:.1f}" if math.isfinite(value) else "")
         for name in ("AIC", "BIC")
@@ -242,7 +319,14 @@ def compare(fits: Sequence[Fit]) -> Listing:
         rows,
         [*largest.covariance.notes(_WALD), *noted("method", notes)],
         tabulate(rows, columns),
-        [Items([(str(row["model"]), row["formula"]) for row in rows])],
+        [
+            Items(
+                [
+                    (str(k), fit.spec.formula + (f" ({fit.family.name})" if fit.family else ""))
+                    for k, fit in enumerate(fits, 1)
+                ]
+            )
+        ],
     )
 
 
@@ -273,15 +357,26 @@ def hierarchical(response: str, blocks: Sequence[str | Sequence[str]], source: S
             "and pass them to compare()."
         )
     needed = tuple({name: None for formula in parsed for name in formula.columns})
-    fits = [fit_model(replace(spec, formula=text, complete_in=needed), source) for text in formulas]
+    spec = replace(spec, complete_in=needed, intervals="wald" if spec.family else spec.intervals)
+    last = fit_model(replace(spec, formula=formulas[-1]), source)  # it settles a family that is left open
+    fits = [
+        *(fit_model(replace(spec, formula=text, family=last.spec.family), source) for text in formulas[:-1]),
+        last,
+    ]
     fits[0].require_least_squares("Hierarchical regression")
     notes: list[str] = []
     rows = []
     for k, (text, fit) in enumerate(zip(texts, fits[1:], strict=True), 1):
-        own = {key: fit.statistics[key] for key in ("r_squared", "adj_r_squared", "df_residual")}
-        rows.append({"block": text, **own, **_NO_STEP, **_step(fits[k - 1], fit, None, notes, k)})
+        keys = ("deviance", "deviance_explained") if fit.family else ("r_squared", "adj_r_squared")
+        own = {key: fit.statistics[key] for key in (*keys, "df_residual")}
+        rows.append({"block": text, **own, **_NO_STEP, **_any_step(fits, k, None, notes, k)})
     table = tabulate(
-        rows, {"Block": field("block", str), **_STEP_COLUMNS, "Res. df": field("df_residual", whole)}
+        rows,
+        {
+            "Block": field("block", str),
+            **(_deviance_columns(last) if last.family else _STEP_COLUMNS),
+            "Res. df": field("df_residual", whole),
+        },
     )
     first = [Note("rows", f"Every step uses the same {fits[0].n:,} rows."), *dropped_notes(fits[-1])]
     said = [*first, *fits[-1].covariance.notes(_WALD), *noted("method", notes), *source.notes(needed)]

@@ -88,13 +88,25 @@ def inverse(fit: Fit, y: float, at: Mapping[str, Any] | None) -> Inverse:
             f"but this leaves {listing(map(quoted, free)) or 'none'}. "
             'Fix the others, as in --at group=a (in Python, at={"group": "a"}).'
         )
-    if weight_column is not None and weight_column not in free and not float(fixed.get(weight_column, 0)) > 0:
+    if (
+        not fit.family
+        and weight_column is not None
+        and weight_column not in free
+        and not float(fixed.get(weight_column, 0)) > 0
+    ):
         raise FitlineError(
             f"The fit is weighted, so the measurement needs its weight: at={{{quoted(weight_column)}: ...}}."
         )
     with np.errstate(all="ignore"):
-        target = float(transform.forward(np.float64(y)))
+        target = float((fit.family.of_mean if fit.family else transform.forward)(np.float64(y)))
     undone = transform.backward(np.array(target), fit.branches) if fit.branches is not None else math.nan
+    if fit.family:
+        if not math.isfinite(target) or y <= 0:
+            raise FitlineError(
+                "inverse() needs "
+                f"{'a chance between 0 and 1' if fit.family.is_binomial else 'a mean above 0'}, not {y:g}."
+            )
+        undone, weight_column = y, None
     if not math.isfinite(target) or not abs(undone - y) <= 1e-6 * max(
         abs(y), abs(fit.tally.mean(RESPONSE)), 1e-6
     ):
@@ -165,6 +177,8 @@ def inverse(fit: Fit, y: float, at: Mapping[str, Any] | None) -> Inverse:
             or fit.groups.groupings[0].code(named)[0] < 0
         ):
             notes.append("This is for a new group, since at= names none that was in the data.")
+    if fit.family:
+        notes.append("This is where the fitted mean has that value, and the interval is that of the mean.")
     if best["extrapolated"]:
         notes.append(
             "The estimate is extrapolated: "

@@ -14,7 +14,7 @@ def full_likelihood(fit: Fit) -> tuple[float, int]:
     value = (
         fit.method.full_log_likelihood if isinstance(fit.method, Mixed) else fit.statistics["log_likelihood"]
     )
-    return value, fit.parameters + fit.method.variances
+    return value, fit.parameters + fit.variances_estimated
 
 
 def _random_blocks(fit: Fit) -> list[set[tuple[str, str]]]:
@@ -39,7 +39,7 @@ def likelihood_ratio_step(
     if more == fewer:
         notes.append(f"{names} are the same model in different forms.")
         return {}
-    if small.method.variances != large.method.variances:
+    if small.variances_estimated != large.variances_estimated:
         notes.append(
             f"{names} differ in a variance, which cannot be below 0, so this p is up to twice too large."
         )

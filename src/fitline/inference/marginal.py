@@ -16,9 +16,10 @@ from fitline.formula.nodes import Name, Node, columns_of, label
 from fitline.inference.grid import MOST_POINTS, Grid, Names, Point
 from fitline.numerics.arrays import Floats
 from fitline.numerics.distributions import adjusted, t_critical
+from fitline.numerics.families import Family
 from fitline.numerics.studentized_range import range_critical, range_upper
 from fitline.results import blocks
-from fitline.results.blocks import Heading, Record, estimate_columns, tabulate, test_columns
+from fitline.results.blocks import Heading, Record, estimate_columns, ratio_columns, tabulate, test_columns
 from fitline.results.notes import Note
 from fitline.results.numbers import number
 from fitline.results.result import Listing
@@ -49,6 +50,8 @@ def _notes(grid: Grid, point: Point, records: list[Record]) -> Iterator[Note]:
         if name not in point.values and name not in grid.factors
     ]:
         yield Note("method", f"At the {'means' if len(held) > 1 else 'mean'} {listing(held)}.")
+    if fit.family:
+        yield Note("scale", f"Averaged on the {fit.family.link} scale, on which the tests are made too.")
     if design.transform.steps:
         yield Note("scale", f"On the scale of {label(design.formula.response)}.")
     if any(math.isnan(record["estimate"]) for record in records):
@@ -80,12 +83,17 @@ def _listing(
     columns = {
         f"{key} ": blocks.field(key, lambda v: v if isinstance(v, str) else number(v)) for key in shown[0]
     }
-    rows = [{**first, **record} for first, record in zip(shown, records, strict=True)]
+    has_ratios = tested and fit.ratio_name
+    rows = [
+        {**first, **record}
+        for first, record in zip(shown, fit.with_ratios(records) if has_ratios else records, strict=True)
+    ]
+    estimates = ratio_columns(fit.ratio_name, fit.level) if has_ratios else estimate_columns(fit.level)
     table = tabulate(
         rows,
         columns
-        | estimate_columns(fit.level)
-        | (test_columns("t", fit.covariance.has_own_df) if tested else {}),
+        | estimates
+        | (test_columns(fit.covariance.t_name, fit.covariance.has_own_df) if tested else {}),
         max(1, len(columns)),
     )
     return Listing(
@@ -101,7 +109,25 @@ def means(grid: Grid, factor: Names, by: Names, at: Mapping[str, Any] | None) ->
     points = [point.with_(group) for group in groups for point in own]
     records = _estimates(fit, np.array([*map(grid.row, points)]))
     title, notes = f"Marginal means of {label(fit.design.formula.response)}", _notes(grid, points[0], records)
+    if family := fit.family:
+        title = f"Marginal means: {fit.design.chance_of}" if family.is_binomial else title
+        records = [row | _on_response_scale(family, row) for row in records]
     return _listing(fit, title, [point.shown for point in points], records, [*notes], tested=False)
+
+
+def _on_response_scale(family: Family, row: Record) -> Record:
+    at = family.at(np.array([row["estimate"], row["conf_low"], row["conf_high"]]))
+    low, high = (
+        at.mean[1:]
+        if family.link != "inverse"
+        else (at.mean[2], math.inf if row["conf_low"] <= 0 else at.mean[1])
+    )
+    return {
+        "estimate": at.mean[0],
+        "std_error": abs(at.slope[0]) * row["std_error"],
+        "conf_low": low,
+        "conf_high": high,
+    }
 
 
 def contrasts(
@@ -135,6 +161,8 @@ def contrasts(
         )
         within = ", within each group" if len(groups) > 1 else ""
         notes.append(Note("method", f"p-values and intervals are adjusted by {how}{within}."))
+    if fit.ratio_name:
+        notes.append(Note("scale", "Each ratio is the first level's over the second's."))
     return _listing(fit, "Pairwise contrasts", shown, records, notes)
 
 

@@ -1,5 +1,6 @@
 """Predictions for new rows, from the fit alone."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -20,7 +21,8 @@ from fitline.fitting.fit import Fit
 from fitline.formula.selection import RowRule, Selection, check_weights
 from fitline.numerics.arrays import Floats, Mask
 from fitline.numerics.cr2 import ClusterFreedom
-from fitline.numerics.distributions import t_critical
+from fitline.numerics.distributions import normal_upper, t_critical
+from fitline.numerics.families import Family, predictive_limits
 from fitline.numerics.rows import Rows
 from fitline.options import Level, Options
 from fitline.preparing.replay import replayed
@@ -84,7 +86,9 @@ def predictions(fit: Fit, source: Source, request: Request) -> Iterator[pl.DataF
             source.resolve(weights)
             names = list(dict.fromkeys([*names, weights]))
         except FitlineError:
-            if request.interval == "prediction":
+            if request.interval == "prediction" and (
+                not fit.family or fit.family.name in ("gamma", "quasipoisson")
+            ):
                 raise FitlineError(
                     f"The fit is weighted, so a prediction interval needs each new row's weight. Add the "
                     f"column {listing(map(quoted, fit.derivation.behind([weights])[0]))}, "
@@ -145,7 +149,7 @@ def band(
     fit: Fit, selection: Selection, weights: Floats | float, request: Request, strict: bool = True
 ) -> Band:
     batch, covariance = fit.at(selection, strict=strict), fit.covariance
-    x, centre, for_row = batch.x, batch.fitted, request.interval == "prediction"
+    x, centre, for_row = batch.x, batch.fitted, request.interval == "prediction" and not fit.family
     is_slow = isinstance(covariance.freedom, ClusterFreedom) and (
         for_row or covariance.freedom.cells > _MOST_EXACT_CELLS
     )
@@ -178,13 +182,37 @@ def _estimable(fit: Fit, x: Rows) -> Mask:
     return np.concatenate([fit.estimable(x.take(block).expanded()) for block in x.blocks()])
 
 
+def _through_link(
+    fit: Fit, family: Family, found: Band, weights: Floats, request: Request
+) -> dict[str, Floats]:
+    with np.errstate(all="ignore"):
+        at = family.at(found.centre)
+        ends = [family.at(found.centre + side * found.half_width).mean for side in (-1, 1)]
+        if family.link == "inverse":  # the mean grows without limit as the line falls to 0
+            ends = [
+                ends[1] + 0 * at.mean,
+                np.where(found.half_width < found.centre, ends[0], np.inf * at.mean),
+            ]
+        if request.interval == "prediction" and not family.is_binomial:
+            critical, tail = t_critical(request.level, math.inf), (1 - request.level) / 2
+            dispersion: Any = 1.0
+            if family.estimates_dispersion:
+                dispersion = fit.covariance.variance / weights
+                tail = normal_upper(t_critical(request.level, fit.df_residual))
+            log_error = found.half_width / critical * at.slope / at.mean
+            ends = predictive_limits(family, at.mean, dispersion, log_error**2, tail)
+    return {"fit": at.mean, "lower": ends[0], "upper": ends[1]}
+
+
 def predict_rows(
     fit: Fit, selection: Selection, weights: Floats, request: Request, strict: bool = True
 ) -> dict[str, Floats]:
     found, transform = band(fit, selection, weights, request, strict), fit.design.transform
     half, row_error = found.half_width, found.row_error
     out = {"fit": found.centre, "lower": found.centre - half, "upper": found.centre + half}
-    if transform.steps and undoes_transform(fit, request):
+    if fit.family and request.scale == "response":
+        out = _through_link(fit, fit.family, found, weights, request)
+    elif transform.steps and undoes_transform(fit, request):
         centre = transform.backward(found.centre, fit.branches)
         ends = [
             np.where(np.isnan(centre), np.nan, transform.backward(out[end], fit.branches, hold=True))
@@ -200,7 +228,9 @@ def predict_rows(
             with np.errstate(invalid="ignore"):
                 mean = sum(w * v for w, v in zip(shape.weights / shape.weights.sum(), values, strict=True))
             out["mean"] = np.where(np.isfinite(mean + centre), mean, np.nan)
-    outside = (found.leverage > fit.most_leverage * (1 + 1e-7)) | np.isnan(found.centre)
+    outside = (found.leverage > fit.most_leverage * (1 + 1e-7)) | np.isnan(
+        out["fit"] if fit.family else found.centre
+    )
     for name in fit.design.formula.needed_columns:
         if isinstance(column := selection.columns[name], np.ndarray):
             low, high = fit.tally.span(name)

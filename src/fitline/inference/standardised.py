@@ -9,7 +9,7 @@ from fitline.fitting.fit import Fit
 from fitline.fitting.fit_model import fit_model
 from fitline.formula.evaluate import as_factor, is_spline
 from fitline.formula.nodes import Call, Chain, Name, Node, Number, unwrapped, with_names
-from fitline.results.blocks import Heading, estimate_columns, field, tabulate, test_columns
+from fitline.results.blocks import Heading, estimate_columns, field, ratio_columns, tabulate, test_columns
 from fitline.results.notes import noted
 from fitline.results.result import Listing
 
@@ -29,7 +29,7 @@ def _is_product_of_columns(node: Node) -> bool:
 
 def standardised(fit: Fit, source: Source) -> Listing:
     formula = fit.design.formula
-    if formula.offsets or not formula.intercept:
+    if (formula.offsets and not fit.family) or not formula.intercept:
         raise FitlineError("Standardised coefficients need a model with an intercept and no offset.")
 
     def change(node: Node) -> Node:
@@ -50,9 +50,12 @@ def standardised(fit: Fit, source: Source) -> Listing:
             return with_names(node, _scaled)
         return _scaled(node)
 
-    text = formula.rewritten(_scaled(formula.response), change)
+    text = formula.rewritten(None if fit.family else _scaled(formula.response), change)
     refit = fit_model(replace(fit.spec, formula=text), source, scale_on_used_rows=True)
-    unexplained = [f.solution.rss / (f.mss + f.solution.rss or 1.0) for f in (fit, refit)]
+    unexplained = [
+        f.statistics["deviance"] if f.family else f.solution.rss / (f.mss + f.solution.rss or 1.0)
+        for f in (fit, refit)
+    ]
     if refit.rank != fit.rank or not math.isclose(*unexplained, rel_tol=1e-5, abs_tol=1e-12):
         raise FitlineError(
             "Centring would make this a different model, because a product or a power lacks one of its "
@@ -62,7 +65,8 @@ def standardised(fit: Fit, source: Source) -> Listing:
         formula.absorbs :
     ]
     notes = [
-        "Refitted with the response and each numeric predictor in standard deviations; "
+        f"Refitted with {'' if fit.family else 'the response and '}each numeric predictor in standard "
+        "deviations; "
         "factors keep their 0/1 coding."
     ]
     if any(isinstance(node, Call) and node.function == "poly" for node in formula.appearance):
@@ -75,8 +79,8 @@ def standardised(fit: Fit, source: Source) -> Listing:
         rows,
         {
             "": field("term", str),
-            **estimate_columns(fit.level),
-            **test_columns("t", fit.covariance.has_own_df),
+            **(ratio_columns(fit.ratio_name, fit.level) if fit.ratio_name else estimate_columns(fit.level)),
+            **test_columns(fit.covariance.t_name, fit.covariance.has_own_df),
         },
     )
     return Listing(

@@ -26,6 +26,8 @@ def t_critical(level: float, df: Any) -> Any:
 
 
 def f_upper(f: float, df1: float, df2: float) -> float:
+    if df2 == math.inf:
+        return chi_square_upper(f * df1, df1)
     return float(special().fdtrc(df1, df2, max(f, 0.0))) if df1 > 0 and df2 > 0 else math.nan
 
 

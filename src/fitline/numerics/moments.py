@@ -86,6 +86,17 @@ def fast_moments(rows: Rows, weights: Floats | None = None) -> Moments:
     return Moments(gram, None, lowest, highest)
 
 
+def cross_products(rows: Rows, weights: Floats) -> Floats:
+    """Z'WZ alone, for rows that are few enough to stay in cache."""
+    if rows.factors:
+        return fast_moments(rows, weights).gram
+    block = rows.centred * np.sqrt(weights)
+    if rows.n < 2000:
+        return np.asarray(block @ block.T)
+    lower = _lower_products(block)
+    return np.where(np.tri(len(lower), dtype=bool), lower, lower.T)
+
+
 def _lower_products(block: Floats) -> Floats:
     """block block', valid on and below the diagonal.
 

@@ -28,6 +28,8 @@ def range_upper(q: Floats, k: int, df: float) -> Floats:
     if k == 2:
         return np.asarray(single)
     spline, width = _log_range_tail(k), 1 / np.sqrt(2 * df)
+    if df == np.inf:
+        return np.asarray(np.exp(spline(np.minimum(q, 40))).clip(single, 1.0))
     log_s = np.arange(-(12 * width + 30 / df), 9 * width, min(width, 0.15) / 3)
     density = np.exp(df * (log_s - np.expm1(2 * log_s) / 2))
     upper = (

@@ -1,6 +1,7 @@
 """A fit in plain sentences, and as a methods paragraph. Association is never worded as cause."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
@@ -11,10 +12,12 @@ from fitline.fitting.fit import Fit
 from fitline.fitting.notes import dropped_rows
 from fitline.fitting.random_effects import random_terms
 from fitline.formula.design import INTERCEPT, Term
+from fitline.formula.evaluate import is_logical
 from fitline.formula.nodes import Name, Node, columns_of, label, spell, unwrapped
 from fitline.formula.steps import LOG
 from fitline.formula.transform import Transform, transform_of
-from fitline.render.summary import curve_test, group_counts, groups_named
+from fitline.render.generalised import model_name, overall_test
+from fitline.render.phrases import curve_test, group_counts, groups_named
 from fitline.results import numbers
 from fitline.results.blocks import Record
 from fitline.version import __version__
@@ -34,12 +37,44 @@ def _title(fit: Fit, node: Node) -> str:
     return (fit.design.variables[node.name].label if isinstance(node, Name) else "") or label(node)
 
 
+def _modelled(fit: Fit) -> str:
+    is_chance = fit.family and fit.family.is_binomial
+    return fit.design.chance_of if is_chance else f"the mean of {_title(fit, fit.design.formula.response)}"
+
+
+def _doubt(fit: Fit, row: Record) -> str:
+    return ", so it could be chance" if row["conf_low"] <= 0 <= row["conf_high"] else ""
+
+
+def _as_ratio(fit: Fit, row: Record, estimate: float, ends: list[float]) -> str:
+    assert fit.family is not None
+    size, low, high = (
+        numbers.ratio(math.exp(min(value, 700)), abs(ends[1] - ends[0]) / 4)
+        for value in (estimate, *sorted(ends))
+    )
+    rate = (
+        f"the rate of {_title(fit, fit.design.formula.response)}"
+        if fit.design.formula.offsets
+        else _modelled(fit)
+    )
+    text = f"{size} times {f'the odds of {fit.design.event}' if fit.family.is_binomial else rate}"
+    return (
+        f"{text} ({numbers.level_name(fit.level)} CI {low} to {high}{_doubt(fit, row)})"
+        if low and high
+        else text
+    )
+
+
 def _change(fit: Fit, row: Record, step: float = 1.0) -> str:
     """What `step` units of a column go with, such as 'a 12% higher Volume (95% CI ...)'."""
     transform = fit.design.transform
     estimate, *ends = (step * row[key] for key in ("estimate", "conf_low", "conf_high"))
+    if fit.ratio_name:
+        return _as_ratio(fit, row, estimate, ends)
     factor = _log_factor(transform)
-    if factor is not None and max(map(abs, [estimate, *ends])) < 50 * abs(factor):
+    if fit.family:
+        subject, unit = f"the {fit.family.link} of {_modelled(fit)}", ""
+    elif factor is not None and max(map(abs, [estimate, *ends])) < 50 * abs(factor):
         estimate, *ends = (100 * math.expm1(value / factor) for value in (estimate, *ends))
         subject, unit = f"typical {_title(fit, transform.base)}", "%"
     else:
@@ -48,32 +83,67 @@ def _change(fit: Fit, row: Record, step: float = 1.0) -> str:
     text = f"{subject} being {size} {'higher' if estimate >= 0 else 'lower'}"
     if math.isnan(row["p_value"]):
         return text
-    doubt = ", so it could be chance" if row["p_value"] >= 1 - fit.level else ""
-    return f"{text} ({numbers.level_name(fit.level)} CI {low} to {high}{doubt})"
+    return f"{text} ({numbers.level_name(fit.level)} CI {low} to {high}{_doubt(fit, row)})"
+
+
+def _row_sentence(fit: Fit, term: Term, k: int) -> str:
+    """For the kth coefficient of a term that can be read alone."""
+    member, row = term.members[0], fit.coefficients[term.start + k]
+    name = _title(fit, member.node)
+    if is_logical(member.node):
+        return f"Having {name} goes with {_change(fit, row)}."
+    if isinstance(member.node, Name) and member.levels is None and fit.tally.span(member.node.name) == (0, 1):
+        return f"Compared with 0, {name} = 1 goes with {_change(fit, row)}."
+    if member.levels is not None:
+        reference, level = member.levels.labels[0], member.levels.labels[k + 1]
+        return f"Compared with {reference}, {name} = {level} goes with {_change(fit, row)}."
+    if (factor := _log_factor(transform := transform_of(member.node, fit.design.constants))) is not None:
+        change = _change(fit, row, factor * math.log(1.1))
+        return f"A 10% higher {_title(fit, transform.base)} goes with {change}."
+    is_date = isinstance(member.node, Name) and fit.design.variables[member.node.name].kind == "date"
+    return f"One more {'day' if is_date else 'unit'} of {name} goes with {_change(fit, row)}."
 
 
 def _term_sentences(fit: Fit, term: Term) -> Iterator[str]:
-    member, rows = term.members[0], fit.coefficients[term.span]
+    member = term.members[0]
     name = _title(fit, member.node)
     if member.levels is not None and not member.contrasts:
         yield f"Each level of {name} has an intercept of its own."
-    elif member.levels is not None:
-        if term.width > _MOST_LEVELS:
-            yield (
-                f"{name} has {term.width + 1:,} levels; "
-                f"the table compares each with {member.levels.labels[0]}."
-            )
-            return
-        for level, row in zip(member.levels.labels[1:], rows, strict=True):
-            yield f"Compared with {member.levels.labels[0]}, {name} = {level} goes with {_change(fit, row)}."
-    elif (factor := _log_factor(transform := transform_of(member.node, fit.design.constants))) is not None:
-        yield (
-            f"A 10% higher {_title(fit, transform.base)} goes with "
-            f"{_change(fit, rows[0], factor * math.log(1.1))}."
-        )
+    elif member.levels is not None and term.width > _MOST_LEVELS:
+        yield f"{name} has {term.width + 1:,} levels; the table compares each with {member.levels.labels[0]}."
     else:
-        is_date = isinstance(member.node, Name) and fit.design.variables[member.node.name].kind == "date"
-        yield f"One more {'day' if is_date else 'unit'} of {name} goes with {_change(fit, rows[0])}."
+        yield from (_row_sentence(fit, term, k) for k in range(term.width))
+
+
+def clearest_effect(fit: Fit) -> list[str]:
+    """For a generalised model: how to read one row, that of the plain term with the least p-value."""
+    design = fit.design
+    uses = Counter(
+        name
+        for term in design.terms
+        for name in fit.derivation.behind(columns_of(*term.nodes), across_time=False)[0]
+    )
+    plain = [
+        term
+        for term in (design.terms[:200] if fit.ratio_name else ())
+        if len(term.members) == 1
+        and (term.members[0].contrasts if term.factors else term.width == 1)
+        and all(
+            uses[name] == 1 for name in fit.derivation.behind(columns_of(*term.nodes), across_time=False)[0]
+        )
+    ]
+    estimable = fit.estimable(np.eye(design.width)) if plain else np.empty(0, bool)
+    rows = [
+        (term, k)
+        for term in plain
+        for k in range(term.width)
+        if estimable[term.start + k] and fit.coefficients[term.start + k]["p_value"] >= 0
+    ]
+    if not rows:
+        return []
+    term, k = min(rows, key=lambda pair: fit.coefficients[pair[0].start + pair[1]]["p_value"])
+    alike = ", among rows alike in the other predictors" if len(design.formula.predictor_columns) > 1 else ""
+    return [f"{_row_sentence(fit, term, k)[:-1]}{alike}."]
 
 
 def effects(fit: Fit) -> list[str]:
@@ -139,6 +209,12 @@ def _group_shares(fit: Fit, response: str) -> str:
 
 def quality(fit: Fit) -> str:
     response, factor = _title(fit, fit.design.formula.response), _log_factor(fit.design.transform)
+    if fit.family:
+        share = fit.statistics["deviance_explained"]
+        if not fit.df_model or not share >= 0:
+            return f"The model was fitted to {fit.n:,} rows."
+        explained = f"the predictors account for {numbers.percent(share)} of the deviance"
+        return f"In {fit.n:,} rows, {explained}: {overall_test(fit)}."
     if math.isnan(fit.sigma):
         return "With as many coefficients as rows, the quality of the fit cannot be judged."
     miss = f"{numbers.number(fit.sigma, 3)}{' at a weight of 1' if fit.spec.weights else ''}"
@@ -173,11 +249,18 @@ def trust(checks: Checks) -> str:
 def methods(fit: Fit, checks: Checks) -> str:
     spec, formula = fit.spec, fit.design.formula
     how = fit.method.words(bool(spec.weights))
+    if fit.family:
+        penalty = " with Firth's penalty" if fit.is_penalised else ""
+        how = f"{model_name(fit)} ({how}{penalty})"
     terms = listing((term.label for term in fit.design.terms), 20) or "an intercept alone"
     parts = [
         f"We regressed {label(formula.response)} on {terms} by {how}"
         f"{'' if formula.intercept else ', without an intercept'} (n = {fit.n:,})."
     ]
+    if fit.family and fit.statistics.get("event"):
+        parts.append(f"The event was {fit.design.event}.")
+    if fit.covariance.limits is not None:
+        parts.append("Intervals came from the profile likelihood.")
     if formula.absorbs:
         parts.append(f"The model had a fixed effect for each of {group_counts(fit)}.")
     elif fit.groups:

@@ -11,9 +11,10 @@ from fitline.fitting.fit import Fit
 from fitline.formula.design import INTERCEPT, Member
 from fitline.formula.evaluate import factor_operand
 from fitline.formula.nodes import Name, Node, columns_of, label, spell, with_names
-from fitline.render.summary import curve_test
+from fitline.render.generalised import model_name
+from fitline.render.phrases import curve_test
 from fitline.results import markup, numbers
-from fitline.results.blocks import Block, Paragraph, Record, Table, test_columns
+from fitline.results.blocks import Block, Paragraph, Record, Table, ratio_interval, test_columns
 from fitline.results.result import Result
 
 _STARS = {"apa": (0.05, 0.01, 0.001), "economics": (0.1, 0.05, 0.01)}
@@ -98,43 +99,54 @@ def publication_table(
     def starred(row: Record | None) -> str:
         if row is None or math.isnan(row["estimate"]):
             return "" if row is None else "aliased"
-        return _rounded(row["estimate"], row["std_error"]) + "*" * sum(
-            row["p_value"] < limit for limit in _STARS[style]
+        size = (
+            numbers.ratio(row["ratio"], row["std_error"])
+            if "ratio" in row
+            else _rounded(row["estimate"], row["std_error"])
         )
+        return size + "*" * sum(row["p_value"] < limit for limit in _STARS[style])
 
     def error(row: Record | None) -> str:
         return "" if row is None else _rounded(row["std_error"], row["std_error"])
 
+    def beside(row: Record | None) -> str:
+        """A ratio's interval, or a coefficient's error."""
+        if row is not None and "ratio" in row:
+            return ratio_interval(row)
+        return f"({error(row)})" if error(row) else ""
+
     cells: list[list[str]] = []
     single = style == "apa" and len(fits) == 1
-    tests = test_columns("t", fits[0].covariance.has_own_df)
+    tests = test_columns(fits[0].covariance.t_name, fits[0].covariance.has_own_df)
     header = (
         ["Predictor", "B", "SE", f"{numbers.level_name(fits[0].level)} CI", *tests]
         if single
         else ["", *names]
     )
+    if single and fits[0].ratio_name:
+        header[3:3] = [fits[0].ratio_name]
     for term in order:
         rows = [found.get(term) for found in by_term]
         if single and (row := rows[0]) is not None:
             ends = ", ".join(_rounded(row[end], row["std_error"]) for end in ("conf_low", "conf_high"))
             interval = f"[{ends}]" if error(row) else ""
-            cells.append(
-                [
-                    titles[term],
-                    starred(row).rstrip("*"),
+            sizes = [starred(row).rstrip("*"), error(row), interval]
+            if "ratio" in row:
+                sizes = [
+                    _rounded(row["estimate"], row["std_error"]),
                     error(row),
-                    interval,
-                    *(show(row) for show in tests.values()),
+                    sizes[0],
+                    ratio_interval(row),
                 ]
-            )
+            cells.append([titles[term], *sizes, *(show(row) for show in tests.values())])
         elif style == "apa":
             cells.append(
-                [titles[term], *(starred(row) + (f" ({error(row)})" if error(row) else "") for row in rows)]
+                [titles[term], *(starred(row) + (f" {beside(row)}" if beside(row) else "") for row in rows)]
             )
         else:
             cells += [
                 ["Constant" if titles[term] == "Intercept" else titles[term], *map(starred, rows)],
-                ["", *((f"({error(row)})" if error(row) else "") for row in rows)],
+                ["", *map(beside, rows)],
             ]
     responses = [_titled(fit, fit.design.formula.response, labels) for fit in fits]
     if len(set(responses)) > 1:
@@ -190,7 +202,10 @@ def _footer(fits: Sequence[Fit], style: str, labels: Mapping[str, str]) -> dict[
             for key, title in _SHARES.items()
         },
         "F": [numbers.statistic(fit.statistics["f_statistic"]) for fit in fits],
-        "Residual SD": [numbers.number(fit.sigma, 3) for fit in fits],
+        "Deviance": [numbers.number(fit.statistics.get("deviance")) for fit in fits],
+        "θ": [numbers.number(fit.statistics.get("theta"), 3) for fit in fits],
+        "AIC": [numbers.number(fit.statistics["aic"]) if fit.family else "" for fit in fits],
+        "Residual SD": [numbers.number(fit.statistics["sigma"], 3) for fit in fits],
     }
 
 
@@ -198,6 +213,15 @@ def _replacements(fit: Fit) -> list[str]:
     """Definitions that the name of a row or of the response would hide."""
     raw, definitions = fit.derivation.behind(fit.design.variables)[0], fit.derivation.definitions
     return [f"{found.name} is taken as {spell(found.node)}" for found in definitions if found.name in raw]
+
+
+def _family_words(fit: Fit, is_alone: bool) -> str:
+    if fit.family is None:
+        return ""
+    name = model_name(fit) + (f" of {fit.design.event}" if fit.statistics.get("event") else "")
+    name += ", with Firth's penalty" if fit.is_penalised else ""
+    shown = f"{fit.ratio_name.lower()}s with {numbers.level_name(fit.level)} intervals in brackets"
+    return name[0].upper() + name[1:] + (f", as {shown}" if fit.ratio_name and not is_alone else "")
 
 
 def _note(
@@ -218,7 +242,7 @@ def _note(
 
     parts = ["Note.", *([f"Response: {responses[0]}."] if (len(set(responses)) == 1) else [])]
     parts.append(
-        f"Standard errors{' (in parentheses)' if stars else ''}: "
+        f"Standard errors{' (in parentheses)' if stars and not all(fit.ratio_name for fit in fits) else ''}: "
         f"{per_model([fit.covariance.description for fit in fits])}."
     )
     members = [(fit, m) for fit in fits for term in fit.design.terms for m in term.factors if m.contrasts]
@@ -233,7 +257,8 @@ def _note(
         [f"Weighted by {fit.spec.weights}" if fit.spec.weights else "" for fit in fits],
         [f"Missing predictors filled by the {fit.spec.missing}" if fit.tally.filled else "" for fit in fits],
         [f"Fitted by {fit.spec.method.upper()}" if fit.design.formula.random else "" for fit in fits],
-        ["" if fit.design.formula.intercept else "R² is uncentred" for fit in fits],
+        [_family_words(fit, stars is None) for fit in fits],
+        ["" if fit.design.formula.intercept or fit.family else "R² is uncentred" for fit in fits],
     )
     remarks += (
         [

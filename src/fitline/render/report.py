@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fitline.advice.advise import Recommendation
+from fitline.advice.recommendation import Recommendation
 from fitline.correlation.inference import CorrelationOptions
 from fitline.correlation.matrix import CorrelationTable
 from fitline.correlation.wording import METHODS, in_words
@@ -24,6 +24,7 @@ from fitline.formula.parser import parse_formula
 from fitline.inference.anova import anova
 from fitline.render import prose, summary
 from fitline.render.page import Image, Part, Section, page, reproduction
+from fitline.render.plots.chances import calibration_plot, roc_plot
 from fitline.render.plots.correlations import heat_map, scatter_matrix
 from fitline.render.plots.fit import fit_plot
 from fitline.render.plots.residuals import residual_plots
@@ -38,6 +39,7 @@ _PICTURES = {
     "linearity": "residuals-fitted",
     "constant_variance": "scale-location",
     "normality": "qq",
+    "dispersion": "qq",
     "independence": "order",
     "outliers": "residuals-fitted",
     "influence": "leverage",
@@ -58,15 +60,20 @@ def _data_name(source: Source) -> str:
 def model_report(source: Source, now: Examined, advice: Recommendation, advised: Examined | None) -> str:
     scene, fit = now.scene, now.scene.fit
     pictures = [Image.of(fit_plot(scene, None), "The data with the fitted line")]
+    if fit.family and fit.family.is_binomial:
+        pictures += [
+            Image.of(calibration_plot(scene), "Calibration"),
+            Image.of(roc_plot(scene), "The ROC curve"),
+        ]
     tables = [Part(summary.summary_blocks(fit))]
     if len(fit.design.terms) > 1 and fit.df_model:
-        tables += [] if fit.method.resists_outliers else [Part(anova(fit, 2).blocks())]
+        tables += [] if fit.method.resists_outliers else [Part(anova(fit, 2, source).blocks())]
         curved = sum(int(fit.solution.kept[term.span].sum()) for term in fit.design.splines)
         if fit.df_model > curved:
             picture = Image.of(coefficient_plot(fit), "The coefficients with their intervals")
             tables.append(Part(images=[picture]))
         panels = fit.df_model - curved + sum(len(term.members) == 1 for term in fit.design.splines)
-        if 0 < panels <= _MOST_PANELS and scene.sample.complete:
+        if 0 < panels <= _MOST_PANELS and scene.sample.complete and not fit.family:
             pictures.append(Image.of(added_variable_plots(scene), "Each predictor, given the others"))
     sections = [
         Section("The fit", [Part(images=pictures)]),
@@ -85,7 +92,9 @@ def model_report(source: Source, now: Examined, advice: Recommendation, advised:
 
 def _check_parts(examined: Examined) -> list[Part]:
     fit, parts = examined.scene.fit, []
-    kinds = dict.fromkeys(_PICTURES.values() if not fit.perfect else ())
+    kinds = dict.fromkeys(
+        _PICTURES[f.check] for f in examined.checks.findings if f.check in _PICTURES and not fit.perfect
+    )
     images = {
         kind: Image.of(residual_plots(examined.scene, [kind]), f"Residual plot: {kind}") for kind in kinds
     }

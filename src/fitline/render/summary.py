@@ -2,13 +2,12 @@
 
 import math
 
-from fitline.errors import listing
 from fitline.fitting.estimates import Estimates
 from fitline.fitting.fit import Fit
-from fitline.formula.design import Term
 from fitline.formula.nodes import label, spell, unwrapped
-from fitline.inference.anova import term_test
 from fitline.numerics.distributions import ratio
+from fitline.render import generalised, prose
+from fitline.render.phrases import curve_test, group_counts, groups_named
 from fitline.results import numbers
 from fitline.results.blocks import (
     Block,
@@ -31,11 +30,9 @@ _OTHER_SHARES = {
 }
 
 
-def groups_named(fit: Estimates) -> str:
-    return listing(":".join(map(label, factor)) for factor in fit.design.formula.groups)
-
-
-def equation(fit: Estimates) -> str:
+def equation(fit: Fit) -> str:
+    if fit.family:
+        return generalised.headline(fit)
     design = fit.design
     curves = {name for term in design.splines for name in term.names()}
     known = [row for row in fit.reported if not math.isnan(row["estimate"]) and row["term"] not in curves]
@@ -58,22 +55,17 @@ def equation(fit: Estimates) -> str:
     return f"{label(unwrapped(design.formula.response))} = {text}"
 
 
-def coefficient_table(fit: Estimates) -> Table:
+def coefficient_table(fit: Fit) -> Table:
+    if fit.ratio_name:
+        return generalised.ratio_table(fit)
     columns = {
         "": field("term", str),
         **estimate_columns(fit.level),
-        **test_columns("t", fit.covariance.has_own_df),
+        **test_columns(fit.covariance.t_name, fit.covariance.has_own_df),
     }
     estimate = columns["Estimate"]
     columns["Estimate"] = lambda row: estimate(row) or "aliased"
     return tabulate(fit.reported, columns)
-
-
-def curve_test(fit: Estimates, term: Term) -> str:
-    test = term_test(fit, term)
-    return numbers.f_phrase(
-        test["statistic"], test["df"], test.get("df_residual", fit.covariance.df), test["p_value"]
-    )
 
 
 def curve_notes(fit: Estimates) -> list[str]:
@@ -109,7 +101,7 @@ def sums_table(fit: Fit) -> Table:
 
 def correlation(fit: Fit) -> float:
     """Signed for a single slope; otherwise the multiple correlation."""
-    if not fit.design.formula.intercept or not fit.df_model or fit.groups:
+    if not fit.design.formula.intercept or not fit.df_model or fit.groups or fit.family:
         return math.nan
     return math.copysign(
         math.sqrt(fit.statistics["r_squared"]), fit.solution.effects[-1] if fit.df_model == 1 else 1.0
@@ -117,6 +109,8 @@ def correlation(fit: Fit) -> float:
 
 
 def goodness(fit: Fit) -> str:
+    if fit.family:
+        return generalised.deviance_line(fit)
     parts, r, r_squared = [], correlation(fit), fit.statistics["r_squared"]
     if not math.isnan(r):
         direction = f", {'positive' if r > 0 else 'negative'}" if fit.df_model == 1 and r else ""
@@ -138,12 +132,6 @@ def goodness(fit: Fit) -> str:
 
 def rows_used(fit: Fit) -> str:
     return f"{fit.n:,} of {fit.tally.rows + fit.excluded:,} rows"
-
-
-def group_counts(fit: Fit) -> str:
-    """'11 levels of firm and 20 of year'"""
-    counts = fit.statistics["groups"].items()
-    return listing(f"{count:,}{'' if k else ' levels'} of {name}" for k, (name, count) in enumerate(counts))
 
 
 def random_table(fit: Fit) -> Table:
@@ -168,6 +156,7 @@ def summary_blocks(fit: Fit) -> list[Block]:
         Paragraph(equation(fit)),
         Paragraph(f"Fitted{how} to {rows_used(fit)}{among}."),
         *([coefficient_table(fit)] if fit.reported else []),
+        *paragraphs(prose.clearest_effect(fit)),
         *paragraphs(curve_notes(fit)),
         *second,
         Paragraph(goodness(fit)),

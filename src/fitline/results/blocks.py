@@ -73,6 +73,18 @@ def estimate_columns(level: float) -> dict[str, Callable[[Record], str]]:
     }
 
 
+def ratio_interval(row: Record) -> str:
+    ends = [numbers.ratio(row[end], row["std_error"]) for end in ("ratio_low", "ratio_high")]
+    return f"[{ends[0]}, {ends[1]}]" if all(ends) else ""
+
+
+def ratio_columns(name: str, level: float) -> dict[str, Callable[[Record], str]]:
+    return {
+        name: lambda row: numbers.ratio(row["ratio"], row["std_error"]),
+        f"{numbers.level_name(level)} CI": ratio_interval,
+    }
+
+
 def test_columns(statistic: str, with_df: bool = False) -> dict[str, Callable[[Record], str]]:
     df = {"df": field("df", numbers.degrees)} if with_df else {}
     return {statistic: field("statistic", numbers.statistic), **df, "p": field("p_value", numbers.p_value)}

@@ -26,6 +26,14 @@ def beside_error(value: float | None, error: float | None, digits: int = 4) -> s
     return number(value, min(16, max(digits, _exponent(value) - _exponent(error) + 2)))
 
 
+def ratio(value: float | None, log_error: float | None) -> str:
+    """Three digits, or as many more as show a difference of one standard error."""
+    if value is not None and 1e5 <= value < math.inf:
+        return f"{value:.1e}"
+    is_fine = log_error is not None and 0 < log_error < 0.01
+    return number(value, min(1 - _exponent(log_error), 15) if log_error and is_fine else 3)
+
+
 def interval(low: float | None, high: float | None) -> str:
     if low is None or high is None or math.isnan(low) or math.isnan(high):
         return ""
@@ -52,6 +60,8 @@ def degrees(df: float | None) -> str:
 
 
 def f_phrase(value: float, df: float, df_residual: float, p: float) -> str:
+    if df_residual == math.inf:
+        return f"χ²({df}) = {statistic(value) or 'undefined'}, {p_phrase(p)}"
     below = degrees(df_residual)
     return f"F({df}{f', {below}' if below else ''}) = {statistic(value) or 'undefined'}, {p_phrase(p)}"
 

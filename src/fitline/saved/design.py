@@ -92,6 +92,8 @@ def write_design(design: Design, random: Sequence[Design] = ()) -> Stored:
         "constants": design.constants,
         "centre": design.centre,
         "unit": design.unit,
+        "is_generalised": design.is_generalised,
+        "outcomes": _LEVELS.write(design.outcomes),
         "groups": [[*map(write_node, factor)] for factor in formula.groups],
         "random": [*map(write_design, random)],
     }
@@ -115,4 +117,6 @@ def read_design(plan: Stored, text: str) -> Design:
         {node: _LEVELS.read(levels) for node, levels in zip(nodes, plan["levels"], strict=True) if levels},
         array(plan["centre"]),
         array(plan["unit"]),
+        plan["is_generalised"],
+        _LEVELS.read(plan["outcomes"]),
     )

@@ -8,12 +8,13 @@ from fitline.diagnostics.finding import Checks, Finding
 from fitline.fitting.estimates import Covariance
 from fitline.fitting.fit import Fit
 from fitline.fitting.least_squares import large_factor
-from fitline.fitting.methods import Absorbing, LeastSquares, Mixed, MMEstimator
+from fitline.fitting.methods import Absorbing, Generalised, LeastSquares, Mixed, MMEstimator
 from fitline.fitting.options import Spec
 from fitline.fitting.tally import Tally
 from fitline.fitting.variance_model import VarianceModel
 from fitline.formula.definition import Derivation
 from fitline.numerics.cr2 import ClusterFreedom
+from fitline.numerics.families import Family
 from fitline.numerics.large_factor import expanded
 from fitline.numerics.mixed import Satterthwaite
 from fitline.numerics.quadrature import Quadrature
@@ -21,13 +22,14 @@ from fitline.numerics.solve import Solution
 from fitline.results.notes import Note
 from fitline.saved.design import read_definition, read_design, write_definition, write_design
 from fitline.saved.groups import read_groups, write_groups
-from fitline.saved.values import Keys, Stored, array, arrays, frozen, read_one_of, write_one_of
+from fitline.saved.values import Keys, Stored, array, arrays, frozen, number, read_one_of, write_one_of
 from fitline.saved.wide import read_basis, read_meat, read_symmetric, write_basis, write_gram, write_meat
 
 _MOST_LEVERAGE_CELLS = 200_000
 _SPEC = Keys(
     Spec,
-    "formula weights se cluster lags order missing method level complete_in where define panel frequencies",
+    "formula weights se cluster lags order missing method level complete_in where define panel "
+    "frequencies family link intervals",
 )
 TALLY = Keys(
     Tally,
@@ -47,8 +49,10 @@ _SOLUTION = Keys(
 )
 _COVARIANCE = Keys(
     Covariance,
-    "df kind description allows_for untested",
+    "kind description allows_for untested",
     variance=float,
+    df=number,
+    limits=array,
     seen=read_basis,
     coefficient_df=array,
 )
@@ -56,12 +60,21 @@ _METHODS = {
     "least_squares": Keys(LeastSquares, ""),
     "robust": Keys(MMEstimator, "downweighted"),
     "absorbing": Keys(Absorbing, "absorbed total singletons"),
+    "generalised": Keys(
+        Generalised,
+        "total events is_binary separation separating was_chosen",
+        deviance=float,
+        null_deviance=float,
+        gain=float,
+        log_likelihood=float,
+    ),
     "mixed": Keys(Mixed, "is_restricted parameters log_likelihood full_log_likelihood is_singular shares"),
 }
 _FREEDOMS = {
     "clusters": Keys(ClusterFreedom, "others", stacks=arrays, basis=array),
     "satterthwaite": Keys(Satterthwaite, "df", slopes=array),
 }
+_FAMILY = Keys(Family, "name link", theta=float)
 _SHAPE = Keys(Quadrature, "origin size count", nodes=array, weights=array)
 _VARIANCE_MODEL = Keys(VarianceModel, "lowest highest gain", direction=array, curve=array)
 _FINDING = Keys(Finding, "check status message p_value size", rows=list, blames=list)
@@ -103,6 +116,7 @@ def write_fit(fit: Fit, checks: Checks) -> Stored:
         "solution": _SOLUTION.write(fit.solution.reduced or fit.solution),
         "eliminated": factor and [factor.start, factor.span.stop],
         "errors": _write_errors(fit),
+        "family": _FAMILY.write(fit.family),
         "branches": fit.branches,
         "most_leverage": fit.most_leverage,
         "residual_shape": _SHAPE.write(fit.residual_shape),
@@ -140,6 +154,7 @@ def read_fit(fit: Stored, checks: Stored) -> tuple[Fit, Checks]:
         solution=solution,
         covariance=replace(_COVARIANCE.read(errors), meat=meat, freedom=freedom),
         level=spec.level,
+        family=_FAMILY.read(fit["family"]),
         spec=spec,
         tally=TALLY.read(fit["tally"]),
         method=read_one_of(_METHODS, fit["method"]),

@@ -10,7 +10,7 @@ from fitline.saved.design import read_design, write_node
 from fitline.saved.keys import TALLY
 from fitline.saved.values import Stored
 
-_NO_GROUPS: Stored = {"groups": [], "random": []}
+_PLAIN_DESIGN: Stored = {"groups": [], "random": [], "is_generalised": False, "outcomes": None}
 
 
 def from_format_1(fit: Stored, checks: Stored) -> None:
@@ -37,7 +37,7 @@ def from_format_1(fit: Stored, checks: Stored) -> None:
     for key in ("predictors", "offsets"):
         plan[key] = [write_node(parse_expression(text, columns)) for text in plan[key]]
     plan["response"] = write_node(parse_expression(plan["response"], columns))
-    plan |= _NO_GROUPS
+    plan |= _PLAIN_DESIGN
     span = TALLY.read(fit["tally"]).span(RESPONSE)
     fit["branches"] = read_design(fit["design"], spec["formula"]).transform.branches(span)
     fit["downweighted"] = fit["downweighted"] if kind == "robust" else None
@@ -48,13 +48,14 @@ def from_format_1(fit: Stored, checks: Stored) -> None:
 
 
 def from_format_2(fit: Stored, checks: Stored) -> None:
-    fit["design"] |= _NO_GROUPS
-    fit["errors"] |= {"seen": None, "coefficient_df": None, "freedom": None, "untested": []}
+    fit["design"] |= _PLAIN_DESIGN
+    fit["errors"] |= {"seen": None, "coefficient_df": None, "freedom": None, "untested": [], "limits": None}
+    fit["spec"] |= {"family": None, "link": None, "intervals": "auto"}
     downweighted = fit.pop("downweighted")
     fit["method"] = (
         ["least_squares", {}] if downweighted is None else ["robust", {"downweighted": downweighted}]
     )
-    fit |= {"groups": None, "eliminated": None}
+    fit |= {"groups": None, "eliminated": None, "family": None}
 
 
 MIGRATIONS = (from_format_1, from_format_2)

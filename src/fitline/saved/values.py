@@ -16,6 +16,11 @@ def array(value: Any) -> Any:
     return None if value is None else np.array(value, float)
 
 
+def number(value: Any) -> Any:
+    """A whole number stays whole; infinity is stored as text."""
+    return float(value) if isinstance(value, str) else value
+
+
 def arrays(values: list[Any]) -> tuple[Any, ...]:
     return tuple(map(array, values))
 

@@ -23,7 +23,8 @@ from fitline.formula.evaluate import factor_operand
 from fitline.formula.nodes import Name, Node
 from fitline.formula.selection import Selection
 from fitline.inference.prediction import Request, predict_rows, undoes_transform
-from fitline.numerics.arrays import Floats, Mask
+from fitline.numerics.arrays import Floats, Ints, Mask
+from fitline.render.plots.chances import binned_shares
 from fitline.render.plots.group_lines import GroupLines
 from fitline.render.plots.scene import Scene
 from fitline.render.plots.style import (
@@ -35,6 +36,7 @@ from fitline.render.plots.style import (
     grouped_points,
     label_points,
     literal,
+    points,
     styled,
 )
 from fitline.results.numbers import level_name
@@ -77,7 +79,8 @@ class FitPanel:
         scene, across, split, levels, factors = self.scene, self.across, self.split, self.levels, self.factors
         fit, design, values = scene.fit, scene.fit.design, scene.sample.values
         shown = design.transform.base if undoes_transform(fit, Request()) else design.formula.response
-        y, count = values.numbers(shown), 1 if levels is None else len(levels.labels)
+        y = scene.sample.response if shown == design.transform.base else values.numbers(shown)
+        count = 1 if levels is None else len(levels.labels)
         groups = np.zeros(len(y), int) if split is None else design.codes(factors[split], values)
         if across is None or self.categories is not None:
             positions = np.zeros(len(y)) if across is None else design.codes(factors[across], values) * 1.0
@@ -86,7 +89,14 @@ class FitPanel:
             _category_axis(axes, self.categories)
         else:
             along = np.asarray(scene.sample.selection.columns[across])
-        if self.groups is None:
+        if self.is_chance:
+            self._draw_shares(
+                axes,
+                positions + _dodge(groups, count) if across is None or self.categories else along,
+                y,
+                groups,
+            )
+        elif self.groups is None:
             grouped_points(axes, along, y, groups, ~scene.sample.drawn)
         else:
             self.groups.draw(axes, along, y, partial(self._group_line, along))
@@ -100,11 +110,26 @@ class FitPanel:
                 span = fit.tally.span(across) if split is None else (own.min(), own.max())
                 _draw_line(scene, axes, across, np.linspace(span[0], span[1], 200), fixed, k, count)
         axes.set_ylim(*np.clip(axes.get_ylim(), *_view(scene, 1.0)))
-        axes.set(xlabel=scene.title(Name(across)) if across else "", ylabel=scene.title(shown))
+        axes.set(
+            xlabel=scene.title(Name(across)) if across else "",
+            ylabel=literal(f"Chance of {design.event}") if self.is_chance else scene.title(shown),
+        )
         if across is not None and self.categories is None and design.variables[across].kind == "date":
             axes.xaxis.set_major_locator(locator := AutoDateLocator())  # type: ignore[no-untyped-call]
             axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
         return along, y, held
+
+    @property
+    def is_chance(self) -> bool:
+        return bool(self.scene.fit.family and self.scene.fit.family.is_binomial)
+
+    def _draw_shares(self, axes: Axes, along: Floats, y: Floats, groups: Ints) -> None:
+        sample = self.scene.sample
+        for k in np.unique(groups).tolist():
+            if (rows := (groups == k) & sample.drawn).any():
+                binned_shares(axes, along[rows], y[rows], sample.trials[rows], self.scene.fit.level, k)
+            if self.across is not None and self.categories is None:
+                points(axes, along[rows], y[rows], k, crowd=8 * len(y), alpha=0.2)
 
     def _group_line(self, along: Floats, rows: Mask, named: Mapping[str, Value]) -> tuple[Floats, Floats]:
         """With the other predictors at their typical values in that group."""
@@ -125,6 +150,8 @@ class FitPanel:
             inner, outer = (Patch(color=colour, alpha=alpha, linewidth=0) for alpha in (0.3, 0.1))
             handles += [inner, dotted if labels else outer]
         texts += [f"{level} confidence", f"{level} prediction"]
+        if self.is_chance:
+            handles[-1], texts[-1] = Line2D([], [], color=colour, marker="o", linestyle=""), "Observed share"
         for handle, text in self.groups.keys() if self.groups else ():
             handles, texts = [*handles, handle], [*texts, text]
         on.legend(handles, texts, **placing)
@@ -165,7 +192,7 @@ def _predicted(
     """With the prediction band, then with the confidence band."""
     fit = scene.fit
     columns = {name: pl.Series([v] * n) if isinstance(v, str) else np.full(n, v) for name, v in fixed.items()}
-    weights = np.full(n, np.median(scene.sample.weights))
+    weights = np.full(n, np.median(scene.sample.trials))
     requests = (Request(kind, level=fit.level) for kind in ("prediction", "confidence"))
     rows, limits = Selection({**columns, **varying}, n), _view(scene, 2.0)
     found = (predict_rows(fit, rows, weights, request, strict=False) for request in requests)
@@ -174,7 +201,8 @@ def _predicted(
 
 def _view(scene: Scene, margin: float) -> tuple[float, float]:
     """A band that is transformed back can run to infinity, and must then leave the picture."""
-    if not (scene.fit.design.transform.curved and undoes_transform(scene.fit, Request())):
+    is_curved = scene.fit.design.transform.curved or (scene.fit.family and not scene.fit.family.is_binomial)
+    if not (is_curved and undoes_transform(scene.fit, Request())):
         return -np.inf, np.inf
     low, high = scene.fit.tally.span(RESPONSE)
     return low - margin * (high - low or 1.0), high + margin * (high - low or 1.0)
@@ -184,7 +212,9 @@ def _draw_line(
     scene: Scene, axes: Axes, name: str, grid: Floats, fixed: Mapping[str, Value], k: int, count: int
 ) -> None:
     wide, narrow = _predicted(scene, {name: grid}, fixed, len(grid))
-    if count == 1:
+    if scene.fit.family and scene.fit.family.is_binomial:
+        pass  # a yes or no has no prediction band
+    elif count == 1:
         axes.fill_between(grid, wide["lower"], wide["upper"], color=BLUE, alpha=0.1, linewidth=0, zorder=0)
     else:
         axes.plot(grid, wide["lower"], grid, wide["upper"], color=COLOURS[k], linewidth=0.7, linestyle=":")
@@ -242,6 +272,6 @@ def _caption(scene: Scene, held: Mapping[str, Value], factors: Mapping[str, Node
         parts.append(
             f"The thick line is for {'a new' if scene.fit.groups.are_random else 'the average'} group."
         )
-    if scene.fit.spec.weights is not None:
+    if scene.fit.spec.weights is not None and not (scene.fit.family and scene.fit.family.is_binomial):
         parts.append("Prediction limits are for the median weight.")
     return "\n".join(literal(line, 200) for line in textwrap.wrap(" ".join([*parts, scene.caption]), 105))

@@ -28,7 +28,15 @@ def _standardised(scene: Scene) -> Floats:
     sample, fit = scene.sample, scene.fit
     if fit.method.resists_outliers:
         return np.asarray(sample.residuals * np.sqrt(sample.weights / fit.covariance.variance))
-    return sample.standardised
+    return sample.quantile_residuals
+
+
+def _name(scene: Scene) -> str:
+    return (
+        "Quantile residual"
+        if scene.fit.family and scene.fit.family.has_likelihood
+        else "Standardised residual"
+    )
 
 
 def _scatter(scene: Scene, axes: Axes, x: Floats, y: Floats, zero: bool, smooth: bool) -> Drawn:
@@ -42,6 +50,8 @@ def _scatter(scene: Scene, axes: Axes, x: Floats, y: Floats, zero: bool, smooth:
 
 
 def _fitted_label(scene: Scene) -> str:
+    if family := scene.fit.family:
+        return f"Fitted value, on the {family.link} scale"
     return f"Fitted {scene.title(scene.fit.design.formula.response)}"
 
 
@@ -49,9 +59,14 @@ def _against_fitted(scene: Scene, axes: Axes) -> Drawn:
     axes.set(
         title="Residuals against fitted values",
         xlabel=_fitted_label(scene),
-        ylabel="Weighted residual" if scene.fit.spec.weights else "Residual",
+        ylabel=_name(scene)
+        if scene.fit.family
+        else "Weighted residual"
+        if scene.fit.spec.weights
+        else "Residual",
     )
     residuals = scene.sample.residuals * scene.fit.y_unit * np.sqrt(scene.sample.weights)
+    residuals = _standardised(scene) if scene.fit.family else residuals
     return _scatter(scene, axes, scene.sample.fitted, residuals, zero=True, smooth=True)
 
 
@@ -59,7 +74,7 @@ def _quantiles(scene: Scene, axes: Axes) -> Drawn:
     axes.set(
         title="Normal Q-Q, with a 95% pointwise envelope",
         xlabel="Normal quantile",
-        ylabel="Standardised residual",
+        ylabel=_name(scene),
     )
     y, drawn = _standardised(scene), scene.sample.drawn
     x = np.full(len(y), np.nan)
@@ -89,16 +104,17 @@ def _scale_location(scene: Scene, axes: Axes) -> Drawn:
 
 def _leverage(scene: Scene, axes: Axes) -> Drawn:
     axes.set(title="Leverage", xlabel="Leverage", ylabel="Standardised residual")
+    residuals = (
+        scene.sample.standardised if scene.fit.family else _standardised(scene)
+    )  # Cook's are Pearson's
     leverage = scene.sample.leverage
     # A row of leverage 1 has no residual, but is the very row to show.
-    drawn = _scatter(
-        scene, axes, leverage, np.where(leverage == 1, 0.0, _standardised(scene)), zero=True, smooth=False
-    )
+    drawn = _scatter(scene, axes, leverage, np.where(leverage == 1, 0.0, residuals), zero=True, smooth=False)
     right, reach = 1.1 * leverage.max(), 1.15 * np.nanmax(np.abs(drawn[1]), initial=2.0)
     if not scene.fit.method.resists_outliers:
         h = np.linspace(right / 200, min(right, 1.0), 200)
         for distance, dashes in ((0.5, "--"), (1.0, ":")):
-            limit = np.sqrt(distance * scene.fit.rank * (1 - h) / h)
+            limit = np.sqrt(distance * scene.fit.parameters * (1 - h) / h)
             axes.plot(h, limit, h, -limit, color=GREY, linewidth=0.9, linestyle=dashes)
         axes.set_title("Leverage, with Cook's distance 0.5 and 1")
     axes.set(xlim=(0, right), ylim=(-reach, reach))
@@ -110,7 +126,7 @@ def _in_order(scene: Scene, axes: Axes) -> Drawn:
     axes.set(
         title="Residuals in order",
         xlabel=literal(f"Position in the order of {order}") if order else "Row",
-        ylabel="Standardised residual",
+        ylabel=_name(scene),
     )
     x = np.where(sample.drawn, sample.place + 1.0, np.nan) if order else sample.row * 1.0
     axes.locator_params(axis="x", integer=True)

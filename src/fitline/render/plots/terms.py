@@ -5,9 +5,11 @@ import math
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, MaxNLocator
 
 from fitline.diagnostics.boxcox import BoxCox
 from fitline.errors import FitlineError
+from fitline.fitting.estimates import RATIO_KEYS
 from fitline.fitting.fit import Fit
 from fitline.formula.design import Term
 from fitline.formula.nodes import Call, label
@@ -57,16 +59,24 @@ def coefficient_plot(fit: Fit) -> Figure:
     rows = [fit.coefficients[j] for j in shown]
     with styled(6.8, 1.3 + 0.3 * len(rows)) as figure:
         axes, at = figure.subplots(), range(len(rows))
-        axes.axvline(0, color=GREY, linewidth=0.8)
-        axes.hlines(
-            at, [row["conf_low"] for row in rows], [row["conf_high"] for row in rows], color=BLUE, linewidth=2
-        )
-        axes.plot([row["estimate"] for row in rows], at, "o", color=BLUE)
+        keys = RATIO_KEYS if fit.ratio_name else ("estimate", "conf_low", "conf_high")
+        middle, low, high = ([row[key] for row in rows] for key in keys)
+        axes.axvline(1 if fit.ratio_name else 0, color=GREY, linewidth=0.8)
+        axes.hlines(at, low, high, color=BLUE, linewidth=2)
+        axes.plot(middle, at, "o", color=BLUE)
+        if fit.ratio_name:
+            axes.set_xscale("log")
+            axes.xaxis.set_major_formatter("{x:g}")
+            axes.minorticks_off()
+            if 5 < (width := np.divide(*axes.get_xlim()[::-1])) < 1000:
+                axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+            elif width <= 5:
+                axes.xaxis.set_major_locator(MaxNLocator(5))
         axes.set_yticks(at, [literal(row["term"], 36) for row in rows])
         response = literal(label(fit.design.formula.response), 30)
         axes.set(
             ylim=(len(rows) - 0.5, -0.5),
-            xlabel=f"Coefficient for {response}, with its {level_name(fit.level)} interval",
+            xlabel=f"{fit.ratio_name or 'Coefficient'} for {response}, with its {level_name(fit.level)} CI",
         )
         footnote(
             figure, remark + ("Each coefficient is in its own predictor's units." if len(rows) > 1 else "")
@@ -77,6 +87,7 @@ def coefficient_plot(fit: Fit) -> Figure:
 def added_variable_plots(scene: Scene) -> Figure:
     """Each panel's least-squares slope is that coefficient (Frisch, Waugh and Lovell)."""
     fit, sample = scene.fit, scene.sample
+    fit.require_linear("The added-variable plot")
     shown, remark = _slopes(fit, MOST_PANELS, with_curves=True)
     curves = {term.start: term for term in fit.design.splines}
     across = min(len(shown), 2 if len(shown) == 4 else 3)

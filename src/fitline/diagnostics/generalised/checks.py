@@ -1,0 +1,88 @@
+"""All the checks of a generalised model together, each after allowing for the flaws that could mimic it."""
+
+from fitline.diagnostics.collinearity import collinearity_finding
+from fitline.diagnostics.dependence import Dependence, find_dependence, in_time
+from fitline.diagnostics.evidence import Evidence
+from fitline.diagnostics.finding import Checks, Finding, Leads
+from fitline.diagnostics.generalised.curves import curve_finding, find_curves
+from fitline.diagnostics.generalised.refits import FreeFit
+from fitline.diagnostics.generalised.rows import row_findings, set_outliers_aside
+from fitline.diagnostics.generalised.spread import dispersion_finding, zeros_finding
+from fitline.diagnostics.independence import errors_for, independence_finding
+from fitline.diagnostics.outliers import RowNamer
+from fitline.diagnostics.trends import find_trends
+from fitline.errors import counted
+from fitline.fitting.fit import Fit
+from fitline.fitting.methods import Generalised
+
+ON_ROWS = ("linearity", "dispersion", "zeros", "independence", "outliers", "influence")
+FEWEST_EVENTS = 5  # for each coefficient (Vittinghoff and McCulloch 2007)
+
+
+def _separation_finding(fit: Fit, method: Generalised) -> Finding:
+    if method.separation is None:
+        is_known = fit.spec.method != "firth"
+        message = (
+            "Every coefficient has a finite estimate."
+            if is_known
+            else "Firth's penalty keeps every estimate finite."
+        )
+        return Finding("separation", "ok", message)
+    message = (
+        f"{method.separation[0].upper()}{method.separation[1:]}. Firth's estimates are shown, "
+        "whose size the data hardly "
+        "limits. If that is so by definition, leave out the term or those rows; else merge sparse levels."
+    )
+    return Finding("separation", "warn", message, blames=list(method.separating))
+
+
+def _events_finding(fit: Fit, method: Generalised) -> Finding:
+    assert fit.family is not None
+    if not fit.family.has_likelihood or fit.family.name == "gamma" or not fit.df_model:
+        return Finding("events", "ok", "The model does not rest on a number of events.")
+    is_weighted = fit.spec.weights is not None and method.is_binary
+    total = fit.n if is_weighted else method.total
+    events = total * method.events / method.total
+    events = round(min(events, total - events) if fit.family.is_binomial else events)
+    seen = f"{counted(events, 'row')} of the rarer outcome" if method.is_binary else counted(events, "event")
+    seen += f" for {counted(fit.df_model, 'coefficient')}"
+    if events >= FEWEST_EVENTS * fit.df_model:
+        return Finding("events", "ok", f"Enough: {seen}.", size=events / fit.df_model)
+    remedy = "Use fewer terms" + ("." if fit.is_penalised else ', or method="firth".')
+    message = (
+        f"Only {seen}: under {FEWEST_EVENTS} each, effects are exaggerated and intervals rough. {remedy}"
+    )
+    return Finding("events", "warn", message, size=events / fit.df_model)
+
+
+def from_the_fit(fit: Fit) -> list[Finding]:
+    """Those that need no rows."""
+    assert isinstance(fit.method, Generalised)
+    return [_separation_finding(fit, fit.method), _events_finding(fit, fit.method), collinearity_finding(fit)]
+
+
+def examine(evidence: Evidence, name: RowNamer) -> Checks:
+    fit, straight = evidence.fit, FreeFit.of(evidence)
+    curves, refit = find_curves(straight, Dependence())
+    outlying, refit = set_outliers_aside(refit)
+    dependence = find_dependence(refit.linear)
+    if curves and (len(outlying) or dependence.found):
+        curves, refit = find_curves(straight.keeping(refit.kept), dependence)
+    if trends := find_trends(straight.linear, serial := in_time(refit.linear)):
+        dependence = serial or dependence
+    subject = (
+        "With the other flaws allowed for, the residuals" if curves or len(outlying) else "The residuals"
+    )
+    findings = [
+        curve_finding(fit, curves),
+        dispersion_finding(refit),
+        zeros_finding(refit),
+        independence_finding(evidence, dependence, trends, subject),
+        *row_findings(refit, outlying, name),
+    ]
+    terms = [curve.shape.term for curve in curves if curve.shape.term]
+    return Checks(
+        [*findings, *from_the_fit(fit)],
+        [],
+        Leads(terms, errors_for(fit, dependence), None, trends is not None),
+    )
