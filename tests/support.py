@@ -12,6 +12,7 @@ EXAMPLES, REFERENCE = ROOT / "examples", ROOT / "tests" / "reference"
 SURVEY, TREES = REFERENCE / "survey.csv", EXAMPLES / "trees.csv"
 R = json.loads((REFERENCE / "r.json").read_text())
 PANEL, GROUPS = REFERENCE / "panel.csv", json.loads((REFERENCE / "groups.json").read_text())
+OUTCOMES, GLM = REFERENCE / "outcomes.csv", json.loads((REFERENCE / "glm.json").read_text())
 
 
 def close(found, expected, rtol=1e-9, atol=0.0):

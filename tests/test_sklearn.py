@@ -3,14 +3,14 @@ import pandas as pd
 import pytest
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
-from sklearn.linear_model import LinearRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from support import SURVEY, close
 
 import fitline as fl
-from fitline.sklearn import Regressor
+from fitline.sklearn import Classifier, Regressor
 
 FRAME = pd.read_csv(SURVEY).sample(frac=1, random_state=0)
 X, Y = FRAME[["x", "z", "w"]], FRAME["y"]
@@ -19,6 +19,16 @@ X, Y = FRAME[["x", "z", "w"]], FRAME["y"]
 def test_a_pipeline_on_two_processes_scores_as_scikit_learns_own():
     ours, theirs = (make_pipeline(StandardScaler(), last) for last in (Regressor(), LinearRegression()))
     close(cross_val_score(ours, X, Y, n_jobs=2), cross_val_score(theirs, X, Y))
+
+
+def test_the_classifier_is_unpenalised_logistic_regression():
+    classes = np.where(Y.median() < Y, "high", "low")
+    ours, theirs = (
+        e.fit(X, classes)
+        for e in (Classifier(), LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-12))
+    )
+    close(ours.predict_proba(X), theirs.predict_proba(X), 1e-6)
+    assert (ours.predict(X) == theirs.predict(X)).all()
 
 
 def test_sample_weights():

@@ -147,6 +147,9 @@ class Models(ByGroup[Model]):
     """The same model in each group. A group's full Model, with its checks, is made when it is asked for."""
 
     def __init__(self, spec: Spec, source: Source, by: Sequence[str]) -> None:
+        if spec.family == "auto":  # one for all the groups
+            found = fit_model(replace(spec, intervals="wald"), source).spec.family
+            spec = replace(spec, family="binomial" if found == "binomial" else "negative_binomial")
         self._spec, self._fits = spec, fit_groups(spec, source, by)
         columns = [*read_formula(spec.formula, source.columns, source.resolve).columns, *spec.extra_columns]
         super().__init__(self._fits.groups, self._fits.failures, columns)

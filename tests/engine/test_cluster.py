@@ -13,6 +13,7 @@ from support import close, same_checks, same_fit, same_json, simulated
 
 import fitline as fl
 from fitline.engine import cluster
+from fitline.fitting import observed
 
 FORMULA = "log(y) ~ poly(x, 2) + scale(z) * g"
 FRAME = pd.DataFrame(simulated(40_000)).sort_values("g", ignore_index=True)
@@ -48,6 +49,14 @@ def test_groups(groups, options, client):
     model, expected = (fl.lm(f"y ~ x + z {groups}", source, **options) for source in sources)
     same_fit(model, expected, 1e-7)
     same_checks(model, expected)
+
+
+@pytest.mark.parametrize("held", [0, 10**9])
+def test_a_generalised_model(held, client, monkeypatch):
+    expected = fl.glm("I(y > 42) ~ x + z + g", FRAME, intervals="wald")
+    monkeypatch.setattr(observed, "HELD_CELLS", held)
+    model = fl.glm(expected.formula, dd.from_pandas(FRAME, npartitions=5), intervals="wald")
+    close(*(m.to_polars().drop("term", "p_value").to_numpy() for m in (model, expected)), 1e-4)
 
 
 def test_files_are_read_by_the_workers(client, tmp_path, run):

@@ -1,6 +1,7 @@
 """advise() for a generalised model: another family or link, other forms of the predictors, other errors."""
 
 import math
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -87,8 +88,12 @@ class _Search:
     def _reshaped(self, now: _Tried) -> Iterator[_Tried]:
         """The likeliest few, by deviance and simplicity."""
         spec, revision = now.fit.spec, now.revision
-        blamed = " ".join(name for f in now.checks.warnings if f.check == "linearity" for name in f.blames)
-        nodes = [node for node in self.forms if columns_of(node)[0] in blamed] or list(self.forms)[:5]
+        blames = " ".join(name for f in now.checks.warnings if f.check == "linearity" for name in f.blames)
+        nodes = [
+            node
+            for node in self.forms
+            if re.search(rf"(?<!\w){re.escape(columns_of(node)[0])}(?!\w)", blames)
+        ] or list(self.forms)[:5]
         options = [
             (replace(revision, predictors={**revision.predictors, node: form}), spec, 0.0)
             for node in nodes
@@ -124,7 +129,8 @@ class _Search:
         if "dispersion" in flaws:
             families = {"poisson": ["negative_binomial", "quasipoisson"], "binomial": ["quasibinomial"]}
             families |= {"negative_binomial": ["quasipoisson"], "quasipoisson": ["negative_binomial"]}
-            changes += [{"family": name} for name in families.get(str(spec.family), ())]
+            others = () if "event" in now.fit.statistics else families.get(str(spec.family), ())
+            changes += [{"family": name} for name in others]
             changes.append({"se": "hc3" if spec.cluster is None else "cluster"})
         changes += [dict(now.checks.leads.errors)] if "independence" in flaws else []
         changes += [{"method": "firth"}] if "events" in flaws else []
@@ -139,7 +145,7 @@ def _changes(tried: _Tried, original: Fit) -> list[str]:
     changes = [
         f"the {new[key].replace('_', ' ')} {key}" for key in ("family", "link") if new[key] != old[key]
     ]
-    is_penalised = tried.fit.spec.method == "firth" != original.spec.method
+    is_penalised = tried.fit.spec.method == "firth" and original.spec.method != "firth"
     return [*changes, *tried.revision.changes(), *(["Firth's penalty"] if is_penalised else [])]
 
 

@@ -45,8 +45,8 @@ class Recommendation(Result):
 def _summary(row: Record) -> str:
     options = "".join(
         f", {key}={row[key]}"
-        for key in ("family", "se", "method")
-        if row.get(key) not in (None, "classical", "ols", "reml", "ml")
+        for key in ("family", "link", "se", "method")
+        if row.get(key) not in (None, "classical", "ols", "reml", "ml", "logit", "log")
     )
     verdict = (
         f"Warns of {listing(check.replace('_', ' ') for check in row['warnings'])}"
@@ -71,7 +71,7 @@ def candidate_row(
         "formula": fit.spec.formula,
         "se": fit.spec.se,
         "method": fit.spec.method,
-        **({"family": fit.family.name} if fit.family else {}),
+        **({"family": fit.family.name, "link": fit.family.link} if fit.family else {}),
         "changes": changes,
         "warnings": [finding.check for finding in checks.warnings],
         "mean_error": float(np.average(errors[known], weights=weights[known])) if known.any() else math.nan,
@@ -87,7 +87,7 @@ def promise(fit: Fit, checks: Checks, changes: list[str], original: Fit) -> str:
         changes.append(f"{spec.errors_name} standard errors")
         if spec.se == "hac" and spec.order is None:
             first = "If the rows are grouped, and not in time order, add the group or --cluster instead. "
-    if spec.method == "robust" != original.spec.method:
+    if spec.method == "robust" and original.spec.method != "robust":
         changes.append("a robust fit")
         first = "Check the rows that a robust fit down-weights for errors. "
     return f"{first}Using {listing(changes, 5)} " + (

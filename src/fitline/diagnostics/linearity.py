@@ -22,7 +22,7 @@ _MOST_CURVES, _MOST_PAIRED, _MOST_REPEATED_VALUES = 5, 6, 20
 
 
 @dataclass(frozen=True)
-class _Shape:
+class Shape:
     kind: str  # bend, wave, repeats, fitted or interaction
     name: str
     columns: Floats
@@ -33,7 +33,7 @@ class _Shape:
 
 @dataclass(frozen=True)
 class Curve:
-    shape: _Shape
+    shape: Shape
     upwards: bool
     explained: float  # share of the residual variance
     p_value: float
@@ -58,19 +58,19 @@ def _has_repeats(covariate: Covariate) -> bool:
     return len(covariate.distinct) <= min(len(covariate.values) / 2, _MOST_REPEATED_VALUES)
 
 
-def shapes_of(evidence: Evidence) -> Iterator[_Shape]:
+def shapes_of(evidence: Evidence) -> Iterator[Shape]:
     n, design = evidence.sample.n, evidence.fit.design
     curving = [covariate for covariate in evidence.covariates if len(covariate.distinct) > 2]
     for covariate in curving:
         share = 1 / len(curving)
-        yield _Shape("bend", covariate.label, covariate.values[:, None] ** 2, share, covariate)
+        yield Shape("bend", covariate.label, covariate.values[:, None] ** 2, share, covariate)
         if len(covariate.distinct) > 3 and _has_repeats(covariate):
-            yield _Shape("repeats", covariate.label, _repeats(covariate), share / 2, covariate)
+            yield Shape("repeats", covariate.label, _repeats(covariate), share / 2, covariate)
         elif len(covariate.distinct) > 3 and n >= 15:
             spline = _spline(covariate, 4 if n < 60 else 7 if n < 400 else 10)
-            yield _Shape("wave", covariate.label, spline, share / 2, covariate)
+            yield Shape("wave", covariate.label, spline, share / 2, covariate)
     if len(design.terms) > 1:
-        yield _Shape("fitted", "the fitted values", evidence.fitted[:, None] ** 2, 0.3)
+        yield Shape("fitted", "the fitted values", evidence.fitted[:, None] ** 2, 0.3)
     predictors = [(c.node, c.values[:, None]) for c in evidence.covariates]
     predictors += [
         (node, (codes[:, None] == np.arange(1, codes.max() + 1)) * 1.0)
@@ -86,10 +86,10 @@ def shapes_of(evidence: Evidence) -> Iterator[_Shape]:
     for (first, a), (second, b) in pairs:
         columns = (a[:, :, None] * b[:, None, :]).reshape(n, -1)
         name, term = f"{label(first)} and {label(second)}", f"{spell(first)}:{spell(second)}"
-        yield _Shape("interaction", name, columns, 0.3 / len(pairs), term=term)
+        yield Shape("interaction", name, columns, 0.3 / len(pairs), term=term)
 
 
-def allowance(shape: _Shape, refit: Refit) -> Floats:
+def allowance(shape: Shape, refit: Refit) -> Floats:
     """Columns flexible enough that what is left of this curve cannot pass for another flaw."""
     covariate = shape.covariate or Covariate(Name(""), refit.evidence.fitted)
     if shape.kind == "interaction" or refit.df < 12:
@@ -103,7 +103,7 @@ def allowance(shape: _Shape, refit: Refit) -> Floats:
 
 
 def strongest_curve(
-    refit: Refit, shapes: list[_Shape], dependence: Dependence, least_size: float = LEAST_SIZE
+    refit: Refit, shapes: list[Shape], dependence: Dependence, least_size: float = LEAST_SIZE
 ) -> Curve | None:
     """An F test for adding each shape, held to its share of ALPHA."""
     if not shapes or refit.exhausted:

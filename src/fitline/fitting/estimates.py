@@ -220,8 +220,9 @@ class Estimates:
         if covariance.limits is not None:
             limits = covariance.limits * np.where(np.isnan(errors), np.nan, units)[:, None]
             rows = [
-                row | {"conf_low": low, "conf_high": high}
-                for row, (low, high) in zip(rows, limits.tolist(), strict=True)
+                row
+                | {key: end for key, end in zip(("conf_low", "conf_high"), ends, strict=True) if end == end}
+                for row, ends in zip(rows, limits.tolist(), strict=True)
             ]
         rows = self.with_ratios(rows)
         return [{"term": name, **row} for name, row in zip(self.design.names, rows, strict=True)]

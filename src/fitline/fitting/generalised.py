@@ -56,6 +56,7 @@ class _Totals:
         )
 
 
+@np.errstate(all="ignore")  # a response that is impossible is refused afterwards
 def _first_look(fit: Fit, stride: int, chunk: Chunk) -> tuple[Values, _Totals, Held] | None:
     batch = fit.in_chunk(chunk)
     if not batch.n:
@@ -84,6 +85,7 @@ def generalised_fit(spec: Spec, source: Source, design: Design, scale_on_used_ro
         pooled, look = coded, partial(_first_look, coded, stride)
         totals = fold(source, list(design.variables), look, merged, as_rows=True)[1]  # type: ignore[index]
     check_response(pooled, family, values, source)
+    pooled = replace(pooled, design=replace(pooled.design, is_whole=values.are_whole))
     is_binary = family.is_binomial and (values.are_whole or pooled.design.outcomes is not None)
     rows = observed(*held.rows(pooled))
     if stride == 1:
@@ -138,9 +140,8 @@ def _fitted(
     if likelihood.is_penalised and likelihood.family.name == "gamma":
         raise FitlineError('method="firth" is for yes/no responses and counts, which can be separated.')
     best = likelihood.maximum(start := _start(pooled, likelihood, in_sample, totals))
-    if not best.has_converged and not likelihood.is_penalised and likelihood.family.name != "gamma":
-        direction = pooled.solution.root @ (best.score if best.is_separated else best.g)
-        separation = name_separation(pooled, likelihood.family, source, direction)
+    if best.runaway is not None:
+        separation = name_separation(pooled, likelihood.family, source, pooled.solution.root @ best.runaway)
         likelihood = replace(likelihood, is_penalised=True)
         best = likelihood.maximum(start)
     if (
@@ -157,6 +158,7 @@ def _fitted(
         raise FitlineError(
             "The fit did not converge, so there are no estimates. Look for wrong entries, or try fewer terms"
             + (' or link="log".' if likelihood.family.link == "inverse" else ".")
+            + _offset_hint(pooled)
         )
     family = likelihood.family
     final = (
@@ -189,6 +191,10 @@ def _fitted(
     return fit
 
 
+def _offset_hint(fit: Fit) -> str:
+    return " An exposure enters by its log, as in offset(log(years))." * bool(fit.design.formula.offsets)
+
+
 def _with_solution(pooled: Fit, family: Family, point: Point) -> Fit:
     """On the link's scale, which has no centre or unit of its own."""
     design, old, df = pooled.design, pooled.solution, pooled.df_residual
@@ -196,6 +202,7 @@ def _with_solution(pooled: Fit, family: Family, point: Point) -> Fit:
     if change.shape[1] < pooled.rank:
         raise FitlineError(
             "Some rows are predicted so surely that the errors cannot be computed. Try fewer terms."
+            + _offset_hint(pooled)
         )
     effects, root, beta = np.linalg.solve(change, point.g), old.root @ change, old.root @ point.g
     first_row = old.first_row[:-1] @ np.column_stack([change, point.g])

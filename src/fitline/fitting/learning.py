@@ -119,7 +119,8 @@ def _with_outcomes(design: Design) -> Design:
         raise FitlineError(
             f"{quoted(label(response))} has {len(outcomes.labels):,} levels "
             f"({listing(map(quoted, outcomes.labels), 5)}), "
-            f"but a yes/no response has two. Compare one with the rest, as in I({spell(response)} == "
+            "but the response must be numbers or have two. Compare one with the rest, "
+            f"as in I({spell(response)} == "
             f"{spell(Text(outcomes.labels[-1]))}), or keep two with where=."
         )
     return replace(design, levels=levels, outcomes=outcomes)

@@ -12,6 +12,7 @@ from fitline.fitting.methods import Absorbing, Generalised, Mixed
 from fitline.formula.nodes import Name, label
 from fitline.results.notes import Note, noted
 
+_EXTREME_LOG_RATIO = 20.0
 _NAMED_ALIASES, _FEW_GROUPS = 8, 5
 _PLURAL = {"is": "are", "was": "were"}
 
@@ -51,7 +52,9 @@ def fit_notes(fit: Fit, has_sandwich: bool) -> Iterator[Note]:
     if spec.weights is not None:
         yield Note(
             "method",
-            f"Weighted by {spec.weights}, taken as precisions (not as frequencies or survey weights).",
+            f"Weighted by {spec.weights}, taken as numbers of trials."
+            if fit.family and fit.family.name == "binomial" and not has_sandwich
+            else f"Weighted by {spec.weights}, taken as precisions (not as frequencies or survey weights).",
         )
     if has_sandwich:
         yield from fit.covariance.notes("Standard errors and tests: {}.")
@@ -133,7 +136,7 @@ def _family_notes(fit: Fit, method: Generalised) -> Iterator[Note]:
         yield Note("method", "Estimated with Firth's penalty, which lessens the bias of small samples.")
     if family.is_count and method.was_chosen:
         why = (
-            "vary more than Poisson allows"
+            "vary so much that Poisson fits worse, by AIC"
             if family.theta < math.inf
             else "are not overdispersed, so Poisson suffices"
         )
@@ -144,6 +147,15 @@ def _family_notes(fit: Fit, method: Generalised) -> Iterator[Note]:
         )
     if fit.covariance.limits is not None:
         yield Note("errors", "The intervals come from the profile likelihood, and the tests are Wald's.")
+        is_lost = np.isnan(fit.covariance.limits).any(axis=1) & fit.solution.kept
+        if names := listing(fit.design.names[j] for j in np.flatnonzero(is_lost)):
+            yield Note("errors", f"For {names} the profile does not reach a limit, so Wald's stands in.")
+    slopes = (
+        fit.coefficients[fit.design.formula.intercept :] if fit.ratio_name and not method.separation else []
+    )
+    if names := listing((row["term"] for row in slopes if abs(row["estimate"]) > _EXTREME_LOG_RATIO), 4):
+        unit = "If one unit is more than its values differ by, rescale it, as in I(100 * x)"
+        yield Note("scale", f"The ratio for {names} is extreme. {unit}.")
 
 
 def _random_notes(fit: Fit, method: Mixed) -> Iterator[str]:

@@ -99,7 +99,8 @@ def likelihood_in(fit: Fit, family: Family, rows: Observed | Source, is_binary: 
     design, root = fit.design, fit.solution.root
     total = fit.gram[0, 0] if design.formula.intercept else fit.n
     # A typical row's move, and that of each level, however rare.
-    gauge = np.vstack([np.eye(fit.rank) / np.sqrt(total), root[design.indicators[:-1]]])
+    levels = root[design.indicators[:-1]][design.formula.intercept :]
+    gauge = np.vstack([np.eye(fit.rank) / np.sqrt(total), levels])
     gauge *= abs(fit.tally.mean(RESPONSE)) if family.link == "inverse" else 1.0
     tolerance = _HELD_TOLERANCE if isinstance(rows, Observed) else _STREAMED_TOLERANCE
     root = np.eye(fit.rank) if fit.basis.is_ill_conditioned else root

@@ -11,6 +11,7 @@ from fitline.data.source import Source
 from fitline.data.variable import Variable
 from fitline.engine.fold import fold
 from fitline.errors import FitlineError, RowError, quoted
+from fitline.fitting.batch import FittedBatch
 from fitline.fitting.fit import Fit
 from fitline.fitting.tally import RESPONSE
 from fitline.formula.nodes import Name, label
@@ -55,6 +56,8 @@ def settled_family(fit: Fit, values: Values) -> Family:
     if least == most and (name != "gamma" and (design.formula.trials is None or least in (0, 1))):
         raise FitlineError(f"{response} has only one value in the rows used, so there is nothing to explain.")
     if name == "auto":
+        if values.are_two and design.formula.offsets and design.outcomes is None and (least, most) != (0, 1):
+            raise FitlineError(f"{response} has two values but an offset, so say its family.")
         if values.are_two or design.formula.trials is not None:
             name = "binomial"
         elif values.are_whole and least >= 0:
@@ -75,10 +78,8 @@ def settled_family(fit: Fit, values: Values) -> Family:
 def with_outcomes(fit: Fit, family: Family, values: Values) -> Fit:
     """Two numbers other than 0 and 1 are two levels, of which the greater is the event."""
     design, span = fit.design, fit.tally.span(RESPONSE)
-    are_shares = (
-        span[0] >= 0
-        and span[1] <= 1
-        and (family.name == "quasibinomial" or design.formula.trials or fit.spec.weights)
+    are_shares = design.formula.trials or (
+        span[0] >= 0 and span[1] <= 1 and (family.name == "quasibinomial" or fit.spec.weights)
     )
     if (
         not family.is_binomial
@@ -93,10 +94,12 @@ def with_outcomes(fit: Fit, family: Family, values: Values) -> Fit:
     return replace(fit, design=replace(design, outcomes=settle_levels(dict.fromkeys(span, 0), variable)[0]))
 
 
-def _is_impossible(family: Family, y: Floats, trials: Floats) -> Mask:
+def _is_impossible(family: Family, batch: FittedBatch) -> Mask:
+    y = batch.response
     if family.is_binomial:
-        is_part = np.abs(y * trials - np.rint(y * trials)) > 1e-3 if family.name == "binomial" else False
-        return np.asarray((y < 0) | (y > 1) | (is_part & (y % 1 != 0)))
+        is_part = (np.abs((np.array([y, 1 - y]) * batch.trials + 0.5) % 1 - 0.5) > 1e-3).any(axis=0)
+        is_counted = family.has_likelihood and (batch.design.formula.trials is not None or y % 1 != 0)
+        return np.asarray((y < 0) | (y > 1) | (is_part & is_counted))
     return np.asarray(
         y <= 0 if family.name == "gamma" else (y < 0) | ((y % 1 != 0) & (family.name in _FOR_COUNTS))
     )
@@ -104,7 +107,7 @@ def _is_impossible(family: Family, y: Floats, trials: Floats) -> Mask:
 
 def _refuse_first(fit: Fit, family: Family, advice: str, chunk: Chunk) -> None:
     batch = fit.in_chunk(chunk)
-    if (is_faulty := _is_impossible(family, batch.response, batch.trials)).any():
+    if (is_faulty := _is_impossible(family, batch)).any():
         at, response = int(is_faulty.argmax()), quoted(label(fit.design.formula.response))
         value = exact(float(batch.response[at]))
         before = f"The {family.name} family cannot have {response} = {value}, which is at "
@@ -115,17 +118,14 @@ def _refuse_first(fit: Fit, family: Family, advice: str, chunk: Chunk) -> None:
 
 
 def check_response(fit: Fit, family: Family, values: Values, source: Source) -> None:
+    """The rows are read only where the response's summary leaves a doubt."""
     least, most = fit.tally.span(RESPONSE)
-    if family.is_binomial:
-        is_sound = fit.design.outcomes is not None or (
-            least >= 0 and most <= 1 and (values.are_whole or not family.has_likelihood)
-        )
-    else:
-        is_sound = (
-            least > 0
-            if family.name == "gamma"
-            else least >= 0 and (values.are_whole or not family.has_likelihood)
-        )
-    if not is_sound:
-        refuse = partial(_refuse_first, fit, family, _suited(values, least, most))
+    is_counted = family.has_likelihood and family.name != "gamma"
+    is_in_range = least > 0 if family.name == "gamma" else least >= 0 and (most <= 1 or family.is_count)
+    is_whole = values.are_whole and fit.design.formula.trials is None
+    if fit.design.outcomes is None and not (is_in_range and (is_whole or not is_counted)):
+        advice = _suited(values, least, most)
+        if family.is_binomial and least >= 0 and 1 < most <= 100:
+            advice += ' For percentages, divide by 100 and use family="quasibinomial".'
+        refuse = partial(_refuse_first, fit, family, advice)
         fold(source, list(fit.design.variables), refuse, lambda a, b: a, as_rows=True)

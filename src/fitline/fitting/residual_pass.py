@@ -89,6 +89,13 @@ def with_residual_pass(fit: Fit, sandwich: Sandwich | None, source: Source, abso
             fit, covariance=replace(fit.covariance, meat=meat, kind=str(fit.spec.se), description=words)
         )
     covariance, notes = sandwich.covariance(sums.meat, fit, source, absorber)
+    if fit.is_penalised and covariance.meat is not None:
+        sizes, directions = np.linalg.eigh(covariance.meat)
+        covariance = replace(covariance, meat=directions * sizes.clip(covariance.variance) @ directions.T)
+        notes.append(
+            "Separated rows have next to no residuals, so with Firth's penalty no error is let fall below "
+            "the classical one."
+        )
     if sums.without_residual:
         handling = (
             "the pooled variance stands in for it"

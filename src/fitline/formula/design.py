@@ -93,6 +93,7 @@ class Design:
     unit: Floats
     is_generalised: bool = False  # the response is taken as it is, and any offset is left to the link
     outcomes: Levels | None = None  # of a yes/no response that is not 0 and 1
+    is_whole: bool = False  # a generalised model's response, in the rows fitted
 
     @cached_property
     def terms(self) -> list[Term]:
@@ -150,11 +151,20 @@ class Design:
             and self.formula.trials
         ):
             return label(counts.operand)
-        return label(response) if is_logical(response) else f"{label(response)} = {self.outcome_labels[1]}"
+        return (
+            label(response)
+            if is_logical(response) or self.is_share
+            else f"{label(response)} = {self.outcome_labels[1]}"
+        )
 
     @property
     def chance_of(self) -> str:
-        return f"the chance of {self.event}"
+        return f"the {'mean' if self.is_share else 'chance'} of {self.event}"
+
+    @property
+    def is_share(self) -> bool:
+        """Of a binomial response that is neither a yes or no nor a pair of counts."""
+        return not self.is_whole and self.outcomes is None and self.formula.trials is None
 
     def response(self, values: Evaluator) -> Floats:
         """On its own scale, before any transformation."""

@@ -96,6 +96,8 @@ def _chances(fit: Fit, chunk: Chunk) -> list[Floats] | None:
 def classification(fit: Fit, source: Source, threshold: float) -> Classification:
     if fit.family is None or not fit.family.is_binomial:
         raise FitlineError("classification() needs a yes/no response, fitted by glm().")
+    if fit.design.is_share and fit.spec.weights is None:
+        raise FitlineError("classification() counts events, which a share does not give. Fit cbind(yes, no).")
     if isinstance(threshold, bool) or not isinstance(threshold, int | float) or not 0 <= threshold <= 1:
         raise FitlineError(f"threshold must be a chance between 0 and 1, not {threshold!r}.")
     found = fold(source, list(fit.design.variables), partial(_chances, fit), lambda a, b: a + b, as_rows=True)

@@ -156,6 +156,8 @@ def _check_same_kind(fits: Sequence[Fit]) -> None:
         else "chances"
         for fit in fits
     }
+    if fits[0].spec.weights is not None and len({fit.family is None for fit in fits}) > 1:
+        kinds = {"weighted least squares", "a weighted family"}  # whose likelihood takes weights as counts
     if len(kinds) > 1:
         raise FitlineError(
             f"Models of {listing(sorted(kinds))} have likelihoods of different kinds, "
@@ -209,10 +211,12 @@ def _step(before: Fit, after: Fit, largest: Fit | None, notes: list[str], number
         if same_total and not small.family
         else {}
     )
-    if not _is_nested(small, large):
+    if small.family and large.family and small.family.link != large.family.link:
+        notes.append(f"{pair} differ in their link, so they get no test. Compare their AIC.")
+    elif not _is_nested(small, large):
         notes.append(
             f"{pair} {'are not nested as written' if same_scale else 'transform the response differently'}, "
-            "so they get no F test. Compare their AIC"
+            f"so they get no {large.covariance.f_name} test. Compare their AIC"
             + (", or, if the data nests them, add the smaller's terms to the larger" if same_scale else "")
             + "."
         )
@@ -322,7 +326,10 @@ def compare(fits: Sequence[Fit]) -> Listing:
         [
             Items(
                 [
-                    (str(k), fit.spec.formula + (f" ({fit.family.name})" if fit.family else ""))
+                    (
+                        str(k),
+                        fit.spec.formula + (f" ({fit.family.name}, {fit.family.link})" if fit.family else ""),
+                    )
                     for k, fit in enumerate(fits, 1)
                 ]
             )

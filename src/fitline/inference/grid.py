@@ -158,11 +158,12 @@ class Grid:
             [np.ones(int(design.formula.intercept)), *parts, [np.sum(design.offset(values))]]
         )
 
-    def predictor(self, name: str) -> Node:
+    def predictor(self, name: str, or_offset: bool = False) -> Node:
         """By its label, or else by its column; a factor wins where a column is used twice."""
         design = self.fit.design
         nodes = sorted(
-            design.formula.appearance, key=lambda n: (n not in self.factors.values(), n not in design.levels)
+            [*design.formula.appearance, *(design.formula.offsets if or_offset else ())],
+            key=lambda n: (n not in self.factors.values(), n not in design.levels),
         )
         key = folded(str(name)).replace(" ", "").strip("`")
         for spelling in (label, lambda node: " and ".join(columns_of(node))):
@@ -187,7 +188,7 @@ class Grid:
 
     def _axis(self, name: str, wanted: Any) -> list[Point]:
         """A factor's levels, or a covariate's values."""
-        node = self.predictor(name)
+        node = self.predictor(name, or_offset=True)
         column, levels = columns_of(node)[0], self.fit.design.levels.get(node)
         variable, given = self.fit.design.variables[column], () if wanted is None else as_values(wanted)
         if wanted is not None and not given:
@@ -248,6 +249,6 @@ class Grid:
             raise FitlineError('at is a dict of values by predictor, such as at={"age": [30, 60]}.')
         main, by, at = listed(main), listed(by), at or {}
         by += [name for name in at if name not in by + main]
-        if len({self.predictor(name) for name in main + by}) < len(main + by):
+        if len({self.predictor(name, or_offset=True) for name in main + by}) < len(main + by):
             raise FitlineError("Name each predictor only once.")
         return self._crossed(main, at), self._crossed(by, at)

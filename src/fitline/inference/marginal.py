@@ -46,7 +46,7 @@ def _notes(grid: Grid, point: Point, records: list[Record]) -> Iterator[Note]:
     others = (node for node in design.formula.appearance if node not in (*averaged, *point.levels))
     if held := [
         f"{name} = {design.variables[name].spelt(grid.tally.mean(name))}"
-        for name in columns_of(*others)
+        for name in columns_of(*others, *design.formula.offsets)
         if name not in point.values and name not in grid.factors
     ]:
         yield Note("method", f"At the {'means' if len(held) > 1 else 'mean'} {listing(held)}.")
@@ -116,18 +116,10 @@ def means(grid: Grid, factor: Names, by: Names, at: Mapping[str, Any] | None) ->
 
 
 def _on_response_scale(family: Family, row: Record) -> Record:
-    at = family.at(np.array([row["estimate"], row["conf_low"], row["conf_high"]]))
-    low, high = (
-        at.mean[1:]
-        if family.link != "inverse"
-        else (at.mean[2], math.inf if row["conf_low"] <= 0 else at.mean[1])
-    )
-    return {
-        "estimate": at.mean[0],
-        "std_error": abs(at.slope[0]) * row["std_error"],
-        "conf_low": low,
-        "conf_high": high,
-    }
+    at = family.at(np.array(row["estimate"]))
+    low, high = map(float, family.mean_limits(*np.array([row["conf_low"], row["conf_high"]])))
+    error = float(abs(at.slope) * row["std_error"])
+    return {"estimate": float(at.mean), "std_error": error, "conf_low": low, "conf_high": high}
 
 
 def contrasts(

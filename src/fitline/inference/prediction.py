@@ -187,20 +187,21 @@ def _through_link(
 ) -> dict[str, Floats]:
     with np.errstate(all="ignore"):
         at = family.at(found.centre)
-        ends = [family.at(found.centre + side * found.half_width).mean for side in (-1, 1)]
-        if family.link == "inverse":  # the mean grows without limit as the line falls to 0
-            ends = [
-                ends[1] + 0 * at.mean,
-                np.where(found.half_width < found.centre, ends[0], np.inf * at.mean),
-            ]
+        ends = family.mean_limits(found.centre - found.half_width, found.centre + found.half_width)
         if request.interval == "prediction" and not family.is_binomial:
             critical, tail = t_critical(request.level, math.inf), (1 - request.level) / 2
             dispersion: Any = 1.0
             if family.estimates_dispersion:
                 dispersion = fit.covariance.variance / weights
                 tail = normal_upper(t_critical(request.level, fit.df_residual))
-            log_error = found.half_width / critical * at.slope / at.mean
-            ends = predictive_limits(family, at.mean, dispersion, log_error**2, tail)
+            elif fit.covariance.is_sandwich and family.theta == math.inf:  # which doubts Poisson's variance
+                dispersion = np.maximum(fit.solution.rss / fit.df_residual / weights, 1.0)
+            log_error, is_whole = found.half_width / critical * at.slope / at.mean, fit.design.is_whole
+            low, high = predictive_limits(family, at.mean, dispersion, log_error**2, tail, is_whole)
+            # Where the mean is hardly known, its own limits are the wider.
+            ends = [np.ceil(ends[0]), np.floor(ends[1])] if family.is_count and is_whole else ends
+            ends = [np.minimum(low, ends[0]), np.maximum(high, ends[1])]
+        ends = [np.where(np.isnan(at.mean), np.nan, end) for end in ends]
     return {"fit": at.mean, "lower": ends[0], "upper": ends[1]}
 
 

@@ -12,6 +12,8 @@ from fitline.numerics.arrays import Floats
 from fitline.numerics.distributions import normal_quantile, special
 
 _Curve = tuple[Floats, Any, Floats, Any]  # the mean, 1 - mean for a probability, mean', and mean'' / mean'
+_MOST_LOG_VARIANCE = 2.0  # beyond it a gamma's upper quantiles fall as its variance grows
+_MOST_COUNTED = 1e7  # beyond it counts are as good as amounts
 
 
 def _logit(eta: Floats) -> _Curve:
@@ -94,6 +96,11 @@ class Family:
     def of_mean(self, mean: Any) -> Any:
         return LINKS[self.link].of_mean(mean)
 
+    def mean_limits(self, low: Any, high: Any) -> list[Floats]:
+        """From limits on the link's scale. Under the inverse, the mean grows without end as that nears 0."""
+        ends = [self.at(low).mean, self.at(high).mean]
+        return [ends[1], np.where(low <= 0, np.inf, ends[0])] if self.link == "inverse" else ends
+
     def at(self, eta: Floats) -> "Expected":
         return Expected(self, *LINKS[self.link].curve(eta))
 
@@ -117,9 +124,13 @@ class Expected:
             return mean * mean
         return mean if family.theta == math.inf else mean + mean * mean / family.theta
 
+    @property
+    def _slope_is_variance(self) -> bool:
+        return self.family.is_canonical and self.family.link != "inverse"
+
     @cached_property
     def information(self) -> Floats:
-        return self.slope if self.slope is self.variance else self.slope * (self.slope / self.variance)
+        return self.slope if self._slope_is_variance else self.slope * (self.slope / self.variance)
 
     @property
     def _variance_growth(self) -> Any:
@@ -144,7 +155,7 @@ class Expected:
         return y - self.mean if self.rest is None else y * self.rest - (1 - y) * self.mean
 
     def score(self, errors: Floats) -> Floats:
-        return errors if self.slope is self.variance else errors * (self.slope / self.variance)
+        return errors if self._slope_is_variance else errors * (self.slope / self.variance)
 
     def curvature(self, score: Floats) -> Floats:
         """The observed information. With these links it is never negative, but for rounding."""
@@ -160,11 +171,12 @@ class Expected:
             return 2 * (_y_log(y, mean) + _y_log(1 - y, self.rest))
         if not family.is_count:
             return np.asarray(2 * ((y - mean) / mean - np.log(y / mean)))
-        theta = family.theta
-        return 2 * (
-            _y_log(y, mean)
-            - (y - mean if theta == math.inf else (y + theta) * np.log1p((y - mean) / (mean + theta)))
-        )
+        # In these forms no terms of the size of y cancel.
+        gap, theta = y - mean, family.theta
+        if theta == math.inf:
+            return np.asarray(2 * (y * np.log1p(np.where(y > 0, gap / mean, 0.0)) - gap))
+        own = np.where(y > 0, theta * gap / (mean * (y + theta)), 0.0)
+        return np.asarray(2 * (y * np.log1p(own) - theta * np.log1p(gap / (mean + theta))))
 
     def below(self, y: Floats, trials: Any, dispersion: Any) -> tuple[Floats, Floats]:
         """P(Y < y) and P(Y <= y), where the family has a likelihood."""
@@ -194,22 +206,25 @@ def _y_log(y: Floats, mean: Floats) -> Floats:
 
 
 def predictive_limits(
-    family: Family, mean: Floats, dispersion: Any, log_variance: Floats, tail: Any
+    family: Family, mean: Floats, dispersion: Any, log_variance: Floats, tail: Any, is_whole: bool
 ) -> list[Floats]:
     """Limits with at most `tail` beyond each, for a new count or amount.
 
     The mean is itself uncertain, by `log_variance`. That adds to the squared coefficient of variation.
     """
-    functions, uncertain = special(), np.exp(np.minimum(log_variance, 50.0))
-    if not family.is_count:
-        spread = (1 + dispersion) * uncertain - 1
-        return [
-            invert(1 / spread, tail) * mean * spread
-            for invert in (functions.gammaincinv, functions.gammainccinv)
-        ]
-    own = 1 / family.theta + np.maximum(dispersion - 1, 0.0) / mean
-    size = 1 / np.maximum((1 + own) * uncertain - 1, 1e-7 / np.maximum(mean, 1.0))
-    return [
-        np.maximum(np.ceil(functions.nbdtrik(q, size, size / (size + mean)) - 1e-9), 0.0) + 0.0
-        for q in (tail, 1 - tail)
+    functions, uncertain = special(), np.exp(np.minimum(log_variance, _MOST_LOG_VARIANCE))
+    own = dispersion / mean + 1 / family.theta if family.is_count else dispersion
+    spread = (1 + own) * uncertain - 1
+    amounts = [
+        invert(1 / spread, tail) * mean * spread for invert in (functions.gammaincinv, functions.gammainccinv)
     ]
+    if not (family.is_count and is_whole):
+        return amounts
+    extra = 1 / family.theta + np.maximum(dispersion - 1, 0.0) / mean
+    size = 1 / np.maximum((1 + extra) * uncertain - 1, 1e-7 / np.maximum(mean, 1.0))
+    none = np.exp(-size * np.log1p(mean / size))
+    counts = (
+        np.where(none >= q, 0.0, np.ceil(functions.nbdtrik(q, size, size / (size + mean)) - 1e-9) + 0.0)
+        for q in (tail, 1 - tail)
+    )
+    return [np.where(mean > _MOST_COUNTED, np.rint(a), k) for a, k in zip(amounts, counts, strict=True)]

@@ -20,7 +20,7 @@ from fitline.numerics.rows import Rows
 from fitline.numerics.solve import independent_factor
 
 MOST_STEPS, _MOST_PENALISED_STEPS, _MOST_HALVINGS = 100, 1000, 40
-_LONGEST_STEP = 5.0  # on the link's scale
+_FIRST_REACH = 5.0  # of a step, on the link's scale. It grows while steps of that length succeed.
 _RUN_CELLS = 600_000  # which stay in cache
 
 
@@ -116,7 +116,7 @@ class Point:
     score: Floats  # of -objective / 2
     curvature: Floats
     products: Floats  # X'WX, over the columns
-    is_separated: bool = False  # the deviance falls for ever along `score`, and g means nothing
+    runaway: Floats | None = None  # a direction along which the deviance falls for ever; g then means nothing
     has_converged: bool = False
 
 
@@ -154,7 +154,7 @@ class Likelihood:
 
     def maximum(self, start: Floats, free: Floats | None = None, most_steps: int | None = None) -> Point:
         """From `start`, moving only along the orthonormal columns of `free`, by default all."""
-        point, size = self.at(start), math.inf
+        point, size, reach = self.at(start), math.inf, _FIRST_REACH
         if free is not None and not free.shape[1]:
             return replace(point, has_converged=True)
         for count in range(most_steps or (_MOST_PENALISED_STEPS if self.is_penalised else MOST_STEPS)):
@@ -168,7 +168,8 @@ class Likelihood:
             step = half @ (point.score @ half)
             size, before = float(np.abs(self.gauge @ step).max()), size
             is_whole = half.shape[1] == (len(step) if free is None else free.shape[1])
-            if is_whole and (size < self.tolerance or before / 2 < size < 1e-7 * (not self.is_penalised)):
+            is_rounding = not self.is_penalised and before / 2 < size < 1e-7
+            if is_whole and (size < self.tolerance or is_rounding):
                 gain = float(point.score @ step)
                 deviance = point.deviance - (0.0 if self.is_penalised else gain)
                 return replace(
@@ -179,11 +180,15 @@ class Likelihood:
                     has_converged=True,
                 )
             if self._can_separate and count > 4 and size > before / 2 and self._separates(step):
-                return replace(point, score=step, is_separated=True)
-            if (better := self._along(point, step * min(1.0, _LONGEST_STEP / (size or 1.0)))) is None:
+                return replace(point, runaway=step)
+            if (better := self._along(point, step * min(1.0, reach / (size or 1.0)))) is None:
                 break
-            point = better
-        return point
+            point, reach = (
+                better,
+                max(2 * float(np.abs(self.gauge @ (better.g - point.g)).max()), _FIRST_REACH),
+            )
+        # Where every row is separated, the coefficients are themselves such a direction.
+        return replace(point, runaway=point.g) if self._can_separate and self._separates(point.g) else point
 
     def _along(self, point: Point, step: Floats) -> Point | None:
         for halvings in range(_MOST_HALVINGS):
@@ -195,7 +200,7 @@ class Likelihood:
     def _separates(self, step: Floats) -> bool:
         """Under separation the steps settle on a direction that harms no row (Albert and Anderson 1984)."""
         moved, wrong = self.over(partial(_against_bounds, self.family, self.root @ step))
-        return bool(wrong <= 1e-14 * moved)
+        return bool(wrong < 1e-17 * moved)
 
     def limit(self, best: Point, direction: Floats, rise: float) -> float:
         """The least value of direction·g beyond the best at which the objective has risen so much; else

@@ -49,7 +49,7 @@ def _doubt(fit: Fit, row: Record) -> str:
 def _as_ratio(fit: Fit, row: Record, estimate: float, ends: list[float]) -> str:
     assert fit.family is not None
     size, low, high = (
-        numbers.ratio(math.exp(min(value, 700)), abs(ends[1] - ends[0]) / 4)
+        numbers.ratio(math.exp(value) if value < 709 else math.inf, abs(ends[1] - ends[0]) / 4)
         for value in (estimate, *sorted(ends))
     )
     rate = (
@@ -100,6 +100,9 @@ def _row_sentence(fit: Fit, term: Term, k: int) -> str:
     if (factor := _log_factor(transform := transform_of(member.node, fit.design.constants))) is not None:
         change = _change(fit, row, factor * math.log(1.1))
         return f"A 10% higher {_title(fit, transform.base)} goes with {change}."
+    if fit.ratio_name and abs(row["estimate"]) > 10:
+        step = 10.0 ** -math.floor(math.log10(abs(row["estimate"])))
+        return f"A rise of {step:g} in {name} goes with {_change(fit, row, step)}."
     is_date = isinstance(member.node, Name) and fit.design.variables[member.node.name].kind == "date"
     return f"One more {'day' if is_date else 'unit'} of {name} goes with {_change(fit, row)}."
 

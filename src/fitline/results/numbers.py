@@ -28,8 +28,8 @@ def beside_error(value: float | None, error: float | None, digits: int = 4) -> s
 
 def ratio(value: float | None, log_error: float | None) -> str:
     """Three digits, or as many more as show a difference of one standard error."""
-    if value is not None and 1e5 <= value < math.inf:
-        return f"{value:.1e}"
+    if value is not None and value >= 1e5:
+        return f"{value:.1e}" if value < math.inf else "> 1e+308"
     is_fine = log_error is not None and 0 < log_error < 0.01
     return number(value, min(1 - _exponent(log_error), 15) if log_error and is_fine else 3)
 

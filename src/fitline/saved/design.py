@@ -94,6 +94,7 @@ def write_design(design: Design, random: Sequence[Design] = ()) -> Stored:
         "unit": design.unit,
         "is_generalised": design.is_generalised,
         "outcomes": _LEVELS.write(design.outcomes),
+        "is_whole": design.is_whole,
         "groups": [[*map(write_node, factor)] for factor in formula.groups],
         "random": [*map(write_design, random)],
     }
@@ -119,4 +120,5 @@ def read_design(plan: Stored, text: str) -> Design:
         array(plan["unit"]),
         plan["is_generalised"],
         _LEVELS.read(plan["outcomes"]),
+        plan["is_whole"],
     )

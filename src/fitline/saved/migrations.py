@@ -10,7 +10,13 @@ from fitline.saved.design import read_design, write_node
 from fitline.saved.keys import TALLY
 from fitline.saved.values import Stored
 
-_PLAIN_DESIGN: Stored = {"groups": [], "random": [], "is_generalised": False, "outcomes": None}
+_PLAIN_DESIGN: Stored = {
+    "groups": [],
+    "random": [],
+    "is_generalised": False,
+    "outcomes": None,
+    "is_whole": False,
+}
 
 
 def from_format_1(fit: Stored, checks: Stored) -> None:

@@ -15,7 +15,7 @@ from fitline.errors import counted
 from fitline.fitting.fit import Fit
 from fitline.fitting.methods import Generalised
 
-ON_ROWS = ("linearity", "dispersion", "zeros", "independence", "outliers", "influence")
+ON_ROWS = ("linearity", "dispersion", "independence", "outliers", "influence")
 FEWEST_EVENTS = 5  # for each coefficient (Vittinghoff and McCulloch 2007)
 
 
@@ -40,11 +40,11 @@ def _events_finding(fit: Fit, method: Generalised) -> Finding:
     assert fit.family is not None
     if not fit.family.has_likelihood or fit.family.name == "gamma" or not fit.df_model:
         return Finding("events", "ok", "The model does not rest on a number of events.")
-    is_weighted = fit.spec.weights is not None and method.is_binary
-    total = fit.n if is_weighted else method.total
+    is_by_row = method.is_binary and fit.design.formula.trials is None
+    total = fit.n if is_by_row else method.total
     events = total * method.events / method.total
     events = round(min(events, total - events) if fit.family.is_binomial else events)
-    seen = f"{counted(events, 'row')} of the rarer outcome" if method.is_binary else counted(events, "event")
+    seen = f"{counted(events, 'row')} of the rarer outcome" if is_by_row else counted(events, "event")
     seen += f" for {counted(fit.df_model, 'coefficient')}"
     if events >= FEWEST_EVENTS * fit.df_model:
         return Finding("events", "ok", f"Enough: {seen}.", size=events / fit.df_model)
@@ -76,7 +76,7 @@ def examine(evidence: Evidence, name: RowNamer) -> Checks:
     findings = [
         curve_finding(fit, curves),
         dispersion_finding(refit),
-        zeros_finding(refit),
+        *([zeros_finding(refit)] if refit.has_theta else []),
         independence_finding(evidence, dependence, trends, subject),
         *row_findings(refit, outlying, name),
     ]

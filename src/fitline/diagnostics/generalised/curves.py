@@ -1,19 +1,32 @@
 """Does the response follow a curve on the link's scale?"""
 
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
+
+import numpy as np
 
 from fitline.diagnostics import linearity
 from fitline.diagnostics.dependence import Dependence
+from fitline.diagnostics.evidence import Evidence
 from fitline.diagnostics.finding import Finding, no_sign
 from fitline.diagnostics.generalised.refits import FreeFit
-from fitline.diagnostics.linearity import Curve, allowance, shapes_of, strongest_curve
+from fitline.diagnostics.linearity import Curve, Shape, allowance, shapes_of, strongest_curve
 from fitline.errors import listing
 from fitline.fitting.fit import Fit
 from fitline.numerics.distributions import f_upper
 
 _MOST_CURVES, _MOST_TRIED = 3, 6
 _LEAST_SIZE_FOR_BINARY = 0.1  # since a yes or no holds so little information
+_SKEWED = 10.0  # range over median
 SCALES = {"logit": "log odds", "log": "log of the mean", "inverse": "inverse of the mean"}
+
+
+def _logs_of_skewed(evidence: Evidence) -> Iterator[Shape]:
+    """Such a predictor's few far rows can so hold the fit that no score test sees its curve."""
+    for covariate in evidence.covariates:
+        if (raw := covariate.raw).min() > 0 and np.ptp(raw) > _SKEWED * np.median(raw):
+            yield Shape("wave", covariate.label, np.log(raw / raw.max())[:, None], 0.5, covariate)
 
 
 def find_curves(straight: FreeFit, dependence: Dependence) -> tuple[list[Curve], FreeFit]:
@@ -37,6 +50,13 @@ def find_curves(straight: FreeFit, dependence: Dependence) -> tuple[list[Curve],
             shapes = [shape for shape in shapes if shape.name != curve.shape.name]
         else:
             shapes = [shape for shape in shapes if shape is not curve.shape]
+    if curves or dependence.found or refit.df <= 5:
+        return curves, refit
+    for shape in islice(_logs_of_skewed(straight.evidence), _MOST_TRIED):
+        bent = refit.adding(shape.columns)
+        gain = (refit.deviance - bent.deviance) / bent.dispersion
+        if (p := f_upper(gain, 1, bent.df)) < budget * shape.share and gain > least**2 * refit.df:
+            return [Curve(shape, False, gain / (gain + bent.df), p)], bent
     return curves, refit
 
 
@@ -48,7 +68,7 @@ def curve_finding(fit: Fit, curves: list[Curve]) -> Finding:
     first, name = curves[0], curves[0].shape.name
     seen = {
         "bend": f"The {scale} bends in {name}: "
-        "the model is too {'low' if first.upwards else 'high'} at both ends.",
+        f"the model is too {'low' if first.upwards else 'high'} at both ends.",
         "fitted": f"The {scale} bends in the fitted values, so the link may not suit, or a term is missing.",
         "interaction": f"{name} interact: the effect of one depends on the other.",
     }.get(first.shape.kind, f"The {scale} follows a curve in {name}.")

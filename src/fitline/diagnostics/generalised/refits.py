@@ -108,6 +108,12 @@ class FreeFit:
         return self._free[2]
 
     @property
+    def gain_from_theta(self) -> float:
+        """The likelihood ratio of the negative binomial against Poisson."""
+        saturated = Histogram.of(self.rows.y, self.rows.weights).saturated(math.inf)
+        return max(self.plain.deviance - 2 * saturated - self.deviance, 0.0)
+
+    @property
     def rank(self) -> int:
         return len(self.plain.g)
 

@@ -96,7 +96,10 @@ def row_findings(refit: FreeFit, outlying: Ints, name_rows: RowNamer) -> tuple[F
         outliers = Finding("outliers", status, message, rows, size=shift)  # type: ignore[arg-type]
     cooks = np.nan_to_num(sample.cooks_distance) * ~np.isin(np.arange(sample.n), outlying)
     influence = Finding("influence", "ok", "No single row decides the conclusions.")
-    if cooks[k := int(cooks.argmax())] > DOMINANT_COOK * refit.dispersion and refit.kept[k]:
+    if (
+        cooks[k := int(cooks.argmax())] > DOMINANT_COOK * refit.dispersion / sample.fit.covariance.variance
+        and refit.kept[k]
+    ):
         shift, effect = _without(refit, np.array([k]))
         if shift >= DOMINANT_SHIFT and _surprise(refit)[k] > 2 * math.log(sample.n):
             message = f"The fit leans on {name_rows(sample.row[[k]])}: without it {effect}."

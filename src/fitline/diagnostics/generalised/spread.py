@@ -30,6 +30,8 @@ def _overdispersion(refit: FreeFit) -> Finding:
     )
     df = refit.df * 2 / (2 + kurtosis)
     p, name = chi_square_upper(ratio * df, df), "Poisson" if fit.family.is_count else "binomial"
+    if refit.has_theta and ratio > 1:  # on the boundary, so half of chi-square's
+        p = min(p, chi_square_upper(refit.gain_from_theta, 1) / 2)
     if ratio < 1 / LEAST_DISPERSION and 1 - p < ALPHA:
         seen = f"The response varies only {number(ratio, 2)} times as much as {name} counts do"
         return Finding(
@@ -39,10 +41,7 @@ def _overdispersion(refit: FreeFit) -> Finding:
         return no_sign("dispersion", f"that the response varies more than {name} counts do", fit.n)
     seen = f"The response varies {number(ratio, 2)} times as much as {name} counts do (overdispersion)."
     if "constant_variance" in fit.covariance.allows_for:
-        limits = ", but prediction intervals are too narrow" if fit.family.is_count else ""
-        return Finding(
-            "dispersion", "ok", f"{seen} The standard errors allow for this{limits}.", [], p, ratio
-        )
+        return Finding("dispersion", "ok", f"{seen} The errors and intervals allow for this.", [], p, ratio)
     other = "negative_binomial" if refit.has_theta else f"quasi{name.lower()}"
     effect = f"The standard errors are too small: they should be {number(math.sqrt(ratio), 2)} times as large"
     return Finding("dispersion", "warn", f'{seen} {effect}. Use family="{other}".', [], p, ratio)
@@ -81,8 +80,15 @@ def _uneven(refit: FreeFit) -> Finding:
 
 
 def dispersion_finding(refit: FreeFit) -> Finding:
-    family = refit.evidence.fit.family
+    fit = refit.evidence.fit
+    family = fit.family
     assert family is not None
+    if refit.is_binary and fit.spec.weights is not None and not fit.covariance.is_sandwich:
+        message = (
+            "A yes or no has no precision, so these errors count each row as often as its weight. "
+            'If the weights are such counts, pass them as frequencies=. If not, use se="hc3".'
+        )
+        return Finding("dispersion", "warn", message)
     if refit.is_binary:
         return Finding("dispersion", "ok", "A single yes or no cannot vary more than its chance allows.")
     return (
@@ -92,8 +98,6 @@ def dispersion_finding(refit: FreeFit) -> Finding:
 
 def zeros_finding(refit: FreeFit) -> Finding:
     """Against the negative binomial, so that overdispersion alone is not taken for it."""
-    if not refit.has_theta:
-        return Finding("zeros", "ok", "Only whole counts can have too many zeros.")
     at, is_zero = refit.expected, (refit.rows.y == 0)[refit.kept]
     chances = at.below(np.zeros(len(at.mean)), 1.0, 1.0)[1][refit.kept]
     # The fit has already drawn the mean towards the zeros, which leaves their count less room to vary.

@@ -15,7 +15,7 @@ from fitline.results.numbers import level_name, proportion
 
 def binned_shares(axes: Axes, x: Floats, y: Floats, trials: Floats, level: float, group: int = 0) -> None:
     """Each with Wilson's interval. Equal values of x stay in one bin."""
-    count, values = int(np.clip(len(x) ** 0.4, 3, 15)), np.unique(x)
+    count, values = int(np.clip(max(len(x), trials.sum()) ** 0.4, 3, 15)), np.unique(x)
     edges = (
         values[:-1] if len(values) <= 1.5 * count else np.unique(np.quantile(x, np.arange(1, count) / count))
     )
