@@ -13,11 +13,13 @@ import timeit
 import warnings
 from pathlib import Path
 
+import glum
 import numpy as np
 import polars as pl
 import polars_ds
 import pyfixest
 import statsmodels.formula.api as smf
+from sklearn.linear_model import LogisticRegression
 from tables import FITLINE, simulated
 
 import fitline as fl
@@ -109,6 +111,25 @@ def mixed(frame, formula):
     yield "statsmodels", (timed(lambda: smf.mixedlm(formula, pandas_frame, groups="g").fit())[0], None)
 
 
+def generalised(family, **levels):
+    def race(frame, formula):
+        rng, line = np.random.default_rng(1), (frame["x0"] - frame["x0"].mean()).to_numpy() / 5
+        y = rng.poisson(np.exp(line)) if family == "poisson" else (rng.logistic(size=len(line)) < line) * 1
+        factors = {
+            name: pl.format("level {}", pl.Series(rng.integers(0, k, len(y)))) for name, k in levels.items()
+        }
+        frame, formula = frame.with_columns(y=y, **factors), " + ".join([formula, *levels])
+        x = frame.drop("y").to_pandas().astype(dict.fromkeys(levels, "category"))
+        yield "fitline", timed(lambda: fl.glm(formula, frame, family=family, intervals="wald").coef["x0"])
+        peer = glum.GeneralizedLinearRegressor(family=family, alpha=0, drop_first=True, gradient_tol=1e-8)
+        yield "glum", timed(lambda: peer.fit(x, y).coef_[0])
+        if not levels:
+            other = LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-8)
+            yield "scikit-learn", timed(lambda: other.fit(x, y).coef_[0, 0])
+
+    return race
+
+
 def from_file(frame, formula):
     frame.write_csv(CSV, float_precision=5)
     ours = FITLINE, "fit", CSV, formula, "--json"
@@ -143,6 +164,8 @@ WORKLOADS = {
     "absorb2": (absorbing("unit + year"), 2_000_000, 5),
     "absorb3": (absorbing("unit + year + firm"), 2_000_000, 5),
     "mixed": (mixed, 50_000, 3),
+    "logistic": (generalised("binomial"), 1_000_000, 20),
+    "poisson": (generalised("poisson", a=50, b=200), 1_000_000, 5),
     "start": (from_file, 50, 2),
     "file": (from_file, 2_000_000, 10),
     "pearson": (correlated("pearson", gaps=0.05), 100_000, 99),

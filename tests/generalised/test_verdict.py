@@ -1,45 +1,34 @@
 """Checks, advice and output of generalised models."""
 
+import runpy
+
 import numpy as np
 import polars as pl
 import pytest
 from scipy.special import expit
-from support import OUTCOMES, said, warned
+from support import OUTCOMES, ROOT, said, warned
 
 import fitline as fl
 
+SIMULATION = runpy.run_path(str(ROOT / "benchmarks" / "families.py"))
 FRAME = pl.read_csv(OUTCOMES)
 
 
-def drawn(family, seed=0, n=400, line=lambda x: 0.6 * x):
-    rng = np.random.default_rng(seed)
-    mean = np.exp(line(x := rng.normal(size=n)))
-    y = {
-        "binomial": lambda: rng.random(n) < mean / (1 + mean),
-        "poisson": lambda: rng.poisson(3 * mean),
-        "negative_binomial": lambda: rng.poisson(3 * mean * rng.gamma(2, 0.5, n)),
-        "gamma": lambda: mean * rng.gamma(4, 0.25, n),
-    }[family]()
-    return {"y": y, "x": x, "z": rng.normal(size=n)}
+def drawn(family, n=400, bend=0.0, seed=0):
+    return SIMULATION["table"](family, np.random.default_rng(seed), n, bend)
 
 
-FAMILIES = pytest.mark.parametrize("family", ["binomial", "poisson", "negative_binomial", "gamma"])
+FAMILIES = pytest.mark.parametrize("family", SIMULATION["DRAWS"])
 
 
 @FAMILIES
 def test_sound_data_rarely_warns(family):
-    assert (
-        sum(
-            bool(warned(fl.glm("y ~ x + z", drawn(family, k, 150), family=family, intervals="wald")))
-            for k in range(80)
-        )
-        <= 6
-    )
+    assert sum(map(bool, SIMULATION["warnings"](family, 80, 150))) <= 6
 
 
 @FAMILIES
 def test_a_curve_is_named_alone_and_mended(family):
-    model = fl.glm("y ~ x + z", drawn(family, line=lambda x: 0.5 - 0.6 * x * x), family=family)
+    model = fl.glm("y ~ x + z", drawn(family, bend=0.6), family=family)
     [finding] = [finding for finding in model.check().warnings if finding.check != "dispersion"]
     assert finding.blames == ["x"]
     assert "in x: the model is too high at both ends" in finding.message or "a curve in x." in finding.message
@@ -63,17 +52,17 @@ def test_overdispersion_says_how_far_the_errors_fall_short():
 
 
 def test_other_flaws():
-    counts = drawn("poisson", line=lambda x: 1 + 0.2 * x)
+    counts = drawn("poisson")
     assert "zeros" in warned(fl.glm("y ~ x", counts | {"y": counts["y"] * (counts["z"] < 0.7)}))
     counts["y"][6] = 400
     assert [7] in [finding.rows for finding in fl.glm("y ~ x", counts).check().warnings]
-    assert "events" in warned(fl.glm("y ~ x + z", drawn("binomial", line=lambda x: x * 0 - 4.3)))
+    assert "events" in warned(fl.glm("y ~ x + z", counts | {"y": np.arange(400) % 70 == 0}))
     assert warned(fl.glm("ill ~ x", FRAME, weights="w")) == ["dispersion"]
     assert not warned(fl.glm("ill ~ x", FRAME, weights="w", se="hc3"))
 
 
 def test_the_verdict_does_not_depend_on_the_unit():
-    data = drawn("gamma", 3, 40)
+    data = drawn("gamma", 40, seed=3)
     data["x"][0], data["y"][0] = 6, 0.5
     small, large = (
         warned(fl.glm("y ~ x", data | {"y": data["y"] * k}, family="quasipoisson")) for k in (1.0, 1e4 + 0.1)

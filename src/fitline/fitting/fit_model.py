@@ -1,5 +1,6 @@
 """From a Spec and a Source to a Fit: the estimates by their method, then their errors and the notes."""
 
+import math
 from dataclasses import replace
 
 from fitline.data.source import Source
@@ -46,9 +47,11 @@ def estimate(
 def fit_model(spec: Spec, source: Source, *, scale_on_used_rows: bool = False) -> Fit:
     fit, absorber = estimate(spec, source, scale_on_used_rows=scale_on_used_rows)
     design, sandwich = fit.design, sandwich_of(fit, source)
+    is_small = fit.n * design.width <= LEVERAGE_CELLS
+    knows_its_reach = fit.family and fit.most_leverage < math.inf
     if spec.method == "robust":
         fit = made_robust(fit, source)
-    elif sandwich or design.transform.curved or fit.n * design.width <= LEVERAGE_CELLS:
+    elif sandwich or design.transform.curved or (is_small and not knows_its_reach):
         fit = with_variance_model(fit, source) if sandwich and not fit.perfect and not fit.family else fit
         fit = with_residual_pass(fit, sandwich, source, absorber)
     fit = replace(fit, derivation=derivation_of(source, design.variables), excluded=source.whole.excluded)

@@ -87,9 +87,11 @@ def generalised_fit(spec: Spec, source: Source, design: Design, scale_on_used_ro
     check_response(pooled, family, values, source)
     pooled = replace(pooled, design=replace(pooled.design, is_whole=values.are_whole))
     is_binary = family.is_binomial and (values.are_whole or pooled.design.outcomes is not None)
-    rows = observed(*held.rows(pooled))
+    batch, frequencies = held.rows(pooled)
+    rows = observed(batch, frequencies)
     if stride == 1:
-        return _fitted(pooled, source, likelihood_in(pooled, family, rows, is_binary), None, totals)
+        fit = _fitted(pooled, source, likelihood_in(pooled, family, rows, is_binary), None, totals)
+        return replace(fit, most_leverage=float(fit.basis.leverage(batch.x).max()))
     with ONE_BLAS_THREAD:
         in_sample = likelihood_in(pooled, family, rows, is_binary)
         return _fitted(pooled, source, likelihood_in(pooled, family, source, is_binary), in_sample, totals)

@@ -150,10 +150,10 @@ def _family_notes(fit: Fit, method: Generalised) -> Iterator[Note]:
         is_lost = np.isnan(fit.covariance.limits).any(axis=1) & fit.solution.kept
         if names := listing(fit.design.names[j] for j in np.flatnonzero(is_lost)):
             yield Note("errors", f"For {names} the profile does not reach a limit, so Wald's stands in.")
-    slopes = (
-        fit.coefficients[fit.design.formula.intercept :] if fit.ratio_name and not method.separation else []
-    )
-    if names := listing((row["term"] for row in slopes if abs(row["estimate"]) > _EXTREME_LOG_RATIO), 4):
+    is_extreme = np.abs(fit.solution.beta) > _EXTREME_LOG_RATIO * fit.design.unit[:-1]
+    is_extreme[: fit.design.formula.intercept] = False
+    if fit.ratio_name and not method.separation and is_extreme.any():
+        names = listing((fit.design.names[j] for j in np.flatnonzero(is_extreme)), 4)
         unit = "If one unit is more than its values differ by, rescale it, as in I(100 * x)"
         yield Note("scale", f"The ratio for {names} is extreme. {unit}.")
 

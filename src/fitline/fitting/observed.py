@@ -3,14 +3,16 @@ pass."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
+from operator import add
 
 import numpy as np
 
 from fitline.data.cells.levels import take
 from fitline.data.chunk import Chunk
 from fitline.data.source import Source
-from fitline.engine.fold import fold, joined
+from fitline.engine.fold import each_result, fold, joined
+from fitline.engine.tree import T
 from fitline.fitting.batch import FittedBatch
 from fitline.fitting.fit import Fit
 from fitline.fitting.tally import RESPONSE
@@ -20,7 +22,7 @@ from fitline.numerics.families import Family
 from fitline.numerics.likelihood import Likelihood, Observed, Over, Sums, added, summed_over
 from fitline.numerics.rows import Rows
 
-HELD_CELLS, _START_ROWS = 2_000_000, 30_000
+HELD_CELLS, KEPT_CELLS, _START_ROWS = 2_000_000, 50_000_000, 30_000
 _HELD_TOLERANCE, _STREAMED_TOLERANCE = 1e-9, 3e-6
 
 
@@ -81,21 +83,37 @@ def stride_of(fit: Fit, source: Source) -> int:
     return 1 if rows * columns <= HELD_CELLS else max(rows // max(_START_ROWS, 200 * fit.rank), 2)
 
 
-def _over_chunk(fit: Fit, summarise: Callable[[Observed], Sums], chunk: Chunk) -> Sums | None:
+def _over_chunk(fit: Fit, summarise: Callable[[Observed], T], chunk: Chunk) -> T | None:
     batch = fit.in_chunk(chunk)
-    return summed_over(observed(batch, frequencies_of(batch, chunk)), summarise) if batch.n else None
+    return summarise(observed(batch, frequencies_of(batch, chunk))) if batch.n else None
 
 
 def _streamed(fit: Fit, source: Source, summarise: Callable[[Observed], Sums]) -> Sums:
-    return (
-        fold(source, list(fit.design.variables), partial(_over_chunk, fit, summarise), added, as_rows=True)
-        or ()
-    )
+    work = partial(_over_chunk, fit, partial(summed_over, summarise=summarise))
+    return fold(source, list(fit.design.variables), work, added, as_rows=True) or ()
+
+
+def _over_parts(parts: list[Observed], summarise: Callable[[Observed], Sums]) -> Sums:
+    return reduce(added, each_result(partial(summed_over, summarise=summarise), parts, None))
+
+
+def _passes(fit: Fit, source: Source) -> Over:
+    """A frame's rows are in memory already, so the codes of its factors are worth keeping beside them."""
+    cells = source.whole.rows * (len(fit.design.terms) + len(fit.design.dense_at))
+    if (
+        not source.store.is_borrowed
+        or source.is_distributed
+        or fit.basis.is_ill_conditioned
+        or cells > KEPT_CELLS
+    ):
+        return partial(_streamed, fit, source)
+    keep = partial(_over_chunk, fit, lambda rows: [rows])
+    return partial(_over_parts, fold(source, list(fit.design.variables), keep, add, as_rows=True) or [])
 
 
 def likelihood_in(fit: Fit, family: Family, rows: Observed | Source, is_binary: bool = False) -> Likelihood:
     """Its parameters are those of the fit's orthonormal columns."""
-    over: Over = partial(summed_over, rows) if isinstance(rows, Observed) else partial(_streamed, fit, rows)
+    over: Over = partial(summed_over, rows) if isinstance(rows, Observed) else _passes(fit, rows)
     design, root = fit.design, fit.solution.root
     total = fit.gram[0, 0] if design.formula.intercept else fit.n
     # A typical row's move, and that of each level, however rare.

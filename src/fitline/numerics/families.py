@@ -174,7 +174,7 @@ class Expected:
         # In these forms no terms of the size of y cancel.
         gap, theta = y - mean, family.theta
         if theta == math.inf:
-            return np.asarray(2 * (y * np.log1p(np.where(y > 0, gap / mean, 0.0)) - gap))
+            return np.asarray(2 * (y * np.log1p(gap / mean + (y == 0)) - gap))
         own = np.where(y > 0, theta * gap / (mean * (y + theta)), 0.0)
         return np.asarray(2 * (y * np.log1p(own) - theta * np.log1p(gap / (mean + theta))))
 
