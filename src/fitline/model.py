@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from fitline.advice.advise import advise
+from fitline.advice.bench import with_columns_for
 from fitline.advice.recommendation import Recommendation
 from fitline.data.source import Source
 from fitline.diagnostics.boxcox import BOXCOX_ROWS, BoxCox, boxcox
@@ -19,6 +20,7 @@ from fitline.diagnostics.collinearity import vif
 from fitline.diagnostics.finding import Checks
 from fitline.diagnostics.labels import row_labels
 from fitline.diagnostics.measures import influence_frame
+from fitline.diagnostics.unused import with_unused
 from fitline.engine.opening import open_source
 from fitline.errors import DataChangedError, FitlineError, NoSuchAttributeError, check_choice
 from fitline.fitting.fit import Fit
@@ -174,9 +176,9 @@ class Model(Result):
         """The rows behind the checks and plots: all of them, or a seeded sample of large data."""
         return draw_sample(self.internals, self.source)
 
-    @property
+    @cached_property
     def _checked_rows(self) -> Sample | None:
-        return None if reason_to_skip(self.internals) else self.sample
+        return None if reason_to_skip(self.internals) else with_unused(self.sample, self.source)
 
     def to_dict(self) -> Record:
         """The coefficients, the statistics and the notes."""
@@ -401,5 +403,7 @@ class Advice(Recommendation):
     @cached_property
     def model(self) -> Model:
         """The recommended fit of all the data; the original if nothing needs mending or nothing helps."""
-        source = self.original.source
-        return self.original if self.spec is None else Model(fit_model(self.spec, source), source)
+        if self.spec is None:
+            return self.original
+        source = with_columns_for(self.spec, self.original.source)
+        return Model(fit_model(self.spec, source), source)

@@ -44,7 +44,8 @@ def test_a_sound_model_is_left_alone():
 
 def test_it_says_when_there_is_no_relation_or_no_remedy():
     assert "no linear relation" in fl.lm("y ~ x", {"y": NOISE, "x": X}).advise().message
-    assert "None of the" in fl.lm("y ~ x", {"y": X + 3 * np.sin(3 * X) + NOISE, "x": X}).advise().message
+    clumped = X - 9 + 3 * np.sign(NOISE) + NOISE / 9
+    assert "None of the" in fl.lm("y ~ x", {"y": clumped, "x": X}).advise().message
 
 
 def test_one_bent_predictor_among_dozens():
@@ -58,7 +59,9 @@ def test_the_recommended_command_runs_and_keeps_the_users_terms_and_options(tmp_
     frame = pl.DataFrame({"it's $y": y, "x": X, "g": DATA["g"], "w": DATA["w"]})
     frame.write_csv(path := tmp_path / "my data.csv")
     output = run("fit", path, "`it's $y` ~ x + g", "--weights", "w", "--levels", "g=c,b,a")[1]
-    status, output, _ = run(*shlex.split(output.splitlines()[-1])[1:], "--json")
+    status, output, _ = run(
+        *shlex.split(next(line for line in output.splitlines() if "fitline fit" in line))[1:], "--json"
+    )
     found = json.loads(output)
     assert (status, found["formula"], found["reference_levels"]) == (0, "log(`it's $y`) ~ x + g", {"g": "c"})
     assert "Weighted by w" in " ".join(found["notes"])
@@ -81,8 +84,12 @@ def test_a_formula_that_removes_a_column():
     assert model.advise().command == "fitline.lm('y ~ . - id', data, se='hc3')"
 
 
-def test_the_mean_error_of_a_weighted_fit_is_weighted():
+def test_the_mean_error_is_weighted_and_on_rows_held_out():
     data = simulated(60)
     model = fl.lm("y ~ x + z + g", data, weights="w")
     [current] = (row for row in model.advise().rows if row["current"])
-    assert current["mean_error"] == pytest.approx(np.average(np.abs(model.residuals), weights=data["w"]))
+    own = model.influence()
+    fitted, left_out = (
+        np.average(np.abs(own["residual"] / k), weights=data["w"]) for k in (1, 1 - own["leverage"])
+    )
+    assert fitted < left_out < current["mean_error"] < 1.2 * left_out  # a fifth is left out, and not one row

@@ -70,8 +70,9 @@ def test_independence_follows_order_and_cluster():
     data, rng = simulated(200), np.random.default_rng(3)
     time = rng.permutation(200)
     data |= {"y": data["y"] + 3 * np.sin(time / 5), "time": time, "week": time // 7}
-    assert "file order" in finding(fl.lm("y ~ x", data), "independence").message
-    assert warned(fl.lm("y ~ x", data)) == []
+    alone = fl.lm("y ~ x", {name: data[name] for name in "yx"})
+    assert "file order" in finding(alone, "independence").message and warned(alone) == []
+    assert finding(fl.lm("y ~ x", data), "independence").blames == ["week"]
     assert warned(fl.lm("y ~ x", data, order="time")) == ["independence"]
     assert warned(fl.lm("y ~ x", data, cluster="week", se="classical")) == ["independence"]
     assert warned(fl.lm("y ~ x", data, cluster="week")) == []
@@ -101,7 +102,7 @@ def test_what_cannot_be_judged_is_skipped(y, words):
 
 def test_a_yes_no_response_is_told_so():
     data = simulated(100)
-    assert "logistic" in finding(fl.lm("y ~ x", data | {"y": data["y"] > 42}), "linearity").message
+    assert "logistic" in finding(fl.lm("y ~ x", data | {"y": data["y"] > 42}), "response").message
 
 
 def test_a_curve_does_not_explain_away_a_remote_wrong_row():
@@ -138,6 +139,7 @@ def test_a_warning_gives_the_error_that_its_remedy_would(check, plain, remedy):
     x = rng.normal(size=8)[block] + rng.normal(size=72) / 3
     noise = rng.normal(size=72) * (np.exp(x) if check == "constant_variance" else 0.5)
     data = {"x": x, "block": block, "y": x + noise + (check == "independence") * rng.normal(size=8)[block]}
+    data = {name: data[name] for name in ("x", "y", remedy.get("cluster", "y"))}
     before, after = (fl.lm("y ~ x", data, **options) for options in (plain, remedy))
     ratio = after.records()[1]["std_error"] / before.records()[1]["std_error"]
     change = f"{100 * abs(ratio - 1):.0f}% {'larger' if ratio > 1 else 'smaller'}"

@@ -1,18 +1,20 @@
 """The forms that a column may take, as far as its values allow, and what each costs in simplicity."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fitline.fitting.fit import Fit
+from fitline.diagnostics.response import response_kind
 from fitline.fitting.sampling import Sample
 from fitline.fitting.tally import RESPONSE
-from fitline.formula.nodes import Call, Name, Node, columns_of, spell, spell_name
+from fitline.formula.evaluate import is_spline
+from fitline.formula.nodes import Call, Name, Node, Number, columns_of, spell, spell_name, walk
 from fitline.formula.parser import parse_expression
 
-_UNFAMILIAR = 12.0
+_FAMILIAR_SPAN = 1.5  # below this ratio of the greatest value to the least, every power is nearly a line
 _MOST_CODES = 7  # so few consecutive whole numbers may stand for groups
 
 
@@ -22,6 +24,10 @@ class Form:
     words: str  # with {} for the column's name
     cost: float  # in units of -2 log likelihood: how much better it must fit to be worth it
     squared: bool = False  # the column's square is added as well
+
+    @property
+    def is_bendy(self) -> bool:
+        return self.squared or is_spline(self.node)
 
     @property
     def is_log(self) -> bool:
@@ -36,33 +42,47 @@ def _powers(column: str, least: float, most: float) -> Iterator[Form]:
     yield _form("x", column, "{} as it is", 2.0)
     if least > 0:
         yield _form("log(x)", column, "the log of {}", 4.0)
-        yield _form("I(1/x)", column, "the reciprocal of {}", 6.0)
+        yield _form("I(1/x)", column, "the reciprocal of {}", 9.0)
     elif least == 0 and most > 5:
         yield _form("log(x + 1)", column, "the log of {} + 1", 7.0)
     if least >= 0:
-        yield _form("sqrt(x)", column, "the square root of {}", 6.0)
+        yield _form("sqrt(x)", column, "the square root of {}", 7.0)
 
 
-def response_forms(fit: Fit, power: float | None) -> list[Form]:
-    """The current form first. `power` is the Box-Cox estimate, where there is one."""
+def response_forms(sample: Sample) -> list[Form]:
+    """The current form first."""
+    fit = sample.fit
     formula, base = fit.design.formula, fit.design.transform.base
     current = Form(formula.response, "", 0.0)
     is_date = isinstance(base, Name) and fit.design.variables[base.name].kind == "date"
-    if formula.offsets or is_date or not isinstance(base, Name) or fit.branches is None:
+    if formula.offsets or is_date or not isinstance(base, Name) or base.computed or fit.branches is None:
         return [current]
-    column = spell(base)
-    forms = list(_powers(column, *fit.tally.span(RESPONSE)))
-    if formula.intercept:
-        forms.append(_form("log(reverse(x))", column, "the log of {} reverse-scored", _UNFAMILIAR))
-        forms.append(_form("sqrt(reverse(x))", column, "the square root of {} reverse-scored", _UNFAMILIAR))
-    if power is not None and abs(power) <= 3 and (rounded := round(power, 1)) not in (-1, 0, 0.5, 1):
-        node = parse_expression(f"boxcox({column}, {rounded:g})")
-        forms.append(Form(node, f"a Box-Cox power of {rounded:g} for {{}}", _UNFAMILIAR))
+    (least, most), kind = fit.tally.span(RESPONSE), response_kind(sample)
+    forms = list(_powers(spell(base), least, most))
+    if kind.is_lumpy:  # no transformation spreads out a heap
+        forms = forms[:1]
+    elif least > 0 and most < 1:
+        forms.append(_form("logit(x)", spell(base), "the logit of {}", 5.0))
     return [current, *(form for form in forms if form.node != current.node)]
 
 
-def predictor_forms(sample: Sample, square_cost: float) -> dict[Node, list[Form]]:
-    """For each predictor that is one column, used once, as it is or in one of these forms.
+def as_factor(node: Node) -> Form:
+    return _form("factor(x)", spell(node), "{} as a factor", 0.0)
+
+
+def _curves(name: str, distinct: int, n: int, has_magnitudes: bool) -> Iterator[Form]:
+    yield Form(Name(name), "{} and its square", math.log(n) + 4, squared=True)
+    if has_magnitudes and distinct > 5 and n > 30:
+        yield _form("ns(log(x), 3)", spell_name(name), "a spline in the log of {}", 2 * math.log(n) + 8)
+    for df in (3, 5, 9):
+        if distinct > 3 * df and n > 10 * df:
+            spline = Call("ns", Name(name), (("df", Number(df, str(df))),), 1)
+            yield Form(spline, "a spline in {}", (df - 1) * math.log(n) + 4)
+
+
+def predictor_forms(sample: Sample) -> dict[Node, list[Form]]:
+    """For each predictor that is one column of more than two values, used once, as it is or in one of these
+    forms.
 
     The current form is first.
     """
@@ -71,19 +91,31 @@ def predictor_forms(sample: Sample, square_cost: float) -> dict[Node, list[Form]
     found = {}
     for node in design.formula.appearance:
         name, *others = columns_of(node)
-        if node in design.levels or others or uses[name] > 1 or design.variables[name].categorical:
+        is_computed = any(isinstance(part, Name) and part.computed for part in walk(node))
+        if (
+            node in design.levels
+            or others
+            or is_computed
+            or uses[name] > 1
+            or design.variables[name].categorical
+        ):
             continue
-        forms = list(_powers(spell_name(name), *fit.tally.span(name)))
-        if node in [form.node for form in forms]:
-            (least, most), distinct = fit.tally.span(name), len(np.unique(sample.selection.columns[name]))
-            if design.variables[name].kind == "date":
-                forms = forms[:1]
-            elif 2 < distinct == most - least + 1 <= _MOST_CODES:
-                forms.append(_form("factor(x)", spell_name(name), "{} as a factor", 2.0 * distinct))
-            elif least > most / 1.5:
-                forms = forms[:2]  # as with calendar years: every power is nearly a line
-            squared = Form(Name(name), "{} and its square", square_cost, squared=True)
-            found[node] = [Form(node, "", 0.0), *(form for form in forms if form.node != node), squared]
+        (least, most), distinct = fit.tally.span(name), len(np.unique(sample.selection.columns[name]))
+        forms = list(_powers(spell_name(name), least, most))
+        if node not in [form.node for form in forms] or distinct <= 2:
+            continue
+        if design.variables[name].kind == "date" or least > most / _FAMILIAR_SPAN:
+            forms = forms[: 1 + (design.variables[name].kind != "date" and distinct > 0.5 * sample.n)]
+        if (
+            2 < distinct == most - least + 1 <= min(_MOST_CODES, sample.n / 3)
+        ):  # a log of such steps would mean nothing
+            forms = [forms[0], replace(as_factor(Name(name)), cost=2.0 * distinct)]
+        changed = (form for form in forms if form.node != node)
+        found[node] = [
+            Form(node, "", 0.0),
+            *changed,
+            *_curves(name, distinct, sample.n, 0 < 50 * least < most),
+        ]
     return found
 
 

@@ -2,21 +2,24 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from fitline.diagnostics.finding import Checks
+from fitline.advice.bench import Bench, Trial
+from fitline.data.source import Source
 from fitline.errors import listing
+from fitline.fitting.command import fit_command
 from fitline.fitting.fit import Fit
 from fitline.fitting.options import Spec
-from fitline.fitting.sampling import Sample
-from fitline.formula.nodes import label
-from fitline.inference.prediction import Request, predict_rows
+from fitline.formula.nodes import columns_of, label
 from fitline.results import numbers
 from fitline.results.blocks import Block, Items, Paragraph, Record, Verbatim, paragraphs
 from fitline.results.notes import Note, noted
 from fitline.results.result import Result
+
+_MOST_SHOWN = 5
+_METHODS = {"robust": "a robust fit", "firth": "Firth's penalty"}
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -45,7 +48,7 @@ class Recommendation(Result):
 def _summary(row: Record) -> str:
     options = "".join(
         f", {key}={row[key]}"
-        for key in ("family", "link", "se", "method")
+        for key in ("family", "link", "weights", "se", "method")
         if row.get(key) not in (None, "classical", "ols", "reml", "ml", "logit", "log")
     )
     verdict = (
@@ -53,52 +56,167 @@ def _summary(row: Record) -> str:
         if row["warnings"]
         else "Passes"
     )
-    return (
-        f"{row['formula']}{options}{' (current)' if row['current'] else ''}. {verdict}; "
-        f"mean error {numbers.number(row['mean_error'], 3)}."
+    return f"{row['formula']}{options}{' (current)' if row['current'] else ''}. {verdict}" + (
+        "." if math.isnan(row["mean_error"]) else f"; mean error {numbers.number(row['mean_error'], 3)}."
     )
 
 
-def candidate_row(
-    fit: Fit, checks: Checks, changes: list[str], sample: Sample, recommended: bool, current: bool
-) -> Record:
-    rows = sample.without_extremes()
-    weights = np.ones(rows.n) if rows.prior_weights is None else rows.prior_weights
-    predicted = predict_rows(fit, rows.selection, weights, Request("confidence"), strict=False)["fit"]
-    errors = np.abs(rows.response - predicted)
-    known = ~np.isnan(errors)
+def _changes(trial: Trial, original: Fit) -> list[str]:
+    new, old, spec, was = trial.fit.statistics, original.statistics, trial.spec, original.spec
+    changes = []
+    if new.get("family") != old.get("family"):
+        changes.append(trial.fit.family.title if trial.fit.family else "least squares")
+    elif new.get("link") != old.get("link"):
+        changes.append(f"the {new['link']} link")
+    changes += trial.revision.changes()
+    changes += [f"weights of {spec.weights}"] if spec.weights != was.weights else []
+    if (spec.se, spec.clusters) != (was.se, was.clusters):
+        by = f"standard errors clustered by {listing(spec.clusters)}"
+        changes.append(by if spec.clusters else f"{spec.errors_name} standard errors")
+    if spec.method != was.method and spec.method in _METHODS:
+        changes.append(_METHODS[spec.method])
+    bounds = [
+        f"a {key} of {value:g}"
+        for key in ("floor", "ceiling")
+        if (value := getattr(spec, key)) != getattr(was, key) and value is not None
+    ]
+    return changes + ([f"{listing(bounds)} for predictions"] if bounds else [])
+
+
+def _row(bench: Bench, trial: Trial, chosen: Trial, current: Trial) -> Record:
+    spec, family = trial.spec, trial.fit.family
     return {
-        "formula": fit.spec.formula,
-        "se": fit.spec.se,
-        "method": fit.spec.method,
-        **({"family": fit.family.name, "link": fit.family.link} if fit.family else {}),
-        "changes": changes,
-        "warnings": [finding.check for finding in checks.warnings],
-        "mean_error": float(np.average(errors[known], weights=weights[known])) if known.any() else math.nan,
-        "recommended": recommended,
-        "current": current,
+        "formula": spec.formula,
+        "se": spec.se,
+        "method": spec.method,
+        **({"family": family.name, "link": family.link} if family else {}),
+        **({"weights": spec.weights} if spec.weights != current.spec.weights else {}),
+        "changes": _changes(trial, bench.original),
+        "warnings": [finding.check for finding in trial.checks.warnings],
+        "mean_error": math.nan if trial.revision.is_differenced else bench.held_out(trial).error,
+        "recommended": trial is chosen,
+        "current": trial is current,
     }
 
 
-def promise(fit: Fit, checks: Checks, changes: list[str], original: Fit) -> str:
-    spec, changes = fit.spec, list(changes)
-    first, left = "", listing(finding.title.lower() for finding in checks.warnings)
-    if (spec.se, spec.clusters) != (original.spec.se, original.spec.clusters):
-        changes.append(f"{spec.errors_name} standard errors")
-        if spec.se == "hac" and spec.order is None:
-            first = "If the rows are grouped, and not in time order, add the group or --cluster instead. "
-    if spec.method == "robust" and original.spec.method != "robust":
-        changes.append("a robust fit")
-        first = "Check the rows that a robust fit down-weights for errors. "
-    return f"{first}Using {listing(changes, 5)} " + (
-        f"helps, but a warning on {left} remains:" if left else "clears every warning:"
+def _standing(fit: Fit) -> dict[str, int]:
+    """For each column that has one coefficient of its own: the sign of its effect if that is clear, else
+    0."""
+    design, found = fit.design, {}
+    columns = [tuple(fit.derivation.behind(columns_of(*term.nodes))[0]) for term in design.terms]
+    for term, own in zip(design.terms, columns, strict=True):
+        if term.width == len(own) == sum(own[0] in other for other in columns) == 1:
+            row = fit.coefficients[term.start]
+            found[own[0]] = int(np.sign(row["estimate"])) if row["p_value"] < 1 - fit.level else 0
+    return found
+
+
+def _consequences(bench: Bench, chosen: Trial, current: Trial) -> list[str]:
+    """What the advice changes in the conclusions, and gains in prediction."""
+    said = []
+    if bench.sample.complete:
+        before, after = _standing(current.fit), _standing(chosen.fit)
+        shared = [name for name in before if name in after]
+        lost = listing((name for name in shared if before[name] and not after[name]), 4)
+        won = listing((name for name in shared if after[name] and not before[name]), 4)
+        said += [f"It leaves {lost} no longer significant."] if lost else []
+        said += [f"It makes {won} significant."] if won else []
+        is_flipped = "reciprocal" in " ".join(chosen.revision.changes())
+        turned = "" if is_flipped else listing((name for name in shared if before[name] * after[name] < 0), 4)
+        said += [f"The effect of {turned} then changes its sign."] if turned else []
+    if chosen.revision.is_differenced or (chosen.fit.family and chosen.fit.family.is_binomial):
+        return said
+    old, new = bench.held_out(current), bench.held_out(chosen)
+    if not 0.95 * old.error <= new.error <= 1.1 * old.error:
+        way = "falls" if new.error < old.error else "rises"
+        errors = f"from {numbers.number(old.error, 3)} to {numbers.number(new.error, 3)}"
+        said.append(
+            f"On rows held out, the mean error in {label(bench.original.design.transform.base)} {way} "
+            f"{errors}."
+        )
+    return said
+
+
+def _promise(bench: Bench, chosen: Trial, current: Trial, aside: str) -> str:
+    spec, was, first = chosen.spec, current.spec, []
+    if spec.se == "hac" and was.se != "hac" and spec.order is None:
+        first.append("This takes the rows to be in time order.")
+    if spec.method == "robust" and was.method != "robust":
+        first.append("Check the rows that a robust fit down-weights for errors.")
+    if chosen.fit.n < bench.sample.n and spec.clusters != was.clusters:
+        first.append(f"Rows that have no {listing(spec.clusters)} are left out.")
+    left = listing(finding.title.lower() for finding in chosen.checks.warnings)
+    outcome = f"helps, but these checks still warn: {left}." if left else "clears every warning."
+    using = f"Using {listing(_changes(chosen, bench.original), 6)} {outcome}"
+    return " ".join(filter(None, [using, *_consequences(bench, chosen, current), *first, aside]))
+
+
+def _no_remedy(current: Trial) -> str:
+    fit, flaws = current.fit, current.flaws
+    if not flaws:
+        collinear = "No transformation mends collinearity: drop or combine the overlapping predictors."
+        return "Nothing needs mending." if current.checks.ok else collinear
+    if "independence" in flaws and fit.has_lagged_response:
+        return "No transformation or standard errors mend this. Add further lags."
+    if "independence" in flaws and current.checks.leads.has_trends:
+        return "No transformation or standard errors mend this. Add a trend, or model changes with diff()."
+    if rows := [row for finding in current.checks.warnings for row in finding.rows]:
+        return (
+            f"Find out why {'those rows differ' if rows[1:] else 'that row differs'}, "
+            "and mend any wrong entry. "
+            'Report the fit both with and without them; method="robust" follows the other rows.'
+        )
+    left = listing(check.replace("_", " ") for check in flaws)
+    return f"None of the remedies tried mends the warning on {left}. It says what to look at."
+
+
+def recommend(
+    bench: Bench, current: Trial, ranked: Sequence[Trial], source: Source, aside: str
+) -> Recommendation:
+    """The first of `ranked` is the choice."""
+    fit = current.fit
+    # Bounds alone are no remedy, unless it was the limits that were wrong.
+    unbounded = replace(
+        ranked[0], fit=replace(ranked[0].fit, spec=replace(ranked[0].spec, floor=None, ceiling=None))
+    )
+    helps = _changes(unbounded, fit) or ("response" in current.flaws and not ranked[0].flaws)
+    chosen = ranked[0] if helps else current
+    if not fit.family and fit.df_model and fit.statistics["f_p_value"] > 0.05 and _shows_nothing(chosen):
+        p = numbers.p_phrase(fit.statistics["f_p_value"])
+        message = (
+            f"There is no linear relation here worth fitting (overall {p}), and no remedy tried reveals one."
+        )
+        return Recommendation(message, None, [_row(bench, current, current, current)], [], None)
+    shown: dict[str, Trial] = {}
+    for trial in (chosen, *ranked[1:_MOST_SHOWN]):
+        shown.setdefault(str(_changes(trial, fit)), trial)
+    shown["[]"] = current
+    rows, notes = [_row(bench, trial, chosen, current) for trial in shown.values()], []
+    if len(rows) > 1:
+        units = label(fit.design.transform.base)
+        notes.append(f"Mean error is on rows held out, in units of {units}; * marks the choice.")
+        notes += (
+            []
+            if bench.sample.complete
+            else [f"Candidates were compared on a seeded sample of {bench.sample.n:,} rows."]
+        )
+    said = [*noted("method", notes), *(note for note in current.checks.notes if note.kind != "rows")]
+    if chosen is current:
+        return Recommendation(_no_remedy(current), None, rows, said, None)
+    spec = replace(chosen.spec, missing=fit.spec.missing)
+    return Recommendation(
+        _promise(bench, chosen, current, aside), fit_command(spec, source), rows, said, spec
     )
 
 
-def listed_notes(fit: Fit, sample: Sample, count: int) -> list[Note]:
-    units = label(fit.design.transform.base)
-    legend = f"Mean error is the mean absolute error in units of {units}; * marks the choice."
-    notes = [legend] if count > 1 else []
-    if not sample.complete and count > 1:
-        notes.append(f"Candidates were compared on a seeded sample of {sample.n:,} rows.")
-    return noted("method", notes)
+def _shows_nothing(trial: Trial) -> bool:
+    """Where it only reshapes, or changes nothing; a remedy for the errors or the response stands
+    regardless."""
+    is_plain = trial.spec.se == "classical" and trial.spec.method == "ols" and not trial.fit.family
+    has_wild_rows = any(finding.rows for finding in trial.checks.warnings)
+    return (
+        is_plain
+        and not has_wild_rows
+        and trial.spec.floor is None
+        and trial.fit.statistics["f_p_value"] > 0.05
+    )

@@ -3,22 +3,21 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import combinations
 from typing import Any
 
 import numpy as np
 
 from fitline.advice.forms import Form, described, predictor_forms, response_forms
-from fitline.data.source import Source
-from fitline.diagnostics.boxcox import best_power, profile_likelihood
 from fitline.diagnostics.evidence import standardised
+from fitline.diagnostics.finding import Leads
 from fitline.errors import FitlineError
 from fitline.fitting.fit import Fit
 from fitline.fitting.fit_model import estimate
-from fitline.fitting.options import Spec
 from fitline.fitting.sampling import Sample
-from fitline.fitting.tally import RESPONSE
-from fitline.formula.nodes import Node, spell
+from fitline.formula.nodes import Call, Node, spell, spell_name, unwrapped
 
+_MOST_CROSSED = 3
 _MOST_TRIED = 12  # predictors whose forms are tried, for each form of the response
 _LEAST_BEND = 2.0  # the squared t of a predictor's square, below which its forms are not worth a refit
 
@@ -29,35 +28,82 @@ class Revision:
     predictors: Mapping[Node, Form] = field(default_factory=dict)  # only those that change
     more_terms: Sequence[str] = ()
     varying: Node | None = None  # gets a random slope
+    group: str | None = None  # gets a random intercept
+    absorbed: str | None = None
+    season: str | None = None  # is added as a factor
+    is_pooled: bool = False  # the formula's own groups are left out
+    is_differenced: bool = False
+    dropped: Sequence[Node] = ()  # whose changes are constant
 
     def formula(self, fit: Fit) -> str:
-        if not self.changes():
-            return fit.spec.formula
-        squares = [f"I({spell(form.node)}^2)" for form in self.predictors.values() if form.squared]
+        is_same = not (self.changes() or self.absorbed or (self.is_pooled and fit.design.formula.groups))
+        return fit.spec.formula if is_same else self.written(fit)
+
+    def written(self, fit: Fit) -> str:
+        """With every term spelt out."""
+        formula = fit.design.formula
+        formula = replace(formula, groups=(), random=()) if self.is_pooled else formula
+        formula = replace(formula, terms=tuple(term for term in formula.terms if term[0] not in self.dropped))
         changed = {node: form.node for node, form in self.predictors.items()}
-        return fit.design.formula.rewritten(
-            self.response.node,
-            lambda node: changed.get(node, node),
-            [*squares, *self.more_terms],
-            self.varying,
+
+        def wrapped(node: Node) -> Node:
+            return Call("diff", unwrapped(node), ()) if self.is_differenced else node
+
+        more = [f"I({spell(form.node)}^2)" for form in self.predictors.values() if form.squared]
+        more += [*self.more_terms, *([f"factor({spell_name(self.season)})"] if self.season else [])]
+        if self.group:
+            more.append(
+                f"(1{f' + {spell(self.varying)}' if self.varying else ''} | {spell_name(self.group)})"
+            )
+        text = formula.rewritten(
+            wrapped(self.response.node), lambda node: wrapped(changed.get(node, node)), more, self.varying
         )
+        return f"{text} | {spell_name(self.absorbed)}" if self.absorbed else text
 
     def changes(self) -> list[str]:
         forms = [self.response, *self.predictors.values()]
         added = [f"the interaction {term}" for term in self.more_terms]
+        added += [] if self.season is None else [f"a term for each {self.season}"]
+        added += [] if self.group is None else [f"a random intercept for {self.group}"]
         added += [] if self.varying is None else [f"a random slope for {spell(self.varying)}"]
+        added += ["the changes from one row to the next"] if self.is_differenced else []
         return [described(form) for form in forms if form.words] + added
 
     @property
+    def reshapes(self) -> bool:
+        return bool(self.response.cost or self.more_terms) or any(
+            form.cost for form in self.predictors.values()
+        )
+
+    @property
+    def has_only_logs(self) -> bool:
+        forms = (self.response, *self.predictors.values())
+        return not self.more_terms and all(form.is_log for form in forms if form.cost)
+
+    @property
+    def reaches_far_rows(self) -> bool:
+        """A curve in a predictor as it is can turn to meet them."""
+        return any(form.is_bendy and "log" not in form.words for form in self.predictors.values())
+
+    @property
+    def has_splines(self) -> bool:
+        return any(form.is_bendy and not form.squared for form in self.predictors.values())
+
+    @property
+    def is_bendy(self) -> bool:
+        return any(form.is_bendy for form in self.predictors.values())
+
+    @property
     def is_power_law(self) -> bool:
-        return self.response.is_log and all(form.is_log for form in self.predictors.values())
+        return self.response.is_log and self.has_only_logs
 
     def cost(self, n: int) -> float:
         # Logs on both sides are one idea, a power law, and not several.
-        costs = [
-            1.0 if form.is_log and self.response.is_log else form.cost for form in self.predictors.values()
-        ]
-        return self.response.cost + sum(costs) + len(self.more_terms) * (math.log(n) + 4)
+        forms = self.predictors.values()
+        costs = [form.cost for form in forms if not (form.is_log and self.response.is_log)]
+        costs += [(0.0, 1.0, -1.0)[min(len(forms) - len(costs), 2)]]
+        # In many rows any change gains something, and it must be enough to matter.
+        return (self.response.cost + sum(costs) + len(self.more_terms) * (math.log(n) + 4)) * max(1, n / 300)
 
 
 def _deviance(fit: Fit) -> float:
@@ -70,26 +116,28 @@ def _deviance(fit: Fit) -> float:
 class Search:
     """Every revision is fitted to the same rows, those of `sample`."""
 
-    def __init__(self, sample: Sample, source: Source) -> None:
-        self.fit, self.sample, self.source = sample.fit, sample, source
-        self.spec = replace(self.fit.spec, missing="drop")
-        self.forms = predictor_forms(sample, math.log(sample.n) + 4)
+    def __init__(self, sample: Sample, start: Revision, leads: Leads) -> None:
+        self.fit, self.sample, self.start, self.leads = sample.fit, sample, start, leads
+        self.source = sample.with_only([start.group or "", start.season or ""]).as_source()
+        method: Any = "ml" if self.fit.design.formula.random else "ols"
+        self.spec = replace(self.fit.spec, missing="drop", method=method)
+        self.forms = {
+            node: own for node, own in predictor_forms(sample).items() if node not in start.predictors
+        }
         self.tried: dict[str, tuple[float, Revision, Fit | None]] = {}
 
-    def on_sample(self, spec: Spec) -> Spec:
-        """The user's formula is written out, since the sample lacks the columns that "." and "-" refer to."""
-        is_original = spec.formula == self.fit.spec.formula
-        return replace(spec, formula=self.fit.design.formula.rewritten()) if is_original else spec
+    def _text(self, revision: Revision) -> str:
+        """Groups that were found among the unused columns are absorbed, which is quicker."""
+        absorbed = replace(revision, group=None, varying=None, absorbed=revision.group)
+        return (absorbed if revision.group else revision).written(self.fit)
 
     def score(self, revision: Revision) -> float:
         """-2 log likelihood with the Jacobian, plus the revision's cost: lower is better."""
-        text = revision.formula(self.fit)
-        if text not in self.tried:
+        if (text := self._text(revision)) not in self.tried:
             try:
-                method: Any = "ml" if self.fit.design.formula.random else "ols"
-                spec = self.on_sample(replace(self.spec, formula=text, method=method))
-                fit = estimate(spec, self.source, approximate=True)[0]
-                value = _deviance(fit) + revision.cost(self.sample.n) - 2 * self._jacobian(fit)
+                fit = estimate(replace(self.spec, formula=text), self.source, approximate=True)[0]
+                cost = revision.cost(self.sample.n) * self.leads.design_effect**0.75
+                value = _deviance(fit) + cost - 2 * self._jacobian(fit)
                 self.tried[text] = (value if math.isfinite(value) else math.inf, revision, fit)
             except FitlineError:
                 self.tried[text] = (math.inf, revision, None)
@@ -102,29 +150,29 @@ class Search:
         y = self.sample.response
         return fit.design.transform.log_jacobian(np.where(y == 0, y[y > 0].min(initial=1.0) / 2, y))
 
-    def run(self, missing_terms: Sequence[str], transform: bool) -> list[tuple[float, Revision]]:
-        """All revisions tried, best first."""
-        self.score(Revision(Form(self.fit.design.formula.response, "", 0.0)))
-        for response in response_forms(self.fit, self._power()) if transform else ():
-            self.score(Revision(response, more_terms=missing_terms))
-            starts = [Revision(response)]
+    def _interactions(self) -> list[Sequence[str]]:
+        """Those that the checks saw; and among a few plain terms, any one."""
+        terms = self.fit.design.terms
+        plain = [term.members[0].node for term in terms if len(term.members) == 1 and term.width < 6]
+        pairs = combinations(plain, 2) if len(terms) == len(plain) <= _MOST_CROSSED else ()
+        return [self.leads.interactions, *([f"{spell(a)}:{spell(b)}"] for a, b in pairs)]
+
+    def run(self, is_bent: bool) -> list[tuple[float, Revision]]:
+        """All revisions tried, best first. Curves and interactions are tried only if the residuals bend."""
+        self.forms = {node: [f for f in own if is_bent or not f.is_bendy] for node, own in self.forms.items()}
+        for response in response_forms(self.sample):
+            starts = [start := replace(self.start, response=response)]
+            if is_bent and (response.is_log or not response.cost) and not self.start.predictors:
+                for terms in self._interactions():
+                    self.score(replace(start, more_terms=terms))
             if response.is_log:
                 logs = {node: form for node, forms in self.forms.items() for form in forms[1:] if form.is_log}
-                starts.append(Revision(response, logs))
+                starts.append(replace(start, predictors={**start.predictors, **logs}))
             self._improve(min(starts, key=self.score))
         return sorted(
             ((score, revision) for score, revision, _ in self.tried.values() if score < math.inf),
             key=lambda pair: pair[0],
         )
-
-    def _power(self) -> float | None:
-        if self.fit.tally.span(RESPONSE)[0] <= 0 or self.fit.design.formula.offsets:
-            return None
-        try:
-            profile, limit = profile_likelihood(self.sample)
-        except FitlineError:
-            return None
-        return best_power(profile, min(limit, 4.0), 0.02)
 
     def _improve(self, revision: Revision) -> None:
         """Try the forms of the predictor along which the residuals bend most, until none bends."""
@@ -139,7 +187,7 @@ class Search:
             revision = min(options, key=self.score)
 
     def _most_bent(self, revision: Revision, done: set[Node]) -> Node | None:
-        fit = self.tried[revision.formula(self.fit)][2]
+        fit = self.tried[self._text(revision)][2]
         if fit is None or fit.perfect or len(done) == len(self.forms):
             return None
         batch, root_weights = fit.at(self.sample.selection, strict=False), np.sqrt(self.sample.weights)

@@ -26,7 +26,7 @@ from fitline.results.result import Result
 
 @dataclass(frozen=True, repr=False, eq=False)
 class FitOutput(Result):
-    """The fit and its checks; where they warn, the remedy comes last."""
+    """The fit and its checks; where they warn, with the remedy."""
 
     model: Model
     has_data: bool
@@ -47,7 +47,7 @@ class FitOutput(Result):
         )
         remedy = self.model.advise().brief() if self.has_data and not checks.ok else []
         standardised = self.standardised.blocks() if self.standardised else ()
-        return [*summary_blocks(fit), *standardised, *plot, *checks.brief(), *remedy]
+        return [*summary_blocks(fit), *standardised, *plot, *checks.brief(remedy)]
 
 
 def _fit(args: Namespace) -> Result:

@@ -189,11 +189,11 @@ class Source:
         keys, readings = {name: self.key(name) for name in names}, {c: self._settle(c)[1] for c in columns}
         return Loader(keys, readings, decimal, self.is_watched or self.is_noted_next, self.preparation)
 
-    def first_cells(self, column: str) -> Column:
+    def first_cells(self, columns: Sequence[str]) -> Mapping[str, Column]:
         """Of the first part, as they stand."""
-        parts = list(islice(self.store.parts([column]), 1))
-        [cells] = self._run(methodcaller("read", [column]), parts, self.scheduler)
-        return cells.columns[column]  # type: ignore[no-any-return]
+        parts = list(islice(self.store.parts(columns), 1))
+        [cells] = self._run(methodcaller("read", list(columns)), parts, self.scheduler)
+        return cells.columns  # type: ignore[no-any-return]
 
     def kept(self, part: int) -> Kept | None:
         is_worth_it = self.store.worth_caching or (self.is_revisited and self.store.is_borrowed)

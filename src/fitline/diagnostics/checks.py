@@ -1,34 +1,52 @@
 """All the checks together. Flaws mimic each other, so each is judged after allowing for the others."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
+from fitline.diagnostics.coding import coding_finding, doubtful_codes, find_codes
 from fitline.diagnostics.collinearity import MOST_CHECKED_COLUMNS, TOO_WIDE, collinearity_finding
 from fitline.diagnostics.constant_variance import VariancePatternFinder, variance_finding
-from fitline.diagnostics.dependence import Dependence, find_dependence, in_time
-from fitline.diagnostics.evidence import Evidence
-from fitline.diagnostics.finding import CHECKS, SMALL_SAMPLE, Checks, Finding, Leads, weak_power
+from fitline.diagnostics.dependence import Dependence
+from fitline.diagnostics.evidence import Evidence, Refit
+from fitline.diagnostics.finding import CHECKS, SMALL_SAMPLE, Checks, Finding, weak_power
 from fitline.diagnostics.generalised import checks as generalised
-from fitline.diagnostics.independence import errors_for, independence_finding
-from fitline.diagnostics.influence import dominant_rows, outlier_findings
+from fitline.diagnostics.independence import independence_finding
+from fitline.diagnostics.influence import dominant_rows, leaning_notes, outlier_findings, reversing_rows
 from fitline.diagnostics.labels import RowLabels, name_rows
-from fitline.diagnostics.linearity import CurveFinder, linearity_finding
+from fitline.diagnostics.leads import leads_of
+from fitline.diagnostics.linearity import (
+    Curve,
+    CurveFinder,
+    allowance,
+    linearity_finding,
+    shapes_of,
+    strongest_curve,
+)
 from fitline.diagnostics.normality import find_shape, normality_finding
 from fitline.diagnostics.outliers import RowNamer, outlying_rows, set_outliers_aside
+from fitline.diagnostics.response import response_finding, response_kind
+from fitline.diagnostics.reversal import reversal_notes
+from fitline.diagnostics.strongest_dependence import find_dependence, in_time, in_unused_groups
 from fitline.diagnostics.trends import find_trends
 from fitline.fitting.fit import Fit
 from fitline.fitting.sampling import Sample
-from fitline.formula.nodes import label
+from fitline.numerics.projection import PerGroup
 from fitline.results.notes import Note
 
-FEWEST_DF = 5
+FEWEST_DF, FEWEST_FOR_A_CURVE = 5, 3
+_ONLY_LARGE_FLAWS = 200  # in fewer rows, a curve that is real is also large
+
+
+def _too_few(fit: Fit) -> str:
+    return f"Too few rows to judge: {fit.n} for {fit.parameters} coefficients."
 
 
 def reason_to_skip(fit: Fit) -> str | None:
-    if fit.df_residual < FEWEST_DF:
-        return f"Too few rows to judge: {fit.n} for {fit.parameters} coefficients."
+    if fit.df_residual < (FEWEST_DF if fit.family or fit.groups else FEWEST_FOR_A_CURVE):
+        return _too_few(fit)
     if fit.perfect:
         return "The fit is perfect, so there are no residuals to judge."
     if fit.design.width > MOST_CHECKED_COLUMNS:
@@ -36,7 +54,7 @@ def reason_to_skip(fit: Fit) -> str | None:
     return None
 
 
-def _skipped(fit: Fit, reason: str, *first: Finding) -> Checks:
+def _skipped(fit: Fit, reason: str) -> Checks:
     if fit.family:
         return Checks(
             [
@@ -45,28 +63,26 @@ def _skipped(fit: Fit, reason: str, *first: Finding) -> Checks:
             ],
             [],
         )
-    rest = [Finding(check, "skipped", reason) for check in CHECKS[len(first) : -1]]
-    return Checks([*first, *rest, collinearity_finding(fit)], [])
+    return _only(fit, reason, [])
 
 
-def run_checks(fit: Fit, sample: Sample | None, labels: RowLabels = lambda rows: {}) -> Checks:
+def _only(fit: Fit, reason: str, findings: list[Finding]) -> Checks:
+    """These and collinearity, with the others skipped."""
+    known = {finding.check: finding for finding in [*findings, collinearity_finding(fit)]}
+    return Checks([known.get(check, Finding(check, "skipped", reason)) for check in CHECKS], [])
+
+
+def run_checks(
+    fit: Fit, sample: Sample | None, labels: RowLabels = lambda rows: {}, with_notes: bool = True
+) -> Checks:
     """`sample` may be None where reason_to_skip gives a reason."""
     if (reason := reason_to_skip(fit)) or sample is None:
         return _skipped(fit, reason or "")
-    base = fit.design.transform.base
-    if not fit.family and len(np.unique(sample.response)) == 2:
-        message = (
-            f"{label(base)} takes only two values, "
-            "and a line is the wrong model for a yes/no response: it can "
-            "predict chances below 0 or above 1. Use logistic regression: glm(), or --family binomial."
-        )
-        return _skipped(fit, "They do not apply to a yes/no response.", Finding("linearity", "warn", message))
     with np.errstate(all="ignore"):
-        checks = (generalised.examine if fit.family else _examine)(
-            Evidence.of(sample), partial(name_rows, labels)
-        )
-    notes = []
-    if fit.n < SMALL_SAMPLE and any(finding.status == "ok" for finding in checks.findings[:-1]):
+        evidence = Evidence.of(sample)
+        checks = (generalised.examine if fit.family else _examine)(evidence, partial(name_rows, labels))
+        notes = list(_remarks(evidence, checks, partial(name_rows, labels))) if with_notes else []
+    if fit.n < SMALL_SAMPLE and any(finding.status == "ok" for finding in checks.findings[:6]):
         notes.append(Note("caution", f"A pass is not proof: {weak_power(fit.n)}."))
     if not sample.complete:
         drawn = f"a seeded sample of {sample.drawn.sum():,} rows, plus the most extreme of all {fit.n:,}"
@@ -77,18 +93,65 @@ def run_checks(fit: Fit, sample: Sample | None, labels: RowLabels = lambda rows:
     return replace(checks, notes=notes)
 
 
+def _remarks(evidence: Evidence, checks: Checks, name: RowNamer) -> Iterator[Note]:
+    """What no test condemns, but a reader should weigh."""
+    yield from doubtful_codes(evidence, checks.leads.codes)
+    if not any(finding.rows for finding in checks.warnings):
+        yield from leaning_notes(evidence, name)
+    yield from reversal_notes(evidence)
+
+
 def _examine(evidence: Evidence, name: RowNamer) -> Checks:
+    if evidence.fit.df_residual < FEWEST_DF:
+        curve = strongest_curve(evidence.start(), list(shapes_of(evidence)), Dependence())
+        found = [linearity_finding([curve], evidence.fit.n, False)] if curve else []
+        return _only(evidence.fit, _too_few(evidence.fit), found)
+    kind = response_kind(evidence.sample)
+    response = response_finding(evidence.sample, kind)
+    if kind.name != "yes/no" and not kind.is_lumpy:
+        return _examine_amounts(evidence, name, response)
+    refit, findings, terms = evidence.start(), [response], []
+    codes = list(find_codes(refit))
+    dependence = find_dependence(refit)
+    if not kind.needs_family:
+        patterns, variances = VariancePatternFinder(evidence)(refit, dependence)
+        curves, refit = CurveFinder(evidence)(
+            replace(refit, precision=refit.precision / variances), dependence
+        )
+        findings += [linearity_finding(curves, evidence.fit.n, False), variance_finding(evidence, patterns)]
+        terms = [curve.shape.term for curve in curves if curve.shape.term]
+        dependence = (
+            find_dependence(refit) if curves and not (refit.exhausted or dependence.within) else dependence
+        )
+    findings += [independence_finding(evidence, dependence, None, "The residuals"), coding_finding(codes)]
+    reason = (
+        "That is judged in the model that suits the response."
+        if kind.needs_family and response.status == "warn"
+        else "That cannot be judged where so many rows lie at a bound."
+    )
+    return replace(
+        _only(evidence.fit, reason, findings), leads=leads_of(evidence, terms, dependence, None, codes)
+    )
+
+
+def _examine_amounts(evidence: Evidence, name: RowNamer, response: Finding) -> Checks:
     find_curves, find_patterns = CurveFinder(evidence), VariancePatternFinder(evidence)
     # One outlying row can look like any flaw, so such rows are set aside before anything else is judged.
     straight = set_outliers_aside(evidence.start())
-    first_look, dominant = straight, dominant_rows(straight)
-    curves, refit = find_curves(straight, Dependence())
-    patterns, variances = find_patterns(refit, Dependence())
+    reversing = reversing_rows(straight)
+    straight = straight.keeping(straight.kept & ~reversing)
+    first_look, dominant = straight, dominant_rows(straight) | reversing
+    grouped = in_unused_groups(
+        straight, *([evidence.start()] if straight.n < 0.97 * evidence.sample.n else [])
+    )
+    curves, refit = find_curves(straight, grouped)
+    patterns, variances = find_patterns(refit, grouped)
     dependence = (
         find_dependence(replace(refit, precision=refit.precision / variances) if patterns else refit)
         if not refit.exhausted
         else Dependence()
     )
+    dependence = grouped if grouped.found else dependence
 
     if curves or patterns or dependence.found:
         # Rows that only looked outlying come back, and each flaw must now stand with the others allowed for.
@@ -98,8 +161,9 @@ def _examine(evidence: Evidence, name: RowNamer) -> Checks:
         patterns, variances = find_patterns(refit, dependence)
         curves, refit = find_curves(replace(straight, precision=straight.precision / variances), dependence)
         refit = refit.keeping(set_outliers_aside(refit).kept & ~dominant)
-        dependence = find_dependence(refit) if not refit.exhausted else dependence
+        dependence = dependence if grouped.found or refit.exhausted else find_dependence(refit)
 
+    curves = curves or _within_clusters(refit, find_curves, dependence)
     shape = find_shape(refit, dependence)
     not_normal = shape is not None and shape.found
     if (
@@ -119,14 +183,16 @@ def _examine(evidence: Evidence, name: RowNamer) -> Checks:
     allowed_for = curves or patterns or (outlying | dominant).any()
     subject = "With the other flaws allowed for, the residuals" if allowed_for else "The residuals"
 
-    is_series = (
+    is_one_run = (
         dependence.kind == "serial" and not evidence.fit.groups and not evidence.fit.spec.extra_columns
     )
-    serial = dependence if is_series or refit.exhausted else in_time(refit)
+    serial = dependence if is_one_run or refit.exhausted or grouped.found else in_time(refit)
     if (trends := find_trends(first_look, serial)) and serial is not None:
         dependence = serial
+    is_many = not curves and evidence.sample.n > _ONLY_LARGE_FLAWS
+    small = strongest_curve(refit, find_curves.shapes, dependence, least_size=0.0) if is_many else None
     findings = [
-        linearity_finding(curves, evidence.fit.n, refit.n < evidence.sample.drawn.sum()),
+        linearity_finding(curves, evidence.fit.n, refit.n < evidence.sample.drawn.sum(), small),
         variance_finding(evidence, patterns),
         normality_finding(shape, not_normal, evidence, subject),
         independence_finding(evidence, dependence, trends, subject),
@@ -134,10 +200,26 @@ def _examine(evidence: Evidence, name: RowNamer) -> Checks:
     if refit.exhausted:
         reason = "Nothing is left to judge once the other flaw is allowed for."
         findings = [f if f.status == "warn" else Finding(f.check, "skipped", reason) for f in findings]
-    leads = Leads(
-        [curve.shape.term for curve in curves if curve.shape.term],
-        errors_for(evidence.fit, dependence),
-        dependence.covariate.node if dependence.covariate else None,
-        trends is not None,
-    )
-    return Checks([*findings, outliers, influence, collinearity_finding(evidence.fit)], [], leads)
+    codes = list(find_codes(_with_smooth_curves(straight, curves)))
+    terms = [curve.shape.term for curve in curves if curve.shape.term]
+    findings += [outliers, influence, collinearity_finding(evidence.fit), response, coding_finding(codes)]
+    return Checks(findings, [], leads_of(evidence, terms, dependence, trends, codes))
+
+
+def _within_clusters(refit: Refit, finder: CurveFinder, dependence: Dependence) -> list[Curve]:
+    """A large curve in each group, which the differences between the groups can hide."""
+    evidence, codes = refit.evidence, dependence.clusters
+    if not dependence.found or dependence.kind != "clusters" or codes is None or evidence.per_group:
+        return []
+    within = replace(refit, evidence=replace(evidence, per_group=PerGroup(codes, np.ones((1, len(codes))))))
+    bends = [shape for shape in finder.shapes if shape.kind == "bend"]
+    curve = strongest_curve(within, bends, Dependence(), least_size=0.5)
+    return [replace(curve, explained=curve.explained * within.rss / refit.rss)] if curve else []
+
+
+def _with_smooth_curves(straight: Refit, curves: list[Curve]) -> Refit:
+    """Allowing for the curves, but not for those in a few values, which may be what codes look like."""
+    for shape in (curve.shape for curve in curves):
+        if shape.covariate and len(shape.covariate.distinct) > 20:
+            straight = straight.adding(allowance(shape, straight))
+    return straight

@@ -88,12 +88,15 @@ def with_other_errors(evidence: Evidence, **options: Any) -> str:
         ]
     ):
         return ""
+    # The dummies of a factor of many levels are seldom what was asked about.
+    nuisance = {j for term in fit.design.terms if term.width > 3 for j in range(term.start, term.span.stop)}
+    watched = [j for j in watched if j not in nuisance] or watched
     rows = [fit.coefficients[j] for j in watched]
     ratios = np.array([theirs[row["term"]]["std_error"] / ours[row["term"]]["std_error"] for row in rows])
     t = np.array([row["statistic"] for row in rows])
     df = _degrees(other, [theirs[row["term"]] for row in rows])
     before, after = _significant(fit, t, _degrees(fit, rows)), _significant(fit, t / ratios, df)
-    k = int(np.argmax(10 * (before != after) + np.abs(np.log(ratios)).clip(max=9)))
+    k = int(np.argmax(10 * (before != after) + np.maximum(np.log(ratios), -np.log(ratios) / 5).clip(max=9)))
     change = f"{percent(abs(ratios[k] - 1))} {'larger' if ratios[k] > 1 else 'smaller'}"
     standing = _standing(before[k], after[k])
     clusters = listing(other.spec.clusters)

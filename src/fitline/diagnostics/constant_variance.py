@@ -143,7 +143,7 @@ def variance_finding(evidence: Evidence, patterns: list[VariancePattern]) -> Fin
     if evidence.sample.n < _FEWEST_ROWS:
         return Finding("constant_variance", "skipped", "Too few rows to judge.")
     if not patterns:
-        return no_sign("constant_variance", "that the spread of the residuals changes", evidence.fit.n)
+        return no_sign("constant_variance", "that the spread of the residuals changes much", evidence.fit.n)
     first = patterns[0]
     seen = f"The spread is {f'{first.ratio:.1f}' if first.ratio < 100 else 'over 100'} times as wide"
     seen += f" {first.wide} as {first.narrow}."

@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
+from fitline.diagnostics.structure import Levels, LikelyGroups, filed_factors, is_series, likely_groups
 from fitline.diagnostics.within import refit_columns
 from fitline.fitting.fit import Fit
 from fitline.fitting.sampling import Sample
@@ -56,6 +57,9 @@ class Evidence:
     covariates: Sequence[Covariate]  # one for each numeric column or set of columns
     factors: Sequence[tuple[Node, Ints]]
     per_group: PerGroup | None
+    likely_groups: Sequence[LikelyGroups]
+    filed_factors: Sequence[Levels]
+    is_series: bool
 
     @classmethod
     def of(cls, sample: Sample) -> "Evidence":
@@ -70,7 +74,25 @@ class Evidence:
         response = sample.residuals / math.sqrt(fit.covariance.variance)
         fitted = standardised(sample.line + sample.offset / fit.y_unit)
         x, per_group, _ = refit_columns(sample)
-        return cls(sample, response, x, fitted, list(numeric.values()), factors, per_group)
+        covariates = list(numeric.values())
+        numbers = [covariate.raw for covariate in covariates]
+        groups = list(likely_groups(sample, [*numbers, *(codes * 1.0 for _, codes in factors)]))
+        filed = filed_factors(sample)
+        is_filed = bool(filed) or any(
+            own.levels.values is None and own.levels.is_filed_together for own in groups
+        )
+        return cls(
+            sample,
+            response,
+            x,
+            fitted,
+            covariates,
+            factors,
+            per_group,
+            groups,
+            filed,
+            is_series(sample, numbers, is_filed),
+        )
 
     @property
     def fit(self) -> Fit:

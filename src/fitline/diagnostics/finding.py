@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from fitline.formula.nodes import Node
-from fitline.results.blocks import Block, Heading, Items, Record, paragraphs
+from fitline.results.blocks import Block, Heading, Items, Paragraph, Record, paragraphs
 from fitline.results.notes import Note
 from fitline.results.result import Result
 
@@ -17,8 +17,20 @@ CHECKS = (
     "outliers",
     "influence",
     "collinearity",
+    "response",
+    "coding",
 )
 SMALL_SAMPLE = 30
+_VERDICTS = (  # the gravest first
+    ("independence", "The conclusions are in doubt: the rows are not independent, as the tests assume."),
+    ("response", "The conclusions are in doubt: a linear model does not suit this response."),
+    ("separation", "The conclusions are in doubt: some effects have no finite estimate."),
+    ("linearity coding", "The conclusions are in doubt: the model has the wrong form."),
+    ("influence outliers", "The conclusions are in doubt: a few rows sway them."),
+    ("constant_variance dispersion events", "The estimates stand, but their errors and tests are in doubt."),
+    ("normality zeros bounds", "The estimates stand, but prediction intervals are in doubt."),
+    ("collinearity", "Predictions stand, but the effects of single predictors are blurred."),
+)
 _MARKS = {"ok": "✓", "warn": "!", "skipped": "-"}
 
 
@@ -52,6 +64,11 @@ def no_sign(check: str, of: str, n: int) -> Finding:
     )
 
 
+def slight(check: str, seen: str) -> Finding:
+    """For a flaw that is real, but small."""
+    return Finding(check, "ok", f"{seen}, but too little to matter.")
+
+
 @dataclass(frozen=True, eq=False)
 class Leads:
     """What the residuals suggest, for advise() to try."""
@@ -60,6 +77,10 @@ class Leads:
     errors: Mapping[str, Any] = field(default_factory=dict)  # options that allow for any dependence
     varying: Node | None = None  # a predictor whose slope differs between groups
     has_trends: bool = False
+    codes: Sequence[Node] = ()  # predictors that look like factors
+    season: str | None = None  # a column
+    serial: float = 0.0  # the correlation of neighbours in one series, where it was found
+    design_effect: float = 1.0  # roughly how far dependence overstates the evidence of the rows
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -76,18 +97,33 @@ class Checks(Result):
     def ok(self) -> bool:
         return not self.warnings
 
+    @property
+    def verdict(self) -> str:
+        """Whether the conclusions stand, in a sentence."""
+        # A response that is not itself blamed has only bounds, which the limits pass.
+        failed = {f.check if f.blames or f.check != "response" else "bounds" for f in self.warnings}
+        if not failed:
+            is_judged = any(finding.status == "ok" for finding in self.findings[:6])
+            return (
+                "The checks find no reason to doubt the conclusions."
+                if is_judged
+                else "It could not be checked."
+            )
+        return next((words for checks, words in _VERDICTS if failed & set(checks.split())), _VERDICTS[0][1])
+
     def records(self) -> list[Record]:
         findings: list[Record] = self.to_dict()["findings"]
         return findings
 
     def blocks(self) -> Sequence[Block]:
         return [
+            Paragraph(self.verdict),
             Items([(finding.marked, finding.message) for finding in self.findings]),
             *paragraphs(self.notes),
         ]
 
-    def brief(self) -> list[Block]:
-        """For under a fit: warnings in full, and the rest in a line or two."""
+    def brief(self, remedy: Sequence[Block] = ()) -> list[Block]:
+        """For under a fit: the verdict, any remedy, warnings in full, and the rest in a line or two."""
         pairs = [(finding.marked, finding.message) for finding in self.warnings]
         if passed := [finding.title for finding in self.findings if finding.status == "ok"]:
             pairs.append(("✓ No problem seen", ", ".join(passed)))
@@ -99,4 +135,4 @@ class Checks(Result):
                 if len(titles) == 1
                 else ("- Not checked", f"{', '.join(titles)}. {reason}")
             )
-        return [Heading("Checks"), Items(pairs), *paragraphs(self.notes)]
+        return [Heading("Checks"), Paragraph(self.verdict), *remedy, Items(pairs), *paragraphs(self.notes)]

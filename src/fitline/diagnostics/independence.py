@@ -4,9 +4,9 @@ from dataclasses import replace
 from typing import Any
 
 from fitline.diagnostics.consequences import with_other_errors
-from fitline.diagnostics.dependence import Dependence
+from fitline.diagnostics.dependence import ALPHA, Dependence
 from fitline.diagnostics.evidence import Evidence
-from fitline.diagnostics.finding import Finding, no_sign
+from fitline.diagnostics.finding import Finding, no_sign, slight
 from fitline.diagnostics.trends import Trends
 from fitline.errors import listing
 from fitline.fitting.fit import Fit
@@ -14,10 +14,14 @@ from fitline.formula.nodes import spell, spell_name
 from fitline.results.numbers import percent, proportion
 
 
-def errors_for(fit: Fit, dependence: Dependence) -> dict[str, Any]:
-    """The options for standard errors that allow for it, and for the clusters already named."""
+def errors_for(evidence: Evidence, dependence: Dependence) -> dict[str, Any]:
+    """The options for standard errors that allow for it, and for the clusters already named; if any do."""
+    fit = evidence.fit
+    if dependence.kind == "seasons":
+        return {}
     if not dependence.within:
-        return {"se": "hac", "cluster": None, "lags": None}
+        is_in_time = evidence.is_series and (fit.spec.order is not None or not fit.spec.clusters)
+        return {"se": "hac", "cluster": None, "lags": None} if is_in_time else {}
     names = list(dict.fromkeys([*fit.spec.clusters[:1], dependence.within[0]]))
     if dependence.within == (fit.spec.order,) and fit.spec.panel is not None:
         names = [fit.spec.clusters[0] if fit.spec.clusters else fit.spec.panel, *dependence.within]
@@ -41,7 +45,13 @@ def _trend_message(fit: Fit, trends: Trends) -> str:
             "Two trends look related whether or not they are, and no standard errors mend that. "
             f"Add {fit.spec.order or 'time'} as a predictor."
         )
-    also = f", as {names} {'do' if trends.predictors[1:] else 'does'}" if names else ""
+    if not names:
+        return (
+            "They wander like a random walk (a unit root cannot be ruled out), "
+            "so that even HAC errors are too "
+            "small. Look for a curve, or model the changes with diff()."
+        )
+    also = f", as {names} {'do' if trends.predictors[1:] else 'does'}"
     return (
         f"They wander like a random walk (a unit root cannot be ruled out){also}. "
         "Such series look related whether "
@@ -52,7 +62,12 @@ def _trend_message(fit: Fit, trends: Trends) -> str:
 def _remedy(evidence: Evidence, dependence: Dependence) -> str:
     fit = evidence.fit
     if not fit.design.formula.random:
-        effect = with_other_errors(evidence, **errors_for(fit, dependence))
+        if not (errors := errors_for(evidence, dependence)):
+            return (
+                ' Nothing shows that order to be one in time. If it is, pass order= or se="hac". '
+                "If not, the rows may be grouped or sorted by something that the model lacks."
+            )
+        effect = with_other_errors(evidence, **errors)
         if dependence.within == (fit.spec.order,):
             return f"{effect} Or absorb the periods, with | {spell_name(str(fit.spec.order))}."
         if dependence.within or fit.spec.order:
@@ -64,7 +79,7 @@ def _remedy(evidence: Evidence, dependence: Dependence) -> str:
     if dependence.covariate is not None:
         slope = spell(dependence.covariate.node)
         return f" Its standard error is too small. Let it vary: (1 + {slope} | {group})."
-    if not dependence.within:
+    if not dependence.within or dependence.within[0] in evidence.sample.unused:
         return (
             " The rows may be grouped by something that the model lacks, so standard errors may be too small."
         )
@@ -84,9 +99,20 @@ def independence_finding(
     if not dependence.found:
         if trends:
             return Finding("independence", "warn", _trend_message(fit, trends), blames=trends.predictors)
+        if dependence.p_value < ALPHA and not dependence.matters and dependence.kind == "serial":
+            seen = f"The residuals correlate {where} (r = {proportion(dependence.correlation, 2)})"
+            return slight("independence", seen)
+        if dependence.within and dependence.within[0] in evidence.sample.unused:
+            return no_sign("independence", "of groups among the other columns that matter", fit.n)
         return no_sign("independence", f"that residuals correlate {where}", fit.n)
     blamed = list(dependence.within or filter(None, [fit.spec.order]))
-    if dependence.covariate is None:
+    if dependence.kind == "seasons":
+        season = spell_name(dependence.within[0])
+        seen = f"{subject} follow the seasons, so that predictions are biased in each. Add factor({season})."
+        return Finding("independence", "warn", seen, [], dependence.p_value, dependence.correlation, blamed)
+    if dependence.is_drift:
+        seen = f"{subject} drift slowly along the series."
+    elif dependence.covariate is None:
         seen = f"{subject} correlate {where} (r = {proportion(dependence.correlation, 2)})."
     else:
         seen = (

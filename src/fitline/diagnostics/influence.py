@@ -1,5 +1,8 @@
 """Do single rows decide the conclusions? Also words the findings on outlying rows, of either kind."""
 
+import math
+from collections.abc import Iterator
+
 import numpy as np
 
 from fitline.diagnostics.consequences import without_rows
@@ -7,11 +10,14 @@ from fitline.diagnostics.evidence import Evidence, Refit
 from fitline.diagnostics.finding import Finding
 from fitline.diagnostics.outliers import LEAST_FALL, LEAST_SHIFT, RowNamer
 from fitline.numerics.arrays import Ints, Mask
+from fitline.numerics.distributions import f_upper
+from fitline.results.notes import Note
 from fitline.results.numbers import percent
 
 LONE_SHARE = 0.9  # of a predictor's variation, held by one row
-DOMINANT_COOK = 2.0
-_MOST_LISTED = 100
+DOMINANT_COOK, _NOTED_COOK = 2.0, 0.3
+_MOST_LISTED, _MOST_REVERSED = 100, 10
+_REMOTE, _REVERSAL_ALPHA = 6.0, 0.001  # in median distances from the median
 
 
 def _numbers(evidence: Evidence, index: Ints) -> list[int]:
@@ -23,6 +29,28 @@ def dominant_rows(refit: Refit) -> Mask:
     sample, fit = refit.evidence.sample, refit.evidence.fit
     on_line = sample.line_leverage / sample.unit_leverage * fit.parameters / fit.rank if fit.groups else 1.0
     return np.asarray(sample.drawn & ~refit.kept & (sample.cooks_distance * on_line > DOMINANT_COOK))
+
+
+def reversing_rows(refit: Refit) -> Mask:
+    """A remote handful that turns a slope round. They hide each other, and a curve would pass through
+    them."""
+    evidence, weights = refit.evidence, refit.precision * refit.kept
+    for covariate in () if evidence.per_group else evidence.covariates[:_MOST_REVERSED]:
+        distance = np.abs(covariate.values - np.median(covariate.values))
+        is_remote = (distance > _REMOTE * np.median(distance)) & refit.kept
+        if not 0 < is_remote.sum() <= 0.15 * refit.n or not np.median(distance):
+            continue
+        rest = refit.keeping(refit.kept & ~is_remote)
+        x = (covariate.values - np.average(covariate.values, weights=weights)) * weights
+        lines = evidence.sample.line / math.sqrt(evidence.fit.covariance.variance)
+        before, after = (
+            x @ (lines + evidence.response - own.residuals / own.root_precision) for own in (refit, rest)
+        )
+        if before * after < 0 and not rest.exhausted:
+            f = (refit.rss - rest.rss) / is_remote.sum() / (rest.rss / rest.df)
+            if f_upper(f, int(is_remote.sum()), rest.df) < _REVERSAL_ALPHA:
+                return np.asarray(is_remote & (np.abs(rest.scaled) > 2.5))
+    return np.zeros(len(weights), bool)
 
 
 def outlier_findings(refit: Refit, outlying: Mask, name_rows: RowNamer) -> tuple[Finding, Finding]:
@@ -66,6 +94,18 @@ def _most_influential(evidence: Evidence, name_rows: RowNamer) -> Finding:
         effect = without_rows(evidence, k).words
         message += f" The most influential is {name_rows(sample.row[k])}: without it {effect}."
     return Finding("influence", "ok", message)
+
+
+def leaning_notes(evidence: Evidence, name_rows: RowNamer) -> Iterator[Note]:
+    """A row need not be wild for a conclusion to rest on it."""
+    sample, fit = evidence.sample, evidence.fit
+    if sample.complete and not fit.method.resists_outliers and not fit.family:
+        cooks = np.where(sample.leverage < 0.999, sample.cooks_distance, 0.0)
+        k = np.argmax(cooks, keepdims=True)
+        if cooks[k[0]] > _NOTED_COOK and (deletion := without_rows(evidence, k)).shift == math.inf:
+            yield Note(
+                "caution", f"One conclusion rests on {name_rows(sample.row[k])}: without it {deletion.words}."
+            )
 
 
 def _lone_row(evidence: Evidence, name_rows: RowNamer) -> Finding | None:

@@ -20,7 +20,7 @@ def _label_column(source: Source, in_model: Collection[str]) -> str | None:
     """Row names, or a text column among the first few whose values are all different."""
     for name in source.store.names[:3]:
         with suppress(FitlineError):  # a column that is not in the model need not be readable
-            cells = None if name in in_model or source.key(name) != name else source.first_cells(name)
+            cells = None if name in in_model or source.key(name) != name else source.first_cells([name])[name]
             if isinstance(cells, pl.Series) and cells.dtype in (pl.String, pl.Categorical):
                 cells = cells.head(_JUDGED).cast(pl.String)
                 is_distinct = cells.drop_nulls().n_unique() >= 0.95 * len(cells)

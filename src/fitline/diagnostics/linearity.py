@@ -9,7 +9,7 @@ import numpy as np
 
 from fitline.diagnostics.dependence import Dependence
 from fitline.diagnostics.evidence import Covariate, Evidence, Refit
-from fitline.diagnostics.finding import Finding, no_sign
+from fitline.diagnostics.finding import Finding, no_sign, slight
 from fitline.errors import listing
 from fitline.formula.nodes import Name, columns_of, label, spell
 from fitline.numerics.arrays import Floats
@@ -121,7 +121,7 @@ def strongest_curve(
         values, vectors = np.linalg.eigh(own.T @ own)
         free = values > 1e-9
         df = int(free.sum())
-        if not df or refit.df - df < 3:
+        if not df or refit.df - df < min(3, refit.evidence.fit.df_residual - 1):
             continue
         along = (e @ own) @ vectors[:, free]
         gain = float(along**2 @ (1 / values[free]))
@@ -153,7 +153,9 @@ class CurveFinder:
         return curves, refit
 
 
-def linearity_finding(curves: list[Curve], n: int, has_outliers: bool) -> Finding:
+def linearity_finding(curves: list[Curve], n: int, has_outliers: bool, small: Curve | None = None) -> Finding:
+    if not curves and small:
+        return slight("linearity", f"The residuals depend on {small.shape.name}")
     if not curves:
         return no_sign("linearity", "of a curve in the residuals", n)
     first, name = curves[0], curves[0].shape.name

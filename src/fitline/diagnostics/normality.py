@@ -7,7 +7,7 @@ import numpy as np
 
 from fitline.diagnostics.dependence import Dependence
 from fitline.diagnostics.evidence import Evidence, Refit
-from fitline.diagnostics.finding import Finding, no_sign
+from fitline.diagnostics.finding import Finding, no_sign, slight
 from fitline.numerics.arrays import Floats
 from fitline.numerics.distributions import normal_quantile, normal_upper
 from fitline.results.numbers import percent
@@ -56,6 +56,8 @@ def normality_finding(shape: Shape | None, found: bool, evidence: Evidence, subj
     if shape is None:
         return Finding("normality", "skipped", "Too few rows to judge.")
     if not found:
+        if shape.p_value < ALPHA:
+            return slight("normality", f"The residuals are not quite normal (skewness {shape.skewness:.1f})")
         return no_sign("normality", "that the residuals are far from normal", evidence.fit.n)
     if is_skewed := abs(shape.skewness) >= LEAST_SKEW and shape.kurtosis < 8 * shape.skewness**2:
         seen = (
@@ -75,6 +77,9 @@ def normality_finding(shape: Shape | None, found: bool, evidence: Evidence, subj
     )
     below, above = (percent(float((side * z > 1.96).mean())) for side in (-1, 1))
     outside = f"{below} of rows lie over 2 SDs below the line and {above} above, for 2.5% each if normal"
+    if not is_skewed and shape.kurtosis > 0:
+        far = percent(float((np.abs(z) > 3).mean()))
+        outside = f"{far} of rows lie over 3 SDs from the line, for 0.3% if normal"
     message = f"{subject} {seen}. {effect} prediction intervals mislead: {outside}."
     return Finding(
         "normality", "warn", message, [], shape.p_value, shape.skewness if is_skewed else shape.kurtosis

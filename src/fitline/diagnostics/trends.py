@@ -6,6 +6,7 @@ import numpy as np
 
 from fitline.diagnostics.dependence import ALPHA, Dependence
 from fitline.diagnostics.evidence import Refit, standardised
+from fitline.diagnostics.structure import is_even
 from fitline.numerics.arrays import Floats
 from fitline.numerics.distributions import f_upper
 
@@ -26,6 +27,8 @@ def find_trends(straight: Refit, dependence: Dependence | None) -> Trends | None
     evidence, fit = straight.evidence, straight.evidence.fit
     if dependence is None or dependence.pairs is None or dependence.clusters is None:
         return None
+    if not evidence.is_series and not dependence.within:
+        return None
     drawn, (first, second) = evidence.sample.drawn, dependence.pairs
     periods = (drawn.sum() if fit.groups and dependence.within else fit.n) / len(
         np.unique(dependence.clusters[drawn])
@@ -37,7 +40,9 @@ def find_trends(straight: Refit, dependence: Dependence | None) -> Trends | None
 
     if dependence.found and dependence.correlation > 0:
         slow = [
-            c.label for c in evidence.covariates if 0 < step_size(c.values) < min(_UNIT_ROOT / periods, 0.4)
+            c.label
+            for c in evidence.covariates
+            if not is_even(c.raw[drawn]) and 0 < step_size(c.values) < min(_UNIT_ROOT / periods, 0.4)
         ]
         size = step_size(evidence.response)
         if size < 1 - _LEAST_PERSISTENCE and periods * size < _UNIT_ROOT + _FOR_EACH * min(len(slow), 5):
@@ -54,9 +59,7 @@ def _shared_trend(refit: Refit, dependence: Dependence) -> Trends | None:
         return bool(np.corrcoef(values[kept], time[kept])[0, 1] ** 2 > _LEAST_TREND)
 
     trending = [covariate for covariate in refit.evidence.covariates if trends(covariate.values)]
-    is_clock = any(
-        abs(np.sign(np.diff(c.values[kept])).mean()) == 1 and _is_even(c.raw[kept]) for c in trending
-    )
+    is_clock = any(is_even(covariate.raw[kept]) for covariate in trending)
     if not trending or is_clock or not trends(sample.y) or refit.df < 5:
         return None
     left = refit.projection.residuals(time) * refit.root_precision * kept
@@ -69,9 +72,3 @@ def _shared_trend(refit: Refit, dependence: Dependence) -> Trends | None:
         if f_upper(f, 1, refit.df - 1) < ALPHA
         else None
     )
-
-
-def _is_even(values: Floats) -> bool:
-    """As time is, but for gaps and the lengths of months."""
-    steps = np.abs(np.diff(values))
-    return bool((np.abs(steps / np.median(steps) - 1) < 0.11).mean() > 0.8)

@@ -4,6 +4,7 @@ import math
 from dataclasses import replace
 
 from fitline.data.source import Source
+from fitline.errors import FitlineError, quoted
 from fitline.fitting.absorbed import absorbed_fit
 from fitline.fitting.fit import Fit
 from fitline.fitting.generalised import generalised_fit
@@ -15,10 +16,13 @@ from fitline.fitting.options import Spec
 from fitline.fitting.residual_pass import with_residual_pass, with_variance_model
 from fitline.fitting.robust import made_robust
 from fitline.fitting.sandwich import sandwich_of
+from fitline.fitting.tally import RESPONSE
 from fitline.fitting.within_levels import without_tests_between_levels
+from fitline.formula.nodes import label
 from fitline.numerics.absorb import Absorber
 from fitline.preparing.replay import derivation_of
 from fitline.results.notes import of_kind
+from fitline.results.numbers import exact
 
 
 def estimate(
@@ -44,8 +48,16 @@ def estimate(
     ), None
 
 
+def _check_bounds(fit: Fit) -> None:
+    for name, value, side in zip(("floor", "ceiling"), fit.tally.span(RESPONSE), (-1, 1), strict=True):
+        if (bound := getattr(fit.spec, name)) is not None and side * (value - bound) > 0:
+            response = quoted(label(fit.design.transform.base))
+            raise FitlineError(f"{response} reaches {exact(value)}, beyond its {name} of {exact(bound)}.")
+
+
 def fit_model(spec: Spec, source: Source, *, scale_on_used_rows: bool = False) -> Fit:
     fit, absorber = estimate(spec, source, scale_on_used_rows=scale_on_used_rows)
+    _check_bounds(fit)
     design, sandwich = fit.design, sandwich_of(fit, source)
     is_small = fit.n * design.width <= LEVERAGE_CELLS
     knows_its_reach = fit.family and fit.most_leverage < math.inf

@@ -1,7 +1,9 @@
 """What the user asked to fit, checked before any data is read."""
 
+import math
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
+from numbers import Real
 from typing import Annotated, Any, Literal
 
 from fitline.errors import FitlineError
@@ -39,6 +41,10 @@ class FitOptions(CaseOptions):
         "and for a family ML or Firth's",
     ] = "ols"
     level: Level = 0.95
+    floor: Annotated[float | None, "VALUE", "the least that the response can be; predictions stop there"] = (
+        None
+    )
+    ceiling: Annotated[float | None, "VALUE", "the most that it can be"] = None
 
     @property
     def implied_se(self) -> StandardErrors:
@@ -105,6 +111,11 @@ class Spec(ModelOptions):
             )
         if self.method == "robust" and se != "classical":
             raise FitlineError(f'method="robust" has standard errors of its own, and cannot use {se} ones.')
+        for name in ("floor", "ceiling"):
+            if (bound := getattr(self, name)) is not None:
+                if isinstance(bound, bool) or not isinstance(bound, Real) or not math.isfinite(bound):
+                    raise FitlineError(f"{name} must be a number, not {bound!r}.")
+                object.__setattr__(self, name, float(bound))
         object.__setattr__(self, "se", se)
         object.__setattr__(self, "lags", None if lags is None else int(lags))
 
@@ -152,6 +163,9 @@ class Spec(ModelOptions):
                 f"Profile intervals rest on the likelihood, and cannot use {self.errors_name} errors."
             )
         return replace(self, method="ml") if self.method == "ols" else self
+
+    def with_robust_errors(self) -> "Spec":
+        return replace(self, se="hc3" if self.cluster is None else "cluster")
 
     @property
     def clusters(self) -> tuple[str, ...]:

@@ -126,4 +126,8 @@ def with_variance_model(fit: Fit, source: Source) -> Fit:
     if not squares.any():
         return fit
     candidates = [fit.solution.beta[:, None], *terms[:200]]
-    return replace(fit, variance_model=fit_variance_model(sample.x, squares, candidates))
+    found = fit_variance_model(sample.x, squares, candidates)
+    # Undoing a log would blow up any guess of how the spread goes on growing.
+    return replace(
+        fit, variance_model=replace(found, most_beyond=0.0) if fit.design.transform.curved else found
+    )

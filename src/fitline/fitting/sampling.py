@@ -1,7 +1,7 @@
 """Rows of a fit brought into memory: all of them, or a seeded sample with the most extreme added."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -34,6 +34,11 @@ class Sample(FittedBatch):
     """In the order of `panel=` and `order=` if given, else of the file."""
 
     drawn: Mask  # False for a row that was added for being extreme
+    unused: Mapping[str, Variable] = field(default_factory=dict)  # columns beside those of the model
+
+    @cached_property
+    def variables(self) -> dict[str, Variable]:
+        return {**self.design.variables, **self.unused}
 
     @property
     def complete(self) -> bool:
@@ -67,14 +72,18 @@ class Sample(FittedBatch):
             self, selection=rows, row=self.row[index], place=self.place[index], drawn=self.drawn[index]
         )
 
+    def with_only(self, names: Collection[str]) -> "Sample":
+        """Of the unused columns."""
+        unused = {name: variable for name, variable in self.unused.items() if name in names}
+        columns = {n: c for n, c in self.selection.columns.items() if n in unused or n not in self.unused}
+        return replace(self, selection=replace(self.selection, columns=columns), unused=unused)
+
     def without_extremes(self) -> "Sample":
         return self if self.drawn.all() else self.take(np.flatnonzero(self.drawn))
 
     def as_source(self) -> Source:
         """These rows as data in their own right, with the same variables."""
-        variables = {
-            name: replace(variable, notes=()) for name, variable in self.fit.design.variables.items()
-        }
+        variables = {name: replace(variable, notes=()) for name, variable in self.variables.items()}
         columns = self.selection.columns
         return Source(FrameStore(list(columns), list(columns.values()), self.n, variables), ReadOptions())
 

@@ -21,12 +21,13 @@ class VarianceModel:
     lowest: float
     highest: float
     gain: float  # in -2 log likelihood over a constant variance, less a penalty
+    most_beyond: float = 3.0  # what the log variance may rise by outside the data
 
     def variance(self, rows: Rows) -> Floats:
         index = rows.dot(self.direction)
         inside = np.clip(index, self.lowest, self.highest)
         constant, linear, square = self.curve
-        beyond = np.clip((index - inside) * (linear + 2 * square * inside), 0.0, 3.0)
+        beyond = np.clip((index - inside) * (linear + 2 * square * inside), 0.0, self.most_beyond)
         return np.asarray(np.exp(constant + inside * (linear + square * inside) + beyond))
 
 

@@ -174,8 +174,10 @@ class Evaluator:
                 ):
                     raise FitlineError(
                         f"{quoted(name)} holds {'text' if variable.kind == 'text' else 'nominal codes'}, "
-                        "but is used as a number. A response, a weight and arithmetic need numbers; to score "
-                        f"its levels, pass {option('scales', name + '=interval')}."
+                        "but is used as a number. For a yes/no response use glm(), or --family binomial. "
+                        "Other "
+                        "responses, weights and arithmetic need numbers; to score its levels, pass "
+                        f"{option('scales', name + '=interval')}."
                     )
                 return self.columns[name]
             case Number(value):

@@ -229,6 +229,10 @@ def predict_rows(
             with np.errstate(invalid="ignore"):
                 mean = sum(w * v for w, v in zip(shape.weights / shape.weights.sum(), values, strict=True))
             out["mean"] = np.where(np.isfinite(mean + centre), mean, np.nan)
+    if (fit.spec.floor, fit.spec.ceiling) != (None, None) and (
+        request.scale == "response" if fit.family else not transform.steps or undoes_transform(fit, request)
+    ):
+        out = {key: np.clip(values, fit.spec.floor, fit.spec.ceiling) for key, values in out.items()}
     outside = (found.leverage > fit.most_leverage * (1 + 1e-7)) | np.isnan(
         out["fit"] if fit.family else found.centre
     )

@@ -60,6 +60,14 @@ LINKS = {
 _FOR_CHANCES = ("logit", "probit", "cloglog")
 LINKS_OF = {"binomial": _FOR_CHANCES, "quasibinomial": _FOR_CHANCES, "gamma": ("log", "inverse")}
 LINKS_OF |= dict.fromkeys(("poisson", "quasipoisson", "negative_binomial"), ("log",))
+_TITLES = {
+    ("binomial", "logit"): "logistic regression",
+    ("binomial", "probit"): "probit regression",
+    ("quasibinomial", "logit"): "quasi-binomial logistic regression",
+    ("poisson", "log"): "Poisson regression",
+    ("quasipoisson", "log"): "quasi-Poisson regression",
+    ("negative_binomial", "log"): "negative binomial regression",
+}
 
 
 @dataclass(frozen=True)
@@ -67,6 +75,12 @@ class Family:
     name: str
     link: str
     theta: float = math.inf  # of the negative binomial, whose variance is mean + mean² / theta
+
+    @property
+    def title(self) -> str:
+        name, article = self.name.replace("quasi", "quasi-"), "an" if self.link == "inverse" else "a"
+        general = f"{name} regression with {article} {self.link} link"
+        return _TITLES.get((self.name, self.link), general)
 
     @property
     def is_binomial(self) -> bool:

@@ -60,7 +60,7 @@ class Data(Source):
             return isinstance(step.definition.node, Name) and all(
                 map(self._is_stored_whole, step.inputs.values())
             )
-        cells = self.first_cells(key)
+        cells = self.first_cells([key])[key]
         return isinstance(cells, pl.Series) and not cells.cast(pl.String).str.contains(r"\d[.,eE]").any()
 
     def to_polars(self) -> pl.DataFrame:

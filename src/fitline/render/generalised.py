@@ -18,29 +18,12 @@ from fitline.results.blocks import (
 )
 
 _LINE = 80  # beyond it the estimates give way, since the ratios say the same
-_NAMES = {
-    ("binomial", "logit"): "logistic regression",
-    ("binomial", "probit"): "probit regression",
-    ("quasibinomial", "logit"): "quasi-binomial logistic regression",
-    ("poisson", "log"): "Poisson regression",
-    ("quasipoisson", "log"): "quasi-Poisson regression",
-    ("negative_binomial", "log"): "negative binomial regression",
-}
-
-
-def model_name(fit: Fit) -> str:
-    family, link = fit.statistics["family"], fit.statistics["link"]
-    return _NAMES.get(
-        (family, link),
-        f"{family.replace('quasi', 'quasi-')} regression with {'an' if link == 'inverse' else 'a'} {link} "
-        "link",
-    )
 
 
 def headline(fit: Fit) -> str:
     method = fit.method
     assert fit.family is not None and isinstance(method, Generalised)
-    design, name = fit.design, model_name(fit)
+    design, name = fit.design, fit.family.title
     subject = (
         design.chance_of
         if fit.family.is_binomial

@@ -16,7 +16,7 @@ from fitline.formula.evaluate import is_logical
 from fitline.formula.nodes import Name, Node, columns_of, label, spell, unwrapped
 from fitline.formula.steps import LOG
 from fitline.formula.transform import Transform, transform_of
-from fitline.render.generalised import model_name, overall_test
+from fitline.render.generalised import overall_test
 from fitline.render.phrases import curve_test, group_counts, groups_named
 from fitline.results import numbers
 from fitline.results.blocks import Record
@@ -254,7 +254,7 @@ def methods(fit: Fit, checks: Checks) -> str:
     how = fit.method.words(bool(spec.weights))
     if fit.family:
         penalty = " with Firth's penalty" if fit.is_penalised else ""
-        how = f"{model_name(fit)} ({how}{penalty})"
+        how = f"{fit.family.title} ({how}{penalty})"
     terms = listing((term.label for term in fit.design.terms), 20) or "an intercept alone"
     parts = [
         f"We regressed {label(formula.response)} on {terms} by {how}"

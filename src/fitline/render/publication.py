@@ -11,7 +11,6 @@ from fitline.fitting.fit import Fit
 from fitline.formula.design import INTERCEPT, Member
 from fitline.formula.evaluate import factor_operand
 from fitline.formula.nodes import Name, Node, columns_of, label, spell, with_names
-from fitline.render.generalised import model_name
 from fitline.render.phrases import curve_test
 from fitline.results import markup, numbers
 from fitline.results.blocks import Block, Paragraph, Record, Table, ratio_interval, test_columns
@@ -218,7 +217,8 @@ def _replacements(fit: Fit) -> list[str]:
 def _family_words(fit: Fit, is_alone: bool) -> str:
     if fit.family is None:
         return ""
-    name = model_name(fit) + (f" of {fit.design.event}" if fit.statistics.get("event") else "")
+    assert fit.family is not None
+    name = fit.family.title + (f" of {fit.design.event}" if fit.statistics.get("event") else "")
     name += ", with Firth's penalty" if fit.is_penalised else ""
     shown = f"{fit.ratio_name.lower()}s with {numbers.level_name(fit.level)} intervals in brackets"
     return name[0].upper() + name[1:] + (f", as {shown}" if fit.ratio_name and not is_alone else "")

@@ -29,7 +29,7 @@ _MOST_LEVERAGE_CELLS = 200_000
 _SPEC = Keys(
     Spec,
     "formula weights se cluster lags order missing method level complete_in where define panel "
-    "frequencies family link intervals",
+    "frequencies family link intervals floor ceiling",
 )
 TALLY = Keys(
     Tally,
@@ -76,7 +76,7 @@ _FREEDOMS = {
 }
 _FAMILY = Keys(Family, "name link", theta=float)
 _SHAPE = Keys(Quadrature, "origin size count", nodes=array, weights=array)
-_VARIANCE_MODEL = Keys(VarianceModel, "lowest highest gain", direction=array, curve=array)
+_VARIANCE_MODEL = Keys(VarianceModel, "lowest highest gain most_beyond", direction=array, curve=array)
 _FINDING = Keys(Finding, "check status message p_value size", rows=list, blames=list)
 
 

@@ -56,7 +56,9 @@ def from_format_1(fit: Stored, checks: Stored) -> None:
 def from_format_2(fit: Stored, checks: Stored) -> None:
     fit["design"] |= _PLAIN_DESIGN
     fit["errors"] |= {"seen": None, "coefficient_df": None, "freedom": None, "untested": [], "limits": None}
-    fit["spec"] |= {"family": None, "link": None, "intervals": "auto"}
+    fit["spec"] |= {"family": None, "link": None, "intervals": "auto", "floor": None, "ceiling": None}
+    if fit["spread"]:
+        fit["spread"]["most_beyond"] = 3.0
     downweighted = fit.pop("downweighted")
     fit["method"] = (
         ["least_squares", {}] if downweighted is None else ["robust", {"downweighted": downweighted}]

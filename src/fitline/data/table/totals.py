@@ -7,6 +7,7 @@ import re
 from collections import defaultdict, deque
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 import polars as pl
@@ -294,10 +295,10 @@ class _Ledger:
         if trial.is_plain and (among_totals or (len(trials) == 1 and trial.row > self.last_ordinary)):
             return True
         limit = self.largest * (1 if trial.is_plain or among_totals else 3)
-        dwarfs = [
+        dwarfs = (
             2 * np.sum(np.abs(t.values) > limit) > np.sum(~np.isnan(t.values))
-            for t in ([trial] if among_totals else trials)
-        ]
+            for t in ([trial] if among_totals else chain([trial], trials))
+        )
         is_total = _statistic_named(kind) == "sum" and kind not in _UNLABELLED
         return bool(is_total and self.largest.any() and all(dwarfs))
 

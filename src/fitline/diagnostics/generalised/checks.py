@@ -1,15 +1,17 @@
 """All the checks of a generalised model together, each after allowing for the flaws that could mimic it."""
 
+from fitline.diagnostics.coding import coding_finding, find_codes
 from fitline.diagnostics.collinearity import collinearity_finding
-from fitline.diagnostics.dependence import Dependence, find_dependence, in_time
 from fitline.diagnostics.evidence import Evidence
-from fitline.diagnostics.finding import Checks, Finding, Leads
+from fitline.diagnostics.finding import Checks, Finding
 from fitline.diagnostics.generalised.curves import curve_finding, find_curves
 from fitline.diagnostics.generalised.refits import FreeFit
 from fitline.diagnostics.generalised.rows import row_findings, set_outliers_aside
 from fitline.diagnostics.generalised.spread import dispersion_finding, zeros_finding
-from fitline.diagnostics.independence import errors_for, independence_finding
+from fitline.diagnostics.independence import independence_finding
+from fitline.diagnostics.leads import leads_of
 from fitline.diagnostics.outliers import RowNamer
+from fitline.diagnostics.strongest_dependence import find_dependence, in_time, in_unused_groups
 from fitline.diagnostics.trends import find_trends
 from fitline.errors import counted
 from fitline.fitting.fit import Fit
@@ -63,9 +65,10 @@ def from_the_fit(fit: Fit) -> list[Finding]:
 
 def examine(evidence: Evidence, name: RowNamer) -> Checks:
     fit, straight = evidence.fit, FreeFit.of(evidence)
-    curves, refit = find_curves(straight, Dependence())
+    grouped = in_unused_groups(straight.linear)
+    curves, refit = find_curves(straight, grouped)
     outlying, refit = set_outliers_aside(refit)
-    dependence = find_dependence(refit.linear)
+    dependence = grouped if grouped.found else find_dependence(refit.linear)
     if curves and (len(outlying) or dependence.found):
         curves, refit = find_curves(straight.keeping(refit.kept), dependence)
     if trends := find_trends(straight.linear, serial := in_time(refit.linear)):
@@ -80,9 +83,10 @@ def examine(evidence: Evidence, name: RowNamer) -> Checks:
         independence_finding(evidence, dependence, trends, subject),
         *row_findings(refit, outlying, name),
     ]
+    codes = list(find_codes(straight.linear))
     terms = [curve.shape.term for curve in curves if curve.shape.term]
     return Checks(
-        [*findings, *from_the_fit(fit)],
+        [*findings, *from_the_fit(fit), coding_finding(codes)],
         [],
-        Leads(terms, errors_for(fit, dependence), None, trends is not None),
+        leads_of(evidence, terms, dependence, trends, codes),
     )

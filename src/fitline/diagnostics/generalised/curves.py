@@ -64,7 +64,7 @@ def curve_finding(fit: Fit, curves: list[Curve]) -> Finding:
     assert fit.family is not None
     scale = SCALES.get(fit.family.link, f"{fit.family.link} of the chance")
     if not curves:
-        return no_sign("linearity", f"of a curve in the {scale}", fit.n)
+        return no_sign("linearity", f"of a curve in the {scale} that matters", fit.n)
     first, name = curves[0], curves[0].shape.name
     seen = {
         "bend": f"The {scale} bends in {name}: "

@@ -1,0 +1,159 @@
+"""The candidates for a linear model: its own terms with sound errors, and the likeliest other forms."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import islice
+
+import numpy as np
+
+from fitline.advice.bench import Bench, Trial
+from fitline.advice.dependence import allowing_for_dependence
+from fitline.advice.search import Revision, Search
+from fitline.diagnostics.finding import Leads
+from fitline.formula.nodes import Name, spell
+
+_MOST_FORMS, _MOST_SET_ASIDE = 4, 0.1
+_LEAST_FAN = 3.5  # the ratio of spreads from which weights gain much over robust errors
+
+
+@dataclass(frozen=True)
+class Scored:
+    trial: Trial
+    score: float  # -2 log likelihood on the response's own scale, plus the cost of each change
+
+
+def _with_weights(bench: Bench, plain: Scored) -> Iterator[Scored]:
+    """For a spread that grows with the one predictor, as in a calibration."""
+    trial, formula = plain.trial, plain.trial.fit.design.formula
+    fan = next(finding for finding in trial.checks.findings if finding.check == "constant_variance")
+    if len(formula.appearance) != 1 or trial.revision.changes() or (fan.size or 0) < _LEAST_FAN:
+        return
+    [node] = formula.appearance
+    if not isinstance(node, Name) or trial.fit.design.levels or trial.spec.weights or formula.groups:
+        return
+    if trial.fit.tally.span(node.name)[0] <= 0 or bench.original.tally.span(node.name)[0] <= 0:
+        return
+    x = np.asarray(bench.sample.selection.columns[node.name])
+    for text, weights in ((f"1/{spell(node)}^2", x**-2.0), (f"1/{spell(node)}", 1 / x)):
+        bench.add_column(text, weights)
+        found = bench.tried(trial.revision, replace(trial.spec, weights=text))
+        if found and "constant_variance" not in found.flaws:
+            gain = 2 * (found.fit.statistics["log_likelihood"] - trial.fit.statistics["log_likelihood"])
+            yield Scored(found, plain.score - gain)
+
+
+def _turns_a_slope(plain: Trial, robust: Trial) -> bool:
+    remote = [
+        row for finding in plain.checks.warnings if finding.check == "influence" for row in finding.rows
+    ]
+    pairs = list(zip(plain.fit.coefficients, robust.fit.coefficients, strict=True))[
+        plain.fit.design.formula.intercept :
+    ]
+    return len(remote) > 1 and any(
+        a["estimate"] * b["estimate"] < 0 and b["p_value"] < 0.05 for a, b in pairs
+    )
+
+
+def _variants(bench: Bench, plain: Scored, with_robust: bool = True) -> Iterator[Scored]:
+    """Scored by the likelihood of the errors that it allows for, a remedy competes with a transformation."""
+    trial, n = plain.trial, bench.sample.n
+    spec, flaws, is_lumpy = trial.spec, trial.flaws, bench.kind is not None and bench.kind.is_lumpy
+    spread = trial.fit.variance_model
+    yield replace(plain, score=plain.score - spread.gain) if spread else plain
+    if spec.se != "classical" or spec.method != "ols":
+        return
+    if "constant_variance" in flaws and "outliers" not in flaws:
+        yield from _with_weights(bench, plain)
+    if ("constant_variance" in flaws or is_lumpy) and (
+        found := bench.tried(trial.revision, spec.with_robust_errors())
+    ):
+        spread = found.fit.variance_model
+        yield Scored(found, plain.score - (spread.gain if spread else 0.0) + 6)
+    has_wild_rows = any(finding.rows for finding in trial.checks.warnings) and not trial.fit.groups
+    if (
+        with_robust
+        and has_wild_rows
+        and (found := bench.tried(trial.revision, replace(spec, method="robust")))
+    ):
+        if "linearity" in found.flaws or ("constant_variance" in found.flaws and "influence" not in flaws):
+            return  # its errors are no more to be trusted
+        if _turns_a_slope(trial, found):
+            return  # several rows that agree may be another population, and then the choice is the user's
+        tighter = 2 * n * math.log(trial.fit.sigma / found.fit.sigma)
+        yield Scored(
+            found,
+            plain.score
+            - tighter
+            + 8
+            + 0.05 * n
+            + len(found.fit.statistics["downweighted"]) * (2 * math.log(n) + 2),
+        )
+
+
+def _without_wild_rows(bench: Bench, trial: Trial) -> Search | None:
+    rows = [row - 1 for finding in trial.checks.warnings for row in finding.rows]
+    if not 0 < len(rows) <= max(_MOST_SET_ASIDE * bench.sample.n, 1):
+        return None
+    return Search(
+        bench.sample.take(np.delete(np.arange(bench.sample.n), rows)), trial.revision, trial.checks.leads
+    )
+
+
+def _likeliest(bench: Bench, base: Trial, search: Search) -> list[Revision]:
+    """The best with each form of the response, and the simplest that come near them."""
+    is_bent = "linearity" in base.flaws
+    found = (_without_wild_rows(bench, base) or search).run(is_bent)
+    found = [pair for pair in found if not ("influence" in base.flaws and pair[1].reaches_far_rows)]
+    chosen: dict[object, Revision] = {}
+    for score, revision in found:
+        if revision.reshapes and score < found[0][0] + 25 + 0.15 * bench.sample.n:
+            chosen.setdefault(
+                (revision.response.node, revision.is_bendy, bool(revision.more_terms)), revision
+            )
+    best = list(chosen.values())[:_MOST_FORMS]
+    parts = (r for _, r in found if best and r.reshapes and set(r.changes()) < set(best[0].changes()))
+    return [*best, *(part for part in [next(parts, None)] if part and part not in best)]
+
+
+def without_hac(bench: Bench, start: Trial) -> Trial | None:
+    """Along one sorted predictor, a plain curve or a run of wild rows looks just like serial errors."""
+    formula = start.fit.design.formula
+    if (
+        "independence" not in start.flaws
+        or start.checks.leads.errors.get("cluster")
+        or start.spec.se != "classical"
+    ):
+        return None
+    if len(formula.appearance) != 1 or start.fit.design.levels or formula.groups:
+        return None
+    robust = bench.tried(start.revision, replace(start.spec, method="robust"))
+    if robust and robust.fit.sigma < start.fit.sigma / 3 and set(robust.flaws) <= {"independence"}:
+        return robust
+    if set(start.flaws) != {"independence"}:
+        return None  # the usual search will try the forms
+    revisions = Search(bench.sample, start.revision, Leads()).run(is_bent=True)
+    plain = (revision for _, revision in revisions if not revision.has_splines)
+    trials = (bench.tried(revision, start.spec) for revision in islice(plain, 2) if revision.reshapes)
+    return next(
+        (trial for trial in trials if trial and not trial.flaws and not trial.rests_on_few_rows), None
+    )
+
+
+def linear_candidates(bench: Bench, base: Trial) -> list[Scored]:
+    """`base` has the user's terms, and allows for any groups or time. It comes first."""
+    search = Search(bench.sample, base.revision, base.checks.leads)
+    found = list(_variants(bench, Scored(base, search.score(base.revision))))
+    plain = replace(base.spec, **bench.own_bounds)
+    revisions = (
+        _likeliest(bench, base, search)
+        if base.burden > len({"independence", "coding"} & {*base.flaws})
+        else []
+    )
+    for k, revision in enumerate(revisions):
+        if (trial := bench.tried(revision, plain)) and not trial.rests_on_few_rows:
+            trial = trial if "independence" in base.flaws else allowing_for_dependence(bench, trial)
+            found += _variants(
+                bench, Scored(trial, search.score(revision)), k == 0 and revision.has_only_logs
+            )
+    return found

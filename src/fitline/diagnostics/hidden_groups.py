@@ -1,0 +1,110 @@
+"""Do residuals follow groups or seasons that only the unused columns name?"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from fitline.diagnostics.coding import misfit, smooth_in
+from fitline.diagnostics.dependence import (
+    ALPHA,
+    LEAST_DESIGN_EFFECT,
+    LEAST_WITHIN_CLUSTER,
+    Dependence,
+    in_clusters,
+    lies_in_clusters,
+)
+from fitline.diagnostics.evidence import Refit, standardised
+from fitline.diagnostics.structure import MANY_LEVELS, LikelyGroups, are_years
+from fitline.numerics.distributions import f_upper
+
+_MOST_SEASONS, _LEAST_SEASON, _LEAST_AMONG_FEW = 24, 0.3, 0.3
+_BY_DESIGN = 4.0  # so much more of the false alarms go to groups that were plainly planned
+
+
+def _in_likely_groups(refit: Refit, likely: LikelyGroups) -> Dependence:
+    levels, evidence = likely.levels, refit.evidence
+    found = in_clusters(refit if likely.is_by_design else smooth_in(refit, levels), levels.name)
+    if not likely.is_by_design:
+        least = max(2 * LEAST_WITHIN_CLUSTER, 0.7 * in_clusters(refit, levels.name).correlation)
+        return replace(found, matters=found.correlation >= least)
+    if not found.skipped and not evidence.per_group and levels.count < 50:
+        # Predictors that differ between a few groups take up much of their differences.
+        found = replace(found, p_value=min(1.5 * min(misfit(refit, levels)[0], found.p_value), 1.0))
+    # Three or four levels are more often a treatment that was left out, which harms no test.
+    matters = found.matters and (levels.count > 4 or found.correlation >= _LEAST_AMONG_FEW)
+    return replace(found, p_value=found.p_value / _BY_DESIGN, matters=matters)
+
+
+def strongest_grouping(refit: Refit) -> Dependence | None:
+    """The strongest grouping among the unused columns. Beside a known one, it must widen some error."""
+    evidence, spec = refit.evidence, refit.evidence.fit.spec
+    every = [_in_likely_groups(refit, likely) for likely in evidence.likely_groups]
+    every = [
+        replace(own, p_value=min(own.p_value * len(every), 1.0), is_allowed_for=False)
+        for own in every
+        if own.clusters is not None and not lies_in_clusters(evidence, own.clusters)
+    ]
+    lines = [covariate.values for covariate in evidence.covariates]
+    lines += [standardised((codes == codes.max()) * 1.0) for _, codes in evidence.factors]
+
+    def widens(own: Dependence) -> bool:
+        return max(map(own.inflation, lines), default=1) >= LEAST_DESIGN_EFFECT
+
+    def rank(own: Dependence) -> tuple[bool, bool, float, float]:
+        has_many = own.clusters is not None and own.clusters.max() + 1 >= MANY_LEVELS
+        return not own.found, not (has_many and widens(own)), max(own.p_value, 1e-12), -own.correlation
+
+    # A slight likeness matters where a predictor differs only between large groups.
+    planned = {own.levels.name for own in evidence.likely_groups if own.is_by_design and own.levels.count > 4}
+    every = [
+        replace(own, matters=own.matters or (own.within[0] in planned and widens(replace(own, matters=True))))
+        for own in every
+    ]
+    if spec.clusters or spec.panel or evidence.fit.groups or spec.se == "hac":
+        every = [replace(own, matters=own.matters and widens(own)) for own in every]
+    # Once rows are known to be grouped, a grouping that would widen an error needs less proof of its own.
+    least = min((own.p_value for own in every), default=1.0)
+    balanced = {own.levels.name for own in evidence.likely_groups if own.levels.is_balanced}
+    every += [
+        replace(own, p_value=least)
+        for own in every
+        if own.within[0] in balanced and least < ALPHA < own.p_value < 0.05
+    ]
+    return min(every, key=rank, default=None)
+
+
+def in_seasons(refit: Refit) -> Dependence | None:
+    """Among the steps of a series, since its slower waves would hide them."""
+    evidence, fit = refit.evidence, refit.evidence.fit
+    cycles = [own.levels for own in evidence.likely_groups if own.levels.is_cycle]
+    others = (own.levels for own in evidence.likely_groups if own.levels.is_filed_together)
+    is_panel = (
+        fit.groups or fit.spec.clusters or fit.spec.panel or any(levels.values is None for levels in others)
+    )
+    if is_panel or not evidence.is_series or not evidence.sample.complete:
+        return None
+    for levels in (
+        levels for levels in cycles if 3 < levels.count <= min(_MOST_SEASONS, evidence.sample.n / 3)
+    ):
+        steps, codes = np.diff(refit.residuals), levels.codes[1:]
+        between = float((np.bincount(codes, steps - steps.mean()) ** 2 / np.bincount(codes)).sum())
+        share, df = between / (steps.var() * len(steps)), len(steps) - levels.count
+        p = f_upper(share / (levels.count - 1) / max(1 - share, 1e-12) * df, levels.count - 1, df)
+        if p < ALPHA / 10 and share > _LEAST_SEASON:
+            return Dependence("seasons", share, p, True, within=(levels.name,), clusters=levels.codes)
+    return None
+
+
+def is_stretch_of_time(refit: Refit, grouped: Dependence, serial: Dependence) -> bool:
+    """Whether the groups are only the years or the months of one series, which runs on across their ends."""
+    if not serial.found or grouped.clusters is None:
+        return False
+    if not refit.evidence.is_series:
+        return bool(np.diff(grouped.clusters).all()) and serial.correlation > 2 * grouped.correlation
+    sizes, at_end = np.bincount(grouped.clusters), np.diff(grouped.clusters) != 0
+    steps = np.diff(refit.residuals) ** 2
+    runs_on = at_end.all() or steps[at_end].mean() < 2.5 * steps[~at_end].mean()
+    sample, name = refit.evidence.sample, grouped.within[0]
+    column, kind = sample.selection.columns[name], sample.variables[name].kind
+    is_in_time = at_end.all() or kind == "date" or (kind == "number" and are_years(np.asarray(column)))
+    return bool(runs_on and is_in_time and np.mean(sizes == np.median(sizes)) >= 0.5)

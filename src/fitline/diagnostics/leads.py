@@ -1,0 +1,35 @@
+"""What the checks pass on to advise()."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from fitline.diagnostics.coding import Coded
+from fitline.diagnostics.dependence import Dependence
+from fitline.diagnostics.evidence import Evidence
+from fitline.diagnostics.finding import Leads
+from fitline.diagnostics.independence import errors_for
+from fitline.diagnostics.trends import Trends
+
+
+def leads_of(
+    evidence: Evidence,
+    terms: Sequence[str],
+    dependence: Dependence,
+    trends: Trends | None,
+    codes: Sequence[Coded],
+) -> Leads:
+    is_serial = (
+        dependence.found and dependence.kind == "serial" and not dependence.within and evidence.is_series
+    )
+    inflations = [dependence.inflation(covariate.values) for covariate in evidence.covariates]
+    return Leads(
+        terms,
+        errors_for(evidence, dependence),
+        dependence.covariate.node if dependence.covariate else None,
+        trends is not None,
+        [coded.node for coded in codes],
+        dependence.within[0] if dependence.kind == "seasons" else None,
+        dependence.correlation if is_serial else 0.0,
+        float(np.max(inflations, initial=1.0)),
+    )

@@ -1,0 +1,195 @@
+"""What the columns say of how the rows were collected: in groups, or in time. No name is looked at."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from fitline.data.cells.levels import missing, units_of
+from fitline.fitting.sampling import Sample
+from fitline.formula.evaluate import factor_operand
+from fitline.formula.nodes import Name
+from fitline.numerics.arrays import Floats, Ints
+
+MANY_LEVELS = 10  # fewer, in no order and of any sizes, are a predictor that was left out and no grouping
+_SERIES_PERSISTENCE, _MOST_GAPS, _LONG_RUN = 0.4, 0.05, 50
+_PERIOD = r"(1[5-9]|20)\d\d|^\pL{0,9}[ -]?[\d./: -]+$"  # 1990 Q1, or week 12
+
+
+@dataclass(frozen=True)
+class Levels:
+    """A column whose values repeat."""
+
+    name: str
+    codes: Ints
+    values: Floats | None  # where they are numbers
+
+    @property
+    def sizes(self) -> Ints:
+        return np.bincount(self.codes)
+
+    @property
+    def count(self) -> int:
+        return int(self.codes.max()) + 1
+
+    @property
+    def is_filed_together(self) -> bool:
+        return int(np.count_nonzero(np.diff(self.codes))) < min(1.5 * self.count, 0.7 * len(self.codes))
+
+    @property
+    def is_balanced(self) -> bool:
+        """Far more so than chance would make it."""
+        sizes = self.sizes
+        return bool(
+            sizes.var() < 0.15 * sizes.mean()
+            or (sizes.min() > 4 and np.mean(sizes == np.median(sizes)) > 0.75)
+        )
+
+    @property
+    def thins_out(self) -> bool:
+        """Its greater values are rarer, as with an amount."""
+        return self.values is not None and bool(
+            np.corrcoef(np.log(self.sizes), np.arange(self.count))[0, 1] < -0.5
+        )
+
+    @property
+    def is_cycle(self) -> bool:
+        """As months are."""
+        return bool((self.codes[self.count :] == self.codes[: -self.count]).mean() > 0.9)
+
+    def fixes(self, column: Floats) -> bool:
+        """Whether the column never changes within a level."""
+        first = np.empty(self.count)
+        first[self.codes] = column
+        return bool((first[self.codes] == column).all())
+
+    def restates(self, column: Floats) -> bool:
+        """Whether one only rises, or only falls, with the other."""
+        if self.values is None or not self.fixes(column):
+            return False
+        steps = np.sign(np.diff(column[np.argsort(self.codes)]))
+        return bool(abs(steps.sum()) == np.abs(steps).sum())
+
+
+@dataclass(frozen=True)
+class LikelyGroups:
+    levels: Levels
+    is_by_design: bool  # else numbers may be amounts, whose smooth effect shows no grouping
+
+
+def repeating(name: str, sample: Sample, fewest: int = 3) -> Levels | None:
+    """Text, dates or whole numbers, with few gaps."""
+    column, variable = sample.selection.columns[name], sample.variables[name]
+    numbers = column if isinstance(column, np.ndarray) else None
+    if (gaps := missing(column)).mean() > _MOST_GAPS or (
+        numbers is not None and (numbers[~gaps] % 1 != 0).any()
+    ):
+        return None
+    found = Levels(name, units_of(column, variable), None if variable.categorical else numbers)
+    return found if found.count >= fewest and sample.n - found.count >= min(0.3 * sample.n, 200) else None
+
+
+def likely_groups(sample: Sample, predictors: Sequence[Floats]) -> Iterator[LikelyGroups]:
+    """Among the unused columns. Those of a table of frequencies are its other margins."""
+    names = () if sample.fit.spec.frequencies else sample.unused
+    for levels in filter(None, (repeating(name, sample) for name in names)):
+        fixed = [column for column in predictors if levels.fixes(column)]
+        if any(levels.restates(column) and len(np.unique(column)) == levels.count for column in fixed):
+            continue
+        is_many = levels.count >= MANY_LEVELS
+        is_by_design = levels.is_filed_together or levels.is_balanced or (is_many and bool(fixed))
+        is_filled = float(np.median(levels.sizes)) >= (
+            2 if levels.values is None else 3
+        )  # amounts are often alone
+        is_filled = is_filled and not levels.thins_out
+        if levels.restates(sample.response) or not (is_by_design or (is_many and is_filled)):
+            continue
+        yield LikelyGroups(levels, is_by_design or levels.values is None)
+
+
+def filed_factors(sample: Sample) -> list[Levels]:
+    """The model's own factors by which the file is sorted."""
+    columns = (factor_operand(node) for node in sample.design.levels)
+    found = (repeating(column.name, sample) for column in columns if isinstance(column, Name))
+    return [levels for levels in found if levels and levels.is_filed_together]
+
+
+def is_even(values: Floats) -> bool:
+    """Whether they step as time does, but for gaps and the lengths of months."""
+    steps = np.diff(values)
+    if not len(steps) or not ((steps > 0).all() or (steps < 0).all()):
+        return False
+    return bool((np.abs(steps / np.median(steps) - 1) < 0.11).mean() > 0.75)
+
+
+def are_years(values: Floats) -> bool:
+    return bool(1000 < values.min() <= values.max() < 2200)
+
+
+def _counts_up(values: Floats) -> bool:
+    return bool(values[0] in (0, 1) and values[1] == values[0] + 1)
+
+
+def time_column(sample: Sample) -> str | None:
+    """One with a value for each row: dates, years, or a predictor that counts up from the start."""
+    found = []
+    for name, variable in sample.variables.items():
+        values = sample.selection.columns[name]
+        if isinstance(values, np.ndarray) and not variable.categorical and np.isfinite(values).all():
+            values = values[sample.drawn]
+            if variable.kind == "date" and len(np.unique(values)) == len(values):
+                found.append((0, name))
+            elif is_even(values) and (
+                are_years(values) or (name not in sample.unused and _counts_up(values))
+            ):
+                found.append((1, name))
+    response = sample.design.transform.base
+    return next((name for _, name in sorted(found) if name != getattr(response, "name", None)), None)
+
+
+def persistence(values: Floats) -> float:
+    """The correlation of neighbours, from the steps between them."""
+    return float(1 - (np.diff(values) ** 2).mean() / (2 * values.var() or np.nan))
+
+
+def _names_things(sample: Sample) -> bool:
+    """A column of names, such as of towns, where the labels of periods would hold numbers."""
+    texts = (
+        column for name in sample.unused if isinstance(column := sample.selection.columns[name], pl.Series)
+    )
+    return any(c.n_unique() > 0.7 * len(c) and c.str.contains(_PERIOD).sum() < 0.9 * len(c) for c in texts)
+
+
+def _is_sort_key(values: Floats) -> bool:
+    """It runs one way, as a series that only grows does too; but with ties, even steps or fresh starts."""
+    steps = np.diff(values)
+    steps = steps * np.sign(np.sign(steps).sum())
+    if (steps >= 0).all():
+        return bool((steps == 0).any()) or is_even(values) or len(values) < _LONG_RUN
+    return bool((steps < 0).mean() < 0.25 and np.median(steps[steps < 0]) < -0.4 * np.ptp(values))
+
+
+def _has_attributes(sample: Sample) -> bool:
+    """A yes or no, or a category, that changes often from row to row belongs to separate things."""
+    for name, variable in sample.variables.items():
+        levels = repeating(name, sample, fewest=2)
+        if levels and (levels.count == 2 or variable.categorical) and not levels.is_cycle:
+            by_chance = 1 - ((levels.sizes / sample.n) ** 2).sum()
+            if np.diff(levels.codes).astype(bool).mean() > (
+                0.05 if levels.count > 2 else max(0.6 * by_chance, 0.1)
+            ):
+                return True
+    return False
+
+
+def is_series(sample: Sample, predictors: Sequence[Floats], is_filed_by_factor: bool) -> bool:
+    """Whether the order of the rows is one in time. A file that is sorted by something is no series."""
+    spec = sample.fit.spec
+    if spec.order is not None or spec.se == "hac" or sample.fit.has_lagged_response or time_column(sample):
+        return True
+    drawn = [values[sample.drawn] for values in predictors]
+    moving = [values for values in drawn if (np.diff(values) == 0).mean() < 0.5 and not _is_sort_key(values)]
+    if is_filed_by_factor or not any(persistence(values) > _SERIES_PERSISTENCE for values in moving):
+        return False
+    return not (_names_things(sample) or _has_attributes(sample))

@@ -1,0 +1,252 @@
+"""Groups, time, kinds of response and codes: what the checks see in a table, and where the advice leads."""
+
+import json
+import shlex
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from support import close, said, same_json, warned
+
+import fitline as fl
+
+
+def pupils(seed=0, schools=30, each=12, spread=1.0):
+    """`policy` differs only between schools, and has no effect."""
+    rng = np.random.default_rng(seed)
+    school = rng.permutation(np.repeat(np.arange(schools), each))
+    x, policy = rng.normal(size=len(school)), rng.normal(size=schools)[school]
+    y = x + spread * rng.normal(size=schools)[school] + rng.normal(size=len(school))
+    return pl.DataFrame({"y": y, "x": x, "policy": policy, "school": 7 * school + 100})
+
+
+def advised(formula, data, **options):
+    return fl.lm(formula, data, **options).advise().model
+
+
+def test_a_group_outside_the_formula_is_found_in_any_order_and_clustered():
+    model = fl.lm("y ~ x + policy", pupils())
+    assert [(f.check, f.blames) for f in model.check().warnings] == [("independence", ["school"])]
+    same_json(model.advise().model.records(), fl.lm(model.formula, pupils(), cluster="school").records())
+
+
+def test_a_predictor_of_groups_without_effect_is_seldom_significant_after_the_advice():
+    assert sum(advised("y ~ x + policy", pupils(k)).records()[2]["p_value"] < 0.05 for k in range(30)) <= 4
+
+
+def test_a_few_groups_get_a_random_intercept():
+    assert advised("y ~ x", pupils(1, schools=5, spread=2)).formula == "y ~ x + (1 | school)"
+
+
+def test_groups_are_found_in_the_sample_of_a_large_file(tmp_path):
+    pupils(schools=400, each=150).write_parquet(tmp_path / "a.parquet")
+    assert advised("y ~ x + policy", tmp_path / "a.parquet").se == "cluster"
+
+
+def test_a_slope_that_differs_within_groups_is_offered_beside_the_advice():
+    data = pupils().with_columns(x=pl.col("x") + 2 * pl.col("policy"), y=pl.col("y") - 3 * pl.col("policy"))
+    assert "y ~ x | school" in fl.lm("y ~ x", data.drop("policy")).advise().message
+
+
+def test_more_columns_cost_no_more_false_alarms():
+    def alarms(seed):
+        rng = np.random.default_rng(seed)
+        others = {f"v{j}": rng.integers(0, 12 + j, 300) for j in range(40)}
+        return warned(fl.lm("y ~ x", pupils(seed, each=10, spread=0).with_columns(**others)))
+
+    assert sum(map(bool, map(alarms, range(60)))) <= 6
+
+
+def test_an_amount_that_was_left_out_is_no_group():
+    age = np.random.default_rng(0).integers(20, 60, 360)
+    assert warned(fl.lm("y ~ x", pupils(spread=0).with_columns(age=age, y=pl.col("y") + age / 10))) == []
+
+
+def test_a_messy_unused_column_changes_nothing(write):
+    data = pupils()
+    messy = data.with_columns(a=pl.Series(["1,5", "2.5", "3 kg", "1/2/03"] * 90), b=None)
+    assert str(fl.lm("y ~ x", write(messy.write_csv())).check()) == str(fl.lm("y ~ x", data).check())
+
+
+@pytest.mark.parametrize("mess", [np.inf, "\ud800", [1]], ids=["infinite", "surrogate", "list"])
+def test_nor_does_one_odd_value_in_it(mess):
+    data = pupils().to_pandas().assign(**{"^a.*$": "x", "odd": pd.Series([mess, *range(359)], dtype=object)})
+    assert warned(fl.lm("y ~ x", data)) == ["independence"]
+
+
+def test_a_group_is_found_behind_hundreds_of_columns_and_despite_a_gap():
+    data = pupils().with_columns(school=pl.when(pl.int_range(360) > 0).then("school"))
+    wide = pl.DataFrame(np.random.default_rng(0).integers(1, 6, (360, 300))).hstack(data)
+    assert "Rows that have no school are left out" in fl.lm("y ~ x", wide).advise().message
+
+
+def test_the_copies_of_a_counted_row_are_no_group():
+    data = pupils(spread=0).with_row_index("id").with_columns(f=pl.col("id") % 4 + 1)
+    assert "independence" not in warned(fl.lm("y ~ x", data, frequencies="f"))
+
+
+def test_seasons_get_a_term():
+    month = np.arange(120) % 12 + 1
+    data = {
+        "y": np.sin(month / 2) * 3 + NOISE[:120] + np.arange(120) / 20,
+        "t": range(1, 121),
+        "month": month,
+    }
+    assert advised("y ~ t", data).formula == "y ~ t + factor(month)"
+
+
+def test_a_short_table_in_order_of_temperature_is_not_differenced():
+    heat = np.array([0.0, 10, 20, 30, 40, 50, 60, 70, 80, 85, 90, 95, 100, 105])
+    assert (
+        "diff" not in advised("y ~ heat", {"y": 5 * np.exp(18 * heat / (heat + 240)), "heat": heat}).formula
+    )
+
+
+def test_a_curve_along_a_dose_is_no_series():
+    dose = np.arange(18.0, 68)
+    assert advised("y ~ dose", {"y": (dose - 30) ** 2 / 200 - 9 + NOISE[:50], "dose": dose}).se == "classical"
+
+
+def test_unrelated_random_walks_are_differenced():
+    significant = 0
+    for rng in map(np.random.default_rng, range(20)):
+        y, x = rng.normal(size=(2, 120)).cumsum(axis=1)
+        model = advised("y ~ x", {"y": y, "x": x, "year": np.arange(1900, 2020)})
+        significant += min(row["p_value"] for row in model.records()[1:]) < 0.05
+    assert (model.formula, significant <= 3) == ("diff(y) ~ diff(x)", True)
+
+
+def test_a_file_of_named_things_gets_no_remedy_for_series():
+    rng = np.random.default_rng(0)
+    x, e = (np.convolve(rng.normal(size=204), np.ones(5), "valid") for _ in range(2))
+    data = {"y": x + e, "x": x}
+    names = ["".join(rng.choice(list("abcdefgh"), 9)) for _ in x]
+    assert (advised("y ~ x", data).se, advised("y ~ x", data | {"town": names}).se) == ("hac", "classical")
+
+
+RNG = np.random.default_rng(1)
+X, NOISE = RNG.normal(size=(2, 400))
+KINDS = {
+    "negative_binomial": RNG.poisson(np.exp(0.5 * X) * RNG.gamma(1, 1, 400)),
+    "quasipoisson": RNG.poisson(np.exp(0.5 * X)) * RNG.gamma(9, 30, 400),
+    "binomial": X > NOISE,
+}
+
+
+@pytest.mark.parametrize("family", KINDS)
+def test_the_kind_of_response_chooses_the_model(family):
+    model = fl.lm("y ~ x", {"y": KINDS[family], "x": X})
+    assert warned(model) == ["response"]
+    better = model.advise().model
+    assert (better.formula, better.to_dict()["family"]) == ("y ~ x", family)
+    assert better.predict()["lower"].min() >= 0
+
+
+def test_a_rating_keeps_its_line_and_gets_possible_limits():
+    model = advised("y ~ x", {"y": np.clip(np.rint(5.5 + 0.7 * X + 1.5 * NOISE), 1, 7), "x": X})
+    assert (model.formula, model.se, model.predict()["upper"].max(), warned(model)) == ("y ~ x", "hc3", 7, [])
+
+
+def test_bounds_only_stop_predictions_and_are_saved(tmp_path):
+    data = {"y": np.clip(X + NOISE, -1, 2), "x": X}
+    free, held = fl.lm("y ~ x", data), fl.lm("y ~ x", data, floor=-1, ceiling=2)
+    held.save(tmp_path / "m.json")
+    assert held.records() == free.records()
+    close(
+        *(
+            m.predict(data).to_numpy()[:, :3].astype(float).clip(*c)
+            for m, c in ((fl.load(tmp_path / "m.json"), (-9, 9)), (free, (-1, 2)))
+        )
+    )
+    with pytest.raises(fl.FitlineError, match=r"reaches 2, beyond its ceiling of 1\.5"):
+        fl.lm("y ~ x", data, ceiling=1.5)
+
+
+def test_codes_and_identifiers_become_factors_and_amounts_do_not():
+    code, subject = RNG.choice([1, 2, 3], 400, p=[0.5, 0.1, 0.4]), np.repeat(RNG.permutation(900)[:20], 20)
+    assert advised("y ~ x + c", {"y": X + NOISE, "x": X, "c": code}).formula == "y ~ x + factor(c)"
+    data = {"y": X + NOISE + 2 * np.sin(subject**2), "x": X, "c": subject}
+    assert advised("y ~ x + c", data).formula == "y ~ x + factor(c)"
+    children = np.minimum(RNG.poisson(1, 400), 4)
+    assert "coding" not in warned(fl.lm("y ~ x + c", {"y": X + NOISE + children, "x": X, "c": children}))
+
+
+def test_codes_in_the_order_of_their_means_are_told_by_their_names_or_else_noted():
+    code = np.arange(400) % 3 + 1
+    data = {"y": code + NOISE - 5, "c": code}
+    assert "If they are categories, write factor(c)" in said(fl.lm("y ~ c", data).check())
+    assert (
+        advised("y ~ c", data | {"name": np.array(["ash", "oak", "elm"])[code - 1]}).formula
+        == "y ~ factor(c)"
+    )
+
+
+def test_a_conclusion_that_rests_on_one_sound_row_is_noted():
+    x, y = (
+        np.r_[X[:40], 7],
+        np.r_[NOISE[:40] - (NOISE[:40] @ X[:40]) / (X[:40] @ X[:40]) * X[:40] + X[:40] / 8, 3],
+    )
+    assert "One conclusion rests on row 41" in said(fl.lm("y ~ x", {"y": y, "x": x}).advise())
+
+
+def test_a_column_that_turns_a_slope_is_named_and_left_to_the_user():
+    z = X + 0.7 * RNG.normal(size=400)
+    model = fl.lm("y ~ x", {"y": X - 2 * z + NOISE, "x": X, "z": z})
+    assert "With z in the model, the slope would change its sign" in said(model.check())
+    assert model.advise().model is model
+
+
+@pytest.mark.parametrize("count", [1, 5])
+def test_no_curve_is_bent_through_remote_rows(count):
+    x, y = np.r_[X[:50], -9 + X[50 : 50 + count] / 9], np.r_[X[:50], [6] * count] + NOISE[: 50 + count]
+    model = fl.lm("y ~ x", {"y": y, "x": x})
+    assert [f.rows for f in model.check().warnings] == [list(range(51, 51 + count))]
+    assert model.advise().model.formula == "y ~ x"
+
+
+def test_six_points_on_a_parabola():
+    x = np.arange(1.0, 7)
+    assert "I(x^2)" in advised("y ~ x", {"y": (x - 3) ** 2 - 2 + NOISE[:6] / 10, "x": x}).formula
+
+
+def test_the_shares_of_two_groups_are_no_wrong_line():
+    assert warned(fl.lm("y ~ g", {"y": X > 0.3, "g": NOISE > 0})) == []
+
+
+def test_a_series_too_long_for_the_sample_is_differenced():
+    y, x = np.random.default_rng(0).normal(size=(2, 60_000)).cumsum(axis=1)
+    assert advised("y ~ x", {"y": y, "x": x}).formula == "diff(y) ~ diff(x)"
+
+
+def test_a_wave_gets_a_spline():
+    assert "ns(x" in advised("y ~ x", {"y": 3 * np.sin(2.5 * X) + NOISE, "x": X}).formula
+
+
+def calibration():
+    amount = np.repeat([1.0, 2, 5, 10, 20, 50, 100, 200], 5)
+    return pl.DataFrame({"y": 40 + amount * (3 + 0.1 * NOISE[:40]), "x": amount})
+
+
+def test_a_calibration_gets_weights():
+    same_json(
+        advised("y ~ x", calibration()).records(), fl.lm("y ~ x", calibration(), weights="1/x^2").records()
+    )
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        pupils(),
+        calibration(),
+        pl.DataFrame({"y": KINDS["quasipoisson"], "x": X}),
+        pl.DataFrame({"y": np.clip(80 + 15 * (X + NOISE), 0, 100), "x": X}),
+        pl.DataFrame({"y": NOISE.cumsum(), "x": X.cumsum(), "year": range(1600, 2000)}),
+    ],
+    ids=["groups", "weights", "family", "bounds", "changes"],
+)
+def test_the_command_reproduces_the_advised_model(frame, write, run):
+    advice = fl.lm("y ~ x", write(frame.write_csv())).advise()
+    found = json.loads(run(*shlex.split(advice.command)[1:], "--json")[1])
+    assert found.pop("checks") == advice.model.check().to_dict()
+    assert found == advice.model.to_dict()
