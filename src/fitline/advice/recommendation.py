@@ -143,6 +143,8 @@ def _promise(bench: Bench, chosen: Trial, current: Trial, aside: str) -> str:
         first.append("This takes the rows to be in time order.")
     if spec.method == "robust" and was.method != "robust":
         first.append("Check the rows that a robust fit down-weights for errors.")
+    if bench.kind and bench.kind.needs_family and not chosen.fit.family:
+        first.append("A generalised model was tried, and predicted rows held out clearly worse.")
     if chosen.fit.n < bench.sample.n and spec.clusters != was.clusters:
         first.append(f"Rows that have no {listing(spec.clusters)} are left out.")
     left = listing(finding.title.lower() for finding in chosen.checks.warnings)

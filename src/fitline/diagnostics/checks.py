@@ -83,13 +83,13 @@ def run_checks(
         checks = (generalised.examine if fit.family else _examine)(evidence, partial(name_rows, labels))
         notes = list(_remarks(evidence, checks, partial(name_rows, labels))) if with_notes else []
     if fit.n < SMALL_SAMPLE and any(finding.status == "ok" for finding in checks.findings[:6]):
-        notes.append(Note("caution", f"A pass is not proof: {weak_power(fit.n)}."))
+        notes.append(Note("rows", f"A pass is not proof: {weak_power(fit.n)}."))
     if not sample.complete:
         drawn = f"a seeded sample of {sample.drawn.sum():,} rows, plus the most extreme of all {fit.n:,}"
         notes.append(Note("rows", f"Checked on {drawn}."))
     if fit.design.formula.random:
         between = "How the groups' effects are spread, and how they follow the predictors, is not checked"
-        notes.append(Note("caution", f"The checks judge the residuals within groups. {between}."))
+        notes.append(Note("method", f"The checks judge the residuals within groups. {between}."))
     return replace(checks, notes=notes)
 
 

@@ -26,11 +26,13 @@ _VERDICTS = (  # the gravest first
     ("response", "The conclusions are in doubt: a linear model does not suit this response."),
     ("separation", "The conclusions are in doubt: some effects have no finite estimate."),
     ("linearity coding", "The conclusions are in doubt: the model has the wrong form."),
+    ("order", "The conclusions are in doubt: neighbouring rows err alike, which the tests do not allow for."),
     ("influence outliers", "The conclusions are in doubt: a few rows sway them."),
     ("constant_variance dispersion events", "The estimates stand, but their errors and tests are in doubt."),
     ("normality zeros bounds", "The estimates stand, but prediction intervals are in doubt."),
     ("collinearity", "Predictions stand, but the effects of single predictors are blurred."),
 )
+_UNBLAMED = {"response": "bounds", "independence": "order"}
 _MARKS = {"ok": "✓", "warn": "!", "skipped": "-"}
 
 
@@ -100,15 +102,14 @@ class Checks(Result):
     @property
     def verdict(self) -> str:
         """Whether the conclusions stand, in a sentence."""
-        # A response that is not itself blamed has only bounds, which the limits pass.
-        failed = {f.check if f.blames or f.check != "response" else "bounds" for f in self.warnings}
+        # What blames no column is milder: bounds that limits pass, or an order of rows that may mean nothing.
+        failed = {f.check if f.blames else _UNBLAMED.get(f.check, f.check) for f in self.warnings}
         if not failed:
-            is_judged = any(finding.status == "ok" for finding in self.findings[:6])
-            return (
-                "The checks find no reason to doubt the conclusions."
-                if is_judged
-                else "It could not be checked."
-            )
+            if not any(finding.status == "ok" for finding in self.findings[:6]):
+                return "It could not be checked."
+            if any(note.kind in ("caution", "coding") for note in self.notes):
+                return "No check warns, but weigh the remark below before you rely on the conclusions."
+            return "The checks find no reason to doubt the conclusions."
         return next((words for checks, words in _VERDICTS if failed & set(checks.split())), _VERDICTS[0][1])
 
     def records(self) -> list[Record]:

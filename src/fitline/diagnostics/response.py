@@ -60,7 +60,7 @@ def response_kind(sample: Sample) -> ResponseKind:
         and y.mean() < ceiling / 4
     ):
         ceiling = None  # counts whose last class is open
-    floor = 1.0 if least == 1 and ceiling is not None and is_whole else 0.0
+    floor = 1.0 if least == 1 and ceiling is not None and ceiling <= _MOST_POINTS else 0.0
     ends = [end for end in (floor, ceiling) if end is not None]
     heap = max(((end, float((y == end).mean())) for end in ends), key=lambda pair: pair[1])
     if ceiling is not None:
@@ -120,7 +120,9 @@ def response_finding(sample: Sample, kind: ResponseKind) -> Finding:
         return Finding("response", "warn", message, size=share, blames=[name])
     if share < LEAST_IMPOSSIBLE:
         return Finding("response", "ok", f"A line suits the values that {name} takes.")
-    span = "never falls below 0" if kind.ceiling is None else f"runs from {kind.floor:g} to {kind.ceiling:g}"
+    span = (
+        "never falls below 0" if kind.ceiling is None else f"stays within {kind.floor:g} and {kind.ceiling:g}"
+    )
     seen = f"{name} {span}{f', with {heap}' if kind.heap[1] >= LEAST_HEAP else ''}"
     is_held = fit.spec.floor is not None if kind.ceiling is None else fit.spec.ceiling is not None
     if is_held and (fit.covariance.is_sandwich or not kind.is_lumpy):

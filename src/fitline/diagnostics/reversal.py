@@ -17,10 +17,12 @@ _LEAST_T, _MOST_LEVELS, _MOST_EXPLAINED, _MOST_OVERLAP = 2.5, 12, 0.9, 0.8
 
 def _columns(evidence: Evidence) -> Iterator[tuple[str, Floats]]:
     sample = evidence.sample
+    by_response = np.argsort(sample.response, kind="stable")
     for name, variable in sample.unused.items():
         column = sample.selection.columns[name]
         if isinstance(column, np.ndarray) and not variable.categorical:
-            if np.isfinite(column).all():
+            steps = np.sign(np.diff(column[by_response]))
+            if np.isfinite(column).all() and abs(steps.sum()) < 0.95 * np.abs(steps).sum():
                 yield name, standardised(column)[:, None]
         elif (
             not missing(column).any()
