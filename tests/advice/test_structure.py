@@ -219,6 +219,13 @@ def test_a_series_too_long_for_the_sample_is_differenced():
     assert advised("y ~ x", {"y": y, "x": x}).formula == "diff(y) ~ diff(x)"
 
 
+def test_the_verdict_owns_up_to_a_check_that_was_skipped():
+    data = pupils(spread=0).select("y", "x")
+    assert [
+        "that could be made" in fl.lm("y ~ x", rows).check().verdict for rows in (data, data.sort("y"))
+    ] == [False, True]
+
+
 def test_a_wave_gets_a_spline():
     assert "ns(x" in advised("y ~ x", {"y": 3 * np.sin(2.5 * X) + NOISE, "x": X}).formula
 

@@ -24,6 +24,7 @@ class Form:
     words: str  # with {} for the column's name
     cost: float  # in units of -2 log likelihood: how much better it must fit to be worth it
     squared: bool = False  # the column's square is added as well
+    falls: bool = False  # as the column rises, which turns the sign of its effects
 
     @property
     def is_bendy(self) -> bool:
@@ -31,7 +32,15 @@ class Form:
 
     @property
     def is_log(self) -> bool:
-        return isinstance(self.node, Call) and self.node.function in ("log", "log1p", "log2", "log10")
+        return _is_log(self.node)
+
+    @property
+    def has_log(self) -> bool:
+        return any(map(_is_log, walk(self.node)))
+
+
+def _is_log(node: Node) -> bool:
+    return isinstance(node, Call) and node.function in ("log", "log1p", "log2", "log10")
 
 
 def _form(template: str, column: str, words: str, cost: float) -> Form:
@@ -42,7 +51,7 @@ def _powers(column: str, least: float, most: float) -> Iterator[Form]:
     yield _form("x", column, "{} as it is", 2.0)
     if least > 0:
         yield _form("log(x)", column, "the log of {}", 4.0)
-        yield _form("I(1/x)", column, "the reciprocal of {}", 9.0)
+        yield replace(_form("I(1/x)", column, "the reciprocal of {}", 9.0), falls=True)
     elif least == 0 and most > 5:
         yield _form("log(x + 1)", column, "the log of {} + 1", 7.0)
     if least >= 0:

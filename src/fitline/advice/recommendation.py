@@ -121,7 +121,9 @@ def _consequences(bench: Bench, chosen: Trial, current: Trial) -> list[str]:
         won = listing((name for name in shared if after[name] and not before[name]), 4)
         said += [f"It leaves {lost} no longer significant."] if lost else []
         said += [f"It makes {won} significant."] if won else []
-        is_flipped = "reciprocal" in " ".join(chosen.revision.changes())
+        is_flipped = any(
+            form.falls for form in (chosen.revision.response, *chosen.revision.predictors.values())
+        )
         turned = "" if is_flipped else listing((name for name in shared if before[name] * after[name] < 0), 4)
         said += [f"The effect of {turned} then changes its sign."] if turned else []
     if chosen.revision.is_differenced or (chosen.fit.family and chosen.fit.family.is_binomial):

@@ -83,7 +83,7 @@ class Revision:
     @property
     def reaches_far_rows(self) -> bool:
         """A curve in a predictor as it is can turn to meet them."""
-        return any(form.is_bendy and "log" not in form.words for form in self.predictors.values())
+        return any(form.is_bendy and not form.has_log for form in self.predictors.values())
 
     @property
     def has_splines(self) -> bool:

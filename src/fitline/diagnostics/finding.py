@@ -109,7 +109,8 @@ class Checks(Result):
                 return "It could not be checked."
             if any(note.kind in ("caution", "coding") for note in self.notes):
                 return "No check warns, but weigh the remark below before you rely on the conclusions."
-            return "The checks find no reason to doubt the conclusions."
+            which = "" if all(finding.status == "ok" for finding in self.findings) else " that could be made"
+            return f"The checks{which} find no reason to doubt the conclusions."
         return next((words for checks, words in _VERDICTS if failed & set(checks.split())), _VERDICTS[0][1])
 
     def records(self) -> list[Record]:

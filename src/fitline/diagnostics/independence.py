@@ -85,8 +85,8 @@ def _remedy(evidence: Evidence, dependence: Dependence) -> str:
         )
     return (
         " The random effects do not allow for this, so standard errors may be too small. "
-        "Let the slope of time vary "
-        "by group, or leave out the random effects and pass cluster=."
+        "Let the effect of time, or of a factor, vary by group; "
+        "or leave out the random effects and pass cluster=."
     )
 
 
