@@ -45,7 +45,7 @@ def test_a_sound_model_is_left_alone():
 def test_it_says_when_there_is_no_relation_or_no_remedy():
     assert "no linear relation" in fl.lm("y ~ x", {"y": NOISE, "x": X}).advise().message
     clumped = X - 9 + 3 * np.sign(NOISE) + NOISE / 9
-    assert "None of the" in fl.lm("y ~ x", {"y": clumped, "x": X}).advise().message
+    assert "Keep the model" in fl.lm("y ~ x", {"y": clumped, "x": X}).advise().message
 
 
 def test_one_bent_predictor_among_dozens():

@@ -187,7 +187,7 @@ def test_a_conclusion_that_rests_on_one_sound_row_is_noted():
         np.r_[X[:40], 7],
         np.r_[NOISE[:40] - (NOISE[:40] @ X[:40]) / (X[:40] @ X[:40]) * X[:40] + X[:40] / 8, 3],
     )
-    assert "One conclusion rests on row 41" in said(fl.lm("y ~ x", {"y": y, "x": x}).advise())
+    assert "conclusion rests on row 41" in fl.lm("y ~ x", {"y": y, "x": x}).check().to_json()
 
 
 def test_a_column_that_turns_a_slope_is_named_and_left_to_the_user():
@@ -257,3 +257,30 @@ def test_the_command_reproduces_the_advised_model(frame, write, run):
     found = json.loads(run(*shlex.split(advice.command)[1:], "--json")[1])
     assert found.pop("checks") == advice.model.check().to_dict()
     assert found == advice.model.to_dict()
+
+
+def test_seasons_are_found_from_a_date_or_from_decimal_years():
+    rng, months = np.random.default_rng(3), np.arange(120)
+    y = 50 + 0.1 * months + 3 * np.sin(months * np.pi / 6) + rng.normal(size=120)
+    dates = pd.date_range("2001-01-01", periods=120, freq="MS")
+    assert "factor(month(t))" in advised("y ~ t", pd.DataFrame({"y": y, "t": dates})).formula
+    model = advised("y ~ t", {"y": y, "t": 2001 + months / 12})
+    assert model.df_model == 12
+    assert model.sigma < 1.2
+
+
+def test_the_order_of_a_cross_section_warns_only_where_it_would_widen_an_error():
+    rng, towns = np.random.default_rng(4), np.repeat(np.arange(100), 4)
+    data = {"name": [f"house {'abcdefghij'[k % 10]}{k}x" for k in range(400)], "x": rng.normal(size=400)}
+    data |= {"z": rng.normal(size=100)[towns], "y": rng.normal(size=100)[towns] + rng.normal(size=400)}
+    assert fl.lm("y ~ x", data).check().ok
+    assert "independence" in warned(fl.lm("y ~ z", data))
+
+
+def test_a_test_that_one_remote_row_decides_warns_and_no_robust_fit_is_said_to_clear_it():
+    rng = np.random.default_rng(8)
+    x, y = np.append(rng.normal(size=24), 7.0), np.append(rng.normal(size=24), 4.0)
+    model, rest = fl.lm("y ~ x", {"x": x, "y": y}), fl.lm("y ~ x", {"x": x[:-1], "y": y[:-1]})
+    assert model.f_p_value < 0.05 < rest.f_p_value
+    assert [(f.check, f.rows) for f in model.check().warnings] == [("influence", [25])]
+    assert "clears" not in model.advise().message

@@ -99,6 +99,10 @@ def _ranked(bench: Bench, base: Trial) -> list[Trial]:
     best = next(
         trial for trial in ranked if trial is own or _is_worth_it(trial, own, loss(trial) - loss(own))
     )
+    if not best.revision.has_only_logs and best.revision.response.cost:  # logs have a meaning, as shares
+        logs = (trial for trial in ranked if trial.revision.is_power_law and trial.burden <= best.burden)
+        logs = (trial for trial in logs if "linearity" not in trial.flaws)
+        best = next((trial for trial in logs if loss(trial) < loss(best) + CLEAR_GAIN + 4 / n), best)
     best = _simplest(best, ranked)
     if "constant_variance" in best.flaws:  # robust errors cost nothing, whatever they do to the limits
         same = (scored.trial for scored in candidates if scored.trial.revision == best.revision)

@@ -86,7 +86,9 @@ def in_changes(bench: Bench, trial: Trial, source: Source) -> Trial | None:
     is_dated = trial.spec.order is not None or time_column(trial.sample) is not None
     if not is_dated and not all(persistence(values) > _SURELY_IN_TIME for values in others):
         return None
-    if any(len(np.unique(values)) == 2 for values in others) and not leads.has_trends:
+    if any((np.diff(values) == 0).mean() > 0.8 for values in others) and not (
+        leads.has_trends and others[1:]
+    ):
         return None  # the change of a step is a single row
     if not others or not (leads.has_trends or leads.serial > (_WITH_SLOW if is_slow else _PERSISTENT)):
         return None

@@ -14,7 +14,9 @@ from fitline.formula.evaluate import is_spline
 from fitline.formula.nodes import Call, Name, Node, Number, columns_of, spell, spell_name, walk
 from fitline.formula.parser import parse_expression
 
+_NARROW_SPAN = 1.2  # as of a column that is a log already
 _FAMILIAR_SPAN = 1.5  # below this ratio of the greatest value to the least, every power is nearly a line
+_UNDOING, _MOST_SETTINGS = 15.0, 12
 _MOST_CODES = 7  # so few consecutive whole numbers may stand for groups
 
 
@@ -48,14 +50,19 @@ def _form(template: str, column: str, words: str, cost: float) -> Form:
 
 
 def _powers(column: str, least: float, most: float) -> Iterator[Form]:
-    yield _form("x", column, "{} as it is", 2.0)
+    yield _form("x", column, "{} without a transformation", 2.0)
     if least > 0:
         yield _form("log(x)", column, "the log of {}", 4.0)
         yield replace(_form("I(1/x)", column, "the reciprocal of {}", 9.0), falls=True)
     elif least == 0 and most > 5:
         yield _form("log(x + 1)", column, "the log of {} + 1", 7.0)
     if least >= 0:
-        yield _form("sqrt(x)", column, "the square root of {}", 7.0)
+        yield _form("sqrt(x)", column, "the square root of {}", 11.0 if least > 0 else 7.0)
+
+
+def _after(given: Node, form: Form) -> Form:
+    """A log that the user wrote was meant, often for an elasticity."""
+    return replace(form, cost=form.cost + _UNDOING) if _is_log(given) and not form.has_log else form
 
 
 def response_forms(sample: Sample) -> list[Form]:
@@ -72,7 +79,7 @@ def response_forms(sample: Sample) -> list[Form]:
         forms = forms[:1]
     elif least > 0 and most < 1:
         forms.append(_form("logit(x)", spell(base), "the logit of {}", 5.0))
-    return [current, *(form for form in forms if form.node != current.node)]
+    return [current, *(_after(current.node, form) for form in forms if form.node != current.node)]
 
 
 def as_factor(node: Node) -> Form:
@@ -87,6 +94,13 @@ def _curves(name: str, distinct: int, n: int, has_magnitudes: bool) -> Iterator[
         if distinct > 3 * df and n > 10 * df:
             spline = Call("ns", Name(name), (("df", Number(df, str(df))),), 1)
             yield Form(spline, "a spline in {}", (df - 1) * math.log(n) + 4)
+
+
+def _is_ragged(sample: Sample, name: str) -> bool:
+    """The response goes up and down with its few values, which then are labels and no amounts."""
+    codes = np.unique(sample.selection.columns[name], return_inverse=True)[1]
+    steps = np.sign(np.diff(np.bincount(codes, sample.y) / np.bincount(codes)))
+    return bool(np.count_nonzero(np.diff(steps)) > 1)
 
 
 def predictor_forms(sample: Sample) -> dict[Node, list[Form]]:
@@ -115,15 +129,18 @@ def predictor_forms(sample: Sample) -> dict[Node, list[Form]]:
             continue
         if design.variables[name].kind == "date" or least > most / _FAMILIAR_SPAN:
             forms = forms[: 1 + (design.variables[name].kind != "date" and distinct > 0.5 * sample.n)]
+            forms = forms[:1] if least > most / _NARROW_SPAN else forms
         if (
             2 < distinct == most - least + 1 <= min(_MOST_CODES, sample.n / 3)
         ):  # a log of such steps would mean nothing
             forms = [forms[0], replace(as_factor(Name(name)), cost=2.0 * distinct)]
-        changed = (form for form in forms if form.node != node)
+        elif 3 < distinct <= min(_MOST_SETTINGS, sample.n / 8) and _is_ragged(sample, name):
+            forms.append(replace(as_factor(Name(name)), cost=(distinct - 2) * math.log(sample.n) + 4))
+        changed = (_after(node, form) for form in forms if form.node != node)
         found[node] = [
             Form(node, "", 0.0),
             *changed,
-            *_curves(name, distinct, sample.n, 0 < 50 * least < most),
+            *(_after(node, form) for form in _curves(name, distinct, sample.n, 0 < 50 * least < most)),
         ]
     return found
 

@@ -113,4 +113,4 @@ def mended(bench: Bench, start: Trial) -> list[Trial]:
                 break
         else:
             break
-    return [best if len(_flaws(best)) < len(_flaws(start)) else start, *sorted(every, key=_burden)]
+    return [best, *sorted(every, key=_burden)]

@@ -70,7 +70,8 @@ def _variants(bench: Bench, plain: Scored, with_robust: bool = True) -> Iterator
     ):
         spread = found.fit.variance_model
         yield Scored(found, plain.score - (spread.gain if spread else 0.0) + 6)
-    has_wild_rows = any(finding.rows for finding in trial.checks.warnings) and not trial.fit.groups
+    # A remote row that lies on the line has no size, and a robust fit would follow it just the same.
+    has_wild_rows = any(f.rows and f.size for f in trial.checks.warnings) and not trial.fit.groups
     if (
         with_robust
         and has_wild_rows
@@ -113,7 +114,11 @@ def _likeliest(bench: Bench, base: Trial, search: Search) -> list[Revision]:
             )
     best = list(chosen.values())[:_MOST_FORMS]
     parts = (r for _, r in found if best and r.reshapes and set(r.changes()) < set(best[0].changes()))
-    return [*best, *(part for part in [next(parts, None)] if part and part not in best)]
+    laws = (r for _, r in found if r.is_power_law and r.predictors)
+    law = max(laws, key=lambda revision: len(revision.predictors), default=None)
+    for other in (next(parts, None), law if best and not best[0].has_only_logs else None):
+        best += [other] if other and other not in best else []
+    return best
 
 
 def without_hac(bench: Bench, start: Trial) -> Trial | None:

@@ -8,6 +8,7 @@ import numpy as np
 
 from fitline.advice.bench import Bench, Trial
 from fitline.data.source import Source
+from fitline.diagnostics.finding import SMALL_SAMPLE
 from fitline.errors import listing
 from fitline.fitting.command import fit_command
 from fitline.fitting.fit import Fit
@@ -145,6 +146,8 @@ def _promise(bench: Bench, chosen: Trial, current: Trial, aside: str) -> str:
         first.append("This takes the rows to be in time order.")
     if spec.method == "robust" and was.method != "robust":
         first.append("Check the rows that a robust fit down-weights for errors.")
+    elif 0 < len(rows := [row for finding in current.checks.warnings for row in finding.rows]) <= 3:
+        first.append(f"Still check {'rows' if rows[1:] else 'row'} {listing(rows)}, which stood out before.")
     if bench.kind and bench.kind.needs_family and not chosen.fit.family:
         first.append("A generalised model was tried, and predicted rows held out clearly worse.")
     if chosen.fit.n < bench.sample.n and spec.clusters != was.clusters:
@@ -169,6 +172,16 @@ def _no_remedy(current: Trial) -> str:
             f"Find out why {'those rows differ' if rows[1:] else 'that row differs'}, "
             "and mend any wrong entry. "
             'Report the fit both with and without them; method="robust" follows the other rows.'
+        )
+    if flaws == ["normality"] and fit.n >= SMALL_SAMPLE:
+        return (
+            "Keep the model. With so many rows its estimates and tests hardly depend on normal errors, "
+            "and no other form does clearly better. Only its prediction intervals are rough."
+        )
+    if flaws == ["independence"] and not any(f.blames for f in current.checks.warnings):
+        return (
+            "Find out what the order of the rows means. If it is time, pass order=; if it follows groups, "
+            "add a column for them and pass cluster=. If the file was only sorted, keep the model."
         )
     left = listing(check.replace("_", " ") for check in flaws)
     return f"None of the remedies tried mends the warning on {left}. It says what to look at."
@@ -221,6 +234,7 @@ def _shows_nothing(trial: Trial) -> bool:
     return (
         is_plain
         and not has_wild_rows
+        and "independence" not in trial.flaws
         and trial.spec.floor is None
         and trial.fit.statistics["f_p_value"] > 0.05
     )

@@ -15,7 +15,8 @@ from fitline.errors import FitlineError
 from fitline.fitting.fit import Fit
 from fitline.fitting.fit_model import estimate
 from fitline.fitting.sampling import Sample
-from fitline.formula.nodes import Call, Node, spell, spell_name, unwrapped
+from fitline.formula.nodes import Call, Node, columns_of, spell, spell_name, unwrapped
+from fitline.formula.parser import parse_expression
 
 _MOST_CROSSED = 3
 _MOST_TRIED = 12  # predictors whose forms are tried, for each form of the response
@@ -50,7 +51,7 @@ class Revision:
             return Call("diff", unwrapped(node), ()) if self.is_differenced else node
 
         more = [f"I({spell(form.node)}^2)" for form in self.predictors.values() if form.squared]
-        more += [*self.more_terms, *([f"factor({spell_name(self.season)})"] if self.season else [])]
+        more += [*self.more_terms, *([f"factor({self.season})"] if self.season else [])]
         if self.group:
             more.append(
                 f"(1{f' + {spell(self.varying)}' if self.varying else ''} | {spell_name(self.group)})"
@@ -63,7 +64,7 @@ class Revision:
     def changes(self) -> list[str]:
         forms = [self.response, *self.predictors.values()]
         added = [f"the interaction {term}" for term in self.more_terms]
-        added += [] if self.season is None else [f"a term for each {self.season}"]
+        added += [] if self.season is None else ["a term for each season"]
         added += [] if self.group is None else [f"a random intercept for {self.group}"]
         added += [] if self.varying is None else [f"a random slope for {spell(self.varying)}"]
         added += ["the changes from one row to the next"] if self.is_differenced else []
@@ -118,7 +119,8 @@ class Search:
 
     def __init__(self, sample: Sample, start: Revision, leads: Leads) -> None:
         self.fit, self.sample, self.start, self.leads = sample.fit, sample, start, leads
-        self.source = sample.with_only([start.group or "", start.season or ""]).as_source()
+        seasons = columns_of(parse_expression(start.season)) if start.season else []
+        self.source = sample.with_only([start.group or "", *seasons]).as_source()
         method: Any = "ml" if self.fit.design.formula.random else "ols"
         self.spec = replace(self.fit.spec, missing="drop", method=method)
         self.forms = {

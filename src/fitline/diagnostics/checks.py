@@ -180,6 +180,8 @@ def _examine_amounts(evidence: Evidence, name: RowNamer, response: Finding) -> C
     outlying = outlying_rows(refit, not_normal, uneven=bool(patterns))
     # A curve can bend to meet a remote row, so such a row's distance is taken from the straight fit.
     outliers, influence = outlier_findings(first_look if dominant.any() else refit, outlying | dominant, name)
+    if not_normal and not (outlying | dominant).any():
+        outliers = replace(outliers, message="No row stands apart from the tails of the others.")
     allowed_for = curves or patterns or (outlying | dominant).any()
     subject = "With the other flaws allowed for, the residuals" if allowed_for else "The residuals"
 

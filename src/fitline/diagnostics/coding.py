@@ -69,6 +69,9 @@ def _judged(refit: Refit, covariate: Covariate, levels: Levels) -> Coded | None:
         return found
     if not is_numbered:
         return None
+    raw = np.bincount(levels.codes, refit.evidence.sample.y) / levels.sizes
+    if levels.count > 3 and (np.diff(levels.sizes) < 0).all() and len(set(np.sign(np.diff(raw)))) == 1:
+        return None  # a count of things, with a steady effect
     is_few, is_likely = levels.count <= FEW_CODES, levels.count <= FEW_CODES and not levels.is_balanced
     means = np.bincount(levels.codes, refit.residuals) / levels.sizes
     is_ragged = is_few or np.count_nonzero(np.diff(np.sign(np.diff(means)))) > 1

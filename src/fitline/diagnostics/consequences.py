@@ -99,6 +99,7 @@ def with_other_errors(evidence: Evidence, **options: Any) -> str:
     k = int(np.argmax(10 * (before != after) + np.maximum(np.log(ratios), -np.log(ratios) / 5).clip(max=9)))
     change = f"{percent(abs(ratios[k] - 1))} {'larger' if ratios[k] > 1 else 'smaller'}"
     standing = _standing(before[k], after[k])
+    standing += ", on fewer degrees of freedom" if ratios[k] < 1 and before[k] and not after[k] else ""
     clusters = listing(other.spec.clusters)
     error = f"error clustered by {clusters}" if clusters else f"{other.spec.errors_name} error"
     return f" For {called(fit, watched[k])}, the {error} is {change}; it {standing}."
@@ -120,6 +121,7 @@ class Deletion(NamedTuple):
     shift: float  # the greatest of any coefficient, in standard errors; infinite if a conclusion is lost
     fall: float  # in the residual SD, as a share
     words: str
+    turns_a_test: bool = True
 
 
 def without_rows(evidence: Evidence, index: Ints) -> Deletion:
@@ -156,7 +158,9 @@ def without_rows(evidence: Evidence, index: Ints) -> Deletion:
     old, new = (beside_error(value[k] * unit, abs(after[k] - before[k]) * unit) for value in (before, after))
     verb = "rises" if after[k] > before[k] else "falls"
     words = f"{called(fit, watched[k])} {verb} from {old} to {new}"
+    words = f"{called(fit, watched[k])} remains {old}" if shifts[k] < 1e-6 else words
     words += f" and {_standing(was[k], now[k])}" if math.isfinite(errors[k]) else ""
     if ((directions @ right[left_over <= 1e-8].T) ** 2).sum(axis=1).max() > 1e-6 * lengths.max():
         return Deletion(math.inf, fall, "a coefficient cannot be estimated at all")
-    return Deletion(math.inf if (was & ~now).any() else float(shifts.max()), fall, words)
+    shift = math.inf if (was & ~now).any() else float(shifts.max())
+    return Deletion(shift, fall, words, bool((was != now).any()))

@@ -53,6 +53,9 @@ class Dependence:
         )
         return max(1.0, 1 + rho * (float((np.bincount(self.clusters, along) ** 2).sum()) / size - 1))
 
+    def widens_an_error(self, evidence: Evidence) -> bool:
+        return max(map(self.inflation, evidence.directions), default=1) >= LEAST_DESIGN_EFFECT
+
 
 def _centred(covariate: Covariate, codes: Ints) -> Floats:
     left = covariate.values - (np.bincount(codes, covariate.values) / np.bincount(codes))[codes]

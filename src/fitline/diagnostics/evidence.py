@@ -98,6 +98,12 @@ class Evidence:
     def fit(self) -> Fit:
         return self.sample.fit
 
+    @cached_property
+    def directions(self) -> list[Floats]:
+        """A column for each predictor, along which dependence would widen its error."""
+        dummies = (standardised((codes == codes.max()) * 1.0) for _, codes in self.factors)
+        return [*(covariate.values for covariate in self.covariates), *dummies]
+
     def start(self) -> "Refit":
         return Refit(self, self.x, self.sample.weights, self.sample.drawn)
 

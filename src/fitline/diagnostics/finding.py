@@ -80,7 +80,7 @@ class Leads:
     varying: Node | None = None  # a predictor whose slope differs between groups
     has_trends: bool = False
     codes: Sequence[Node] = ()  # predictors that look like factors
-    season: str | None = None  # a column
+    season: str | None = None  # as a formula spells it
     serial: float = 0.0  # the correlation of neighbours in one series, where it was found
     design_effect: float = 1.0  # roughly how far dependence overstates the evidence of the rows
 

@@ -7,14 +7,14 @@ import numpy as np
 from fitline.diagnostics.coding import misfit, smooth_in
 from fitline.diagnostics.dependence import (
     ALPHA,
-    LEAST_DESIGN_EFFECT,
     LEAST_WITHIN_CLUSTER,
     Dependence,
     in_clusters,
     lies_in_clusters,
 )
-from fitline.diagnostics.evidence import Refit, standardised
-from fitline.diagnostics.structure import MANY_LEVELS, LikelyGroups, are_years
+from fitline.diagnostics.evidence import Refit
+from fitline.diagnostics.structure import MANY_LEVELS, LikelyGroups, are_years, seasons_of_time
+from fitline.formula.nodes import spell_name
 from fitline.numerics.distributions import f_upper
 
 _MOST_SEASONS, _LEAST_SEASON, _LEAST_AMONG_FEW = 24, 0.3, 0.3
@@ -44,11 +44,9 @@ def strongest_grouping(refit: Refit) -> Dependence | None:
         for own in every
         if own.clusters is not None and not lies_in_clusters(evidence, own.clusters)
     ]
-    lines = [covariate.values for covariate in evidence.covariates]
-    lines += [standardised((codes == codes.max()) * 1.0) for _, codes in evidence.factors]
 
     def widens(own: Dependence) -> bool:
-        return max(map(own.inflation, lines), default=1) >= LEAST_DESIGN_EFFECT
+        return own.widens_an_error(evidence)
 
     def rank(own: Dependence) -> tuple[bool, bool, float, float]:
         has_many = own.clusters is not None and own.clusters.max() + 1 >= MANY_LEVELS
@@ -76,13 +74,14 @@ def strongest_grouping(refit: Refit) -> Dependence | None:
 def in_seasons(refit: Refit) -> Dependence | None:
     """Among the steps of a series, since its slower waves would hide them."""
     evidence, fit = refit.evidence, refit.evidence.fit
-    cycles = [own.levels for own in evidence.likely_groups if own.levels.is_cycle]
     others = (own.levels for own in evidence.likely_groups if own.levels.is_filed_together)
     is_panel = (
         fit.groups or fit.spec.clusters or fit.spec.panel or any(levels.values is None for levels in others)
     )
     if is_panel or not evidence.is_series or not evidence.sample.complete:
         return None
+    cycles = [replace(own.levels, name=spell_name(own.levels.name)) for own in evidence.likely_groups]
+    cycles = [levels for levels in (*cycles, seasons_of_time(evidence.sample)) if levels and levels.is_cycle]
     for levels in (
         levels for levels in cycles if 3 < levels.count <= min(_MOST_SEASONS, evidence.sample.n / 3)
     ):

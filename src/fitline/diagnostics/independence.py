@@ -7,6 +7,7 @@ from fitline.diagnostics.consequences import with_other_errors
 from fitline.diagnostics.dependence import ALPHA, Dependence
 from fitline.diagnostics.evidence import Evidence
 from fitline.diagnostics.finding import Finding, no_sign, slight
+from fitline.diagnostics.serial import LEAST_SERIAL
 from fitline.diagnostics.trends import Trends
 from fitline.errors import listing
 from fitline.fitting.fit import Fit
@@ -101,13 +102,16 @@ def independence_finding(
             return Finding("independence", "warn", _trend_message(fit, trends), blames=trends.predictors)
         if dependence.p_value < ALPHA and not dependence.matters and dependence.kind == "serial":
             seen = f"The residuals correlate {where} (r = {proportion(dependence.correlation, 2)})"
-            return slight("independence", seen)
+            if abs(dependence.correlation) < LEAST_SERIAL:
+                return slight("independence", seen)
+            harmless = "but no predictor follows that order enough for its standard error to suffer"
+            return Finding("independence", "ok", f"{seen}, {harmless}.")
         if dependence.within and dependence.within[0] in evidence.sample.unused:
             return no_sign("independence", "of groups among the other columns that matter", fit.n)
         return no_sign("independence", f"that residuals correlate {where}", fit.n)
     blamed = list(dependence.within or filter(None, [fit.spec.order]))
     if dependence.kind == "seasons":
-        season = spell_name(dependence.within[0])
+        season = dependence.within[0]
         seen = f"{subject} follow the seasons, so that predictions are biased in each. Add factor({season})."
         return Finding("independence", "warn", seen, [], dependence.p_value, dependence.correlation, blamed)
     if dependence.is_drift:

@@ -16,6 +16,7 @@ from fitline.results.numbers import percent
 
 LONE_SHARE = 0.9  # of a predictor's variation, held by one row
 DOMINANT_COOK, _NOTED_COOK = 2.0, 0.3
+_HIGH_LEVERAGE = 0.4
 _MOST_LISTED, _MOST_REVERSED = 100, 10
 _REMOTE, _REVERSAL_ALPHA = 6.0, 0.001  # in median distances from the median
 
@@ -57,7 +58,11 @@ def outlier_findings(refit: Refit, outlying: Mask, name_rows: RowNamer) -> tuple
     """Wild rows count as influence where they are also remote and move the line, and else as outliers."""
     evidence, fit = refit.evidence, refit.evidence.fit
     outliers = Finding("outliers", "ok", "No row lies further from the line than chance allows.")
-    influence = _lone_row(evidence, name_rows) or _most_influential(evidence, name_rows)
+    influence = (
+        _lone_row(evidence, name_rows)
+        or _deciding_row(evidence, name_rows)
+        or _most_influential(evidence, name_rows)
+    )
     index = np.flatnonzero(outlying)
     index = index[np.argsort(-np.abs(refit.scaled[index]), kind="stable")]
     if not index.size:
@@ -73,7 +78,7 @@ def outlier_findings(refit: Refit, outlying: Mask, name_rows: RowNamer) -> tuple
         return Finding(
             "outliers", "ok", f"{seen}; the robust fit gives {them} little weight.", rows, size=distance
         ), influence
-    shift, fall, effect = without_rows(evidence, index)
+    shift, fall, effect, _ = without_rows(evidence, index)
     if shift < LEAST_SHIFT and fall < LEAST_FALL:
         return Finding(
             "outliers", "ok", f"{seen}, but that changes nothing of note.", rows, size=distance
@@ -94,6 +99,22 @@ def _most_influential(evidence: Evidence, name_rows: RowNamer) -> Finding:
         effect = without_rows(evidence, k).words
         message += f" The most influential is {name_rows(sample.row[k])}: without it {effect}."
     return Finding("influence", "ok", message)
+
+
+def _deciding_row(evidence: Evidence, name_rows: RowNamer) -> Finding | None:
+    """A remote row draws the line to itself, so it need not look wild to decide a test."""
+    sample, fit = evidence.sample, evidence.fit
+    is_remote = (sample.leverage > max(_HIGH_LEVERAGE, 4 * fit.rank / fit.n)) & (sample.leverage < 0.999)
+    k = np.argmax(np.where(is_remote, sample.cooks_distance, 0.0), keepdims=True)
+    if fit.groups or not sample.complete or not is_remote[k[0]] or sample.cooks_distance[k[0]] < _NOTED_COOK:
+        return None
+    if (deletion := without_rows(evidence, k)).shift < 2 or not deletion.turns_a_test:
+        return None
+    message = (
+        f"A conclusion rests on {name_rows(sample.row[k])}, whose predictor values are far from all others. "
+        f"Without it {deletion.words}."
+    )
+    return Finding("influence", "warn", message, [int(sample.row[k[0]])])
 
 
 def leaning_notes(evidence: Evidence, name_rows: RowNamer) -> Iterator[Note]:
@@ -117,7 +138,7 @@ def _lone_row(evidence: Evidence, name_rows: RowNamer) -> Finding | None:
         )
         k = int(squares.argmax())
         if squares[k] > LONE_SHARE * (1 - 1 / sample.n) * squares.sum() and sample.leverage[k] >= LONE_SHARE:
-            shift, _, effect = without_rows(evidence, np.array([k]))
+            shift, _, effect, _ = without_rows(evidence, np.array([k]))
             if (shift >= 1000 and not fit.method.resists_outliers) or sample.leverage[k] > 1 - 1e-8:
                 name = name_rows(sample.row[[k]])
                 message = (

@@ -165,7 +165,7 @@ def linearity_finding(curves: list[Curve], n: int, has_outliers: bool, small: Cu
     seen = {
         "wave": f"The residuals follow a curve in {name}.",
         "repeats": f"Where values of {name} repeat, their means lie off the line (lack of fit).",
-        "interaction": f"{name} interact: the slope of one depends on the other.",
+        "interaction": f"{name} interact: the effect of one depends on the other.",
     }.get(first.shape.kind, bend)
     also = f" They also depend on {listing(curve.shape.name for curve in curves[1:])}." if curves[1:] else ""
     size = (

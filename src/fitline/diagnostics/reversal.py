@@ -13,6 +13,7 @@ from fitline.numerics.arrays import Floats
 from fitline.results.notes import Note
 
 _LEAST_T, _MOST_LEVELS, _MOST_EXPLAINED, _MOST_OVERLAP = 2.5, 12, 0.9, 0.8
+_MOST_ALIKE = 0.8  # the share of the response that a column holds
 
 
 def _columns(evidence: Evidence) -> Iterator[tuple[str, Floats]]:
@@ -22,7 +23,8 @@ def _columns(evidence: Evidence) -> Iterator[tuple[str, Floats]]:
         column = sample.selection.columns[name]
         if isinstance(column, np.ndarray) and not variable.categorical:
             steps = np.sign(np.diff(column[by_response]))
-            if np.isfinite(column).all() and abs(steps.sum()) < 0.95 * np.abs(steps).sum():
+            is_own = np.isfinite(column).all() and abs(steps.sum()) < 0.95 * np.abs(steps).sum()
+            if is_own and np.corrcoef(column, sample.response)[0, 1] ** 2 < _MOST_ALIKE:
                 yield name, standardised(column)[:, None]
         elif (
             not missing(column).any()

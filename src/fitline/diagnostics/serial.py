@@ -14,11 +14,11 @@ from fitline.diagnostics.dependence import (
     lies_in_clusters,
 )
 from fitline.diagnostics.evidence import Evidence, Refit
-from fitline.diagnostics.structure import MANY_LEVELS, persistence, time_column
+from fitline.diagnostics.structure import MANY_LEVELS, is_cross_section, persistence, time_column
 from fitline.numerics.arrays import Floats
 from fitline.numerics.distributions import f_upper, normal_upper
 
-LEAST_SERIAL, _FEWEST_PAIRS = 0.2, 8
+LEAST_SERIAL, _STRONG_SERIAL, _FEWEST_PAIRS = 0.2, 0.45, 8
 _SLOW, _SMOOTH = 0.7, 0.85  # correlations of a predictor's neighbours
 
 
@@ -50,7 +50,9 @@ def _sorted_by_response(evidence: Evidence) -> bool:
         (found := turns(c.values))[0] <= back and found[1] > 0.6 * sample.drawn.sum()
         for c in evidence.covariates
     )
-    is_smooth = any(_is_smooth(c.values[sample.drawn]) for c in evidence.covariates)
+    is_smooth = any(
+        _is_smooth(c.values[sample.drawn]) for c in evidence.covariates if len(c.distinct) >= MANY_LEVELS
+    )
     if runs_in_time or is_smooth or time_column(sample):
         return False
     is_least = (sample.response == sample.response.min())[sample.drawn]
@@ -92,7 +94,7 @@ def between_neighbours(
     z, correlation = excess / math.sqrt(pairs / refit.n / (refit.df + 2)), excess * refit.n / pairs
     follows_order = spec.order is not None or bool((second - first == 1).all())
     is_allowed_for = follows_order if spec.se == "hac" else bool(unit) and lies_in_clusters(evidence, units)
-    return Dependence(
+    found = Dependence(
         "serial",
         max(-0.99, min(0.99, correlation)),
         2 * normal_upper(abs(z)),
@@ -102,12 +104,19 @@ def between_neighbours(
         clusters=units,
         is_allowed_for=is_allowed_for,
     )
+    is_modest = found.found and abs(correlation) < _STRONG_SERIAL
+    if is_modest and not (unit or evidence.is_series) and is_cross_section(evidence.sample):
+        # Most files are sorted somehow, which does no harm unless a predictor follows the same order.
+        return replace(found, matters=found.widens_an_error(evidence))
+    return found
 
 
 def with_drift(refit: Refit, serial: Dependence) -> Dependence:
     """A slow predictor meets the residuals' slow waves, which neighbours hardly show."""
     evidence = refit.evidence
-    is_slow = any(persistence(covariate.values) > _SLOW for covariate in evidence.covariates)
+    is_dated = evidence.fit.spec.order is not None or time_column(evidence.sample) is not None
+    least = _SLOW if is_dated or not is_cross_section(evidence.sample) else math.inf
+    is_slow = any(persistence(covariate.values) > least for covariate in evidence.covariates)
     if serial.found or serial.skipped or not (evidence.is_series and is_slow and evidence.sample.complete):
         return serial
     n = evidence.sample.n

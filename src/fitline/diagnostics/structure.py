@@ -8,8 +8,9 @@ import polars as pl
 
 from fitline.data.cells.levels import missing, units_of
 from fitline.fitting.sampling import Sample
-from fitline.formula.evaluate import factor_operand
-from fitline.formula.nodes import Name
+from fitline.formula.evaluate import Evaluator, factor_operand
+from fitline.formula.nodes import Name, spell_name
+from fitline.formula.parser import parse_expression
 from fitline.numerics.arrays import Floats, Ints
 
 MANY_LEVELS = 10  # fewer, in no order and of any sizes, are a predictor that was left out and no grouping
@@ -98,6 +99,8 @@ def likely_groups(sample: Sample, predictors: Sequence[Floats]) -> Iterator[Like
         if any(levels.restates(column) and len(np.unique(column)) == levels.count for column in fixed):
             continue
         is_many = levels.count >= MANY_LEVELS
+        if is_many and levels.sizes.max() > sample.n / 2:  # an amount that is mostly 0
+            continue
         is_by_design = levels.is_filed_together or levels.is_balanced or (is_many and bool(fixed))
         is_filled = float(np.median(levels.sizes)) >= (
             2 if levels.values is None else 3
@@ -148,6 +151,23 @@ def time_column(sample: Sample) -> str | None:
     return next((name for _, name in sorted(found) if name != getattr(response, "name", None)), None)
 
 
+def seasons_of_time(sample: Sample) -> Levels | None:
+    """The months of a date, or of years with decimals. Its name is the expression that gives them."""
+    if (name := time_column(sample)) is None:
+        return None
+    values, column = np.asarray(sample.selection.columns[name]), spell_name(name)
+    if sample.variables[name].kind == "date":
+        text = f"month({column})"
+    elif are_years(values):
+        text = f"round(12 * ({column} - floor({column})))"
+    else:
+        return None
+    months = np.asarray(
+        Evaluator(sample.selection.columns, sample.variables, {}).numbers(parse_expression(text))
+    )
+    return Levels(text, np.unique(months, return_inverse=True)[1], None)
+
+
 def persistence(values: Floats) -> float:
     """The correlation of neighbours, from the steps between them."""
     return float(1 - (np.diff(values) ** 2).mean() / (2 * values.var() or np.nan))
@@ -161,13 +181,19 @@ def _names_things(sample: Sample) -> bool:
     return any(c.n_unique() > 0.7 * len(c) and c.str.contains(_PERIOD).sum() < 0.9 * len(c) for c in texts)
 
 
+def _starts_afresh(values: Floats) -> bool:
+    """It runs one way for a while, and then again from its start."""
+    steps = np.diff(values)
+    steps = steps * np.sign(np.sign(steps).sum())
+    return bool(0 < (steps < 0).mean() < 0.25 and np.median(steps[steps < 0]) < -0.4 * np.ptp(values))
+
+
 def _is_sort_key(values: Floats) -> bool:
     """It runs one way, as a series that only grows does too; but with ties, even steps or fresh starts."""
     steps = np.diff(values)
-    steps = steps * np.sign(np.sign(steps).sum())
-    if (steps >= 0).all():
+    if (steps >= 0).all() or (steps <= 0).all():
         return bool((steps == 0).any()) or is_even(values) or len(values) < _LONG_RUN
-    return bool((steps < 0).mean() < 0.25 and np.median(steps[steps < 0]) < -0.4 * np.ptp(values))
+    return _starts_afresh(values)
 
 
 def _has_attributes(sample: Sample) -> bool:
@@ -183,13 +209,46 @@ def _has_attributes(sample: Sample) -> bool:
     return False
 
 
+def is_cross_section(sample: Sample) -> bool:
+    """Whether the columns show that the rows are separate things, or that the file was sorted."""
+    return _names_things(sample) or any(_stretches(sample))
+
+
+def _stretches(sample: Sample) -> Iterator[Levels]:
+    """Columns of a few values by which the file is sorted. Years and months would be many."""
+    for name in sample.variables:
+        levels = repeating(name, sample, fewest=2)
+        is_filed = levels and levels.count < MANY_LEVELS and levels.is_filed_together
+        if levels and is_filed and (levels.values is None or not are_years(levels.values)):
+            yield levels
+
+
+def _is_slow(values: Floats, sample: Sample, stretches: Sequence[Levels]) -> bool:
+    """Also within each stretch, since sorting by anything makes neighbours alike."""
+    within = (values - (np.bincount(own.codes, values) / own.sizes)[own.codes] for own in stretches)
+    return all(persistence(own[sample.drawn]) > _SERIES_PERSISTENCE for own in (values, *within))
+
+
+def _has_years_and_seasons(sample: Sample) -> bool:
+    """Two columns that give the time together, as a year and its months or quarters do."""
+    columns = [own[sample.drawn] for own in sample.selection.columns.values() if isinstance(own, np.ndarray)]
+    seasons = [own for own in columns if own.min() == 1 and own.max() in (4, 12)]
+    years = [own for own in columns if are_years(own) and own[-1] > own[0]] if seasons else []
+    return any(is_even(year * own.max() + own) for year in years for own in seasons)
+
+
 def is_series(sample: Sample, predictors: Sequence[Floats], is_filed_by_factor: bool) -> bool:
     """Whether the order of the rows is one in time. A file that is sorted by something is no series."""
-    spec = sample.fit.spec
+    spec, drawn = sample.fit.spec, sample.drawn
     if spec.order is not None or spec.se == "hac" or sample.fit.has_lagged_response or time_column(sample):
         return True
-    drawn = [values[sample.drawn] for values in predictors]
-    moving = [values for values in drawn if (np.diff(values) == 0).mean() < 0.5 and not _is_sort_key(values)]
-    if is_filed_by_factor or not any(persistence(values) > _SERIES_PERSISTENCE for values in moving):
+    if _has_years_and_seasons(sample):
+        return True
+    moving = [values for values in predictors if (np.diff(values[drawn]) == 0).mean() < 0.5]
+    if is_filed_by_factor or any(_starts_afresh(values[drawn]) for values in moving):
         return False
-    return not (_names_things(sample) or _has_attributes(sample))
+    slow = [values for values in moving if not _is_sort_key(values[drawn]) and _is_slow(values, sample, [])]
+    if not slow or _names_things(sample) or _has_attributes(sample):
+        return False
+    stretches = list(_stretches(sample))
+    return any(_is_slow(values, sample, stretches) for values in slow)

@@ -18,6 +18,7 @@ from fitline.numerics.distributions import f_upper
 
 _MOST_CURVES, _MOST_TRIED = 3, 6
 _LEAST_SIZE_FOR_BINARY = 0.1  # since a yes or no holds so little information
+_MANY_ZEROS = 0.3  # which make a response hardly finer than that
 _SKEWED = 10.0  # range over median
 SCALES = {"logit": "log odds", "log": "log of the mean", "inverse": "inverse of the mean"}
 
@@ -34,7 +35,8 @@ def find_curves(straight: FreeFit, dependence: Dependence) -> tuple[list[Curve],
     shapes, refit = list(shapes_of(straight.evidence)), straight
     curves: list[Curve] = []
     budget = linearity.ALPHA / max(sum(shape.share for shape in shapes), 1.0)
-    least = _LEAST_SIZE_FOR_BINARY if straight.is_binary else linearity.LEAST_SIZE
+    is_coarse = straight.is_binary or np.mean(straight.evidence.sample.response == 0) > _MANY_ZEROS
+    least = _LEAST_SIZE_FOR_BINARY if is_coarse else linearity.LEAST_SIZE
     for _ in range(_MOST_TRIED):
         if len(curves) == _MOST_CURVES or not (
             curve := strongest_curve(refit.linear, shapes, dependence, least)

@@ -60,7 +60,7 @@ def _without(refit: FreeFit, index: Ints) -> tuple[float, str]:
     sample: Sample = refit.evidence.sample
     fit, watched = sample.fit, watched_coefficients(sample.fit)
     if not sample.complete or fit.family is None:
-        shift, _, words = without_rows(refit.evidence, index)
+        shift, _, words, _ = without_rows(refit.evidence, index)
         return shift, words
     rows = observed(sample)
     weights = np.where(np.isin(np.arange(sample.n), index), 0.0, rows.weighted(np.ones(sample.n)))
