@@ -36,6 +36,8 @@ from fitline.preparing.prepare import prepared, unlisting, with_formula, with_we
 from fitline.preparing.table import Data
 from fitline.render.groups import correlations, descriptions
 from fitline.render.publication import PublicationTable, publication_table
+from fitline.resampling.comparison import check_same_folds, with_accuracy
+from fitline.resampling.crossvalidation import Folds
 from fitline.results import files
 from fitline.results.result import Listing
 from fitline.saved.file import load_model
@@ -294,9 +296,15 @@ def _fits(models: Sequence[Model]) -> list[Fit]:
     return [model.internals for model in models]
 
 
-def compare(*models: Model) -> Listing:
-    """F tests between nested neighbours, with AIC and BIC on the response's own scale."""
-    return comparison.compare(_fits(models))
+def compare(*models: Model, cv: Folds | None = None, seed: int = 0) -> Listing:
+    """F tests between nested neighbours, with AIC and BIC on the response's own scale.
+
+    With `cv`, a number of folds or "loo", also how well each predicts rows that it has not seen.
+    """
+    if cv is None:
+        return comparison.compare(_fits(models))
+    check_same_folds(fits := _fits(models))
+    return with_accuracy(fits, [model.cv(cv, seed=seed) for model in models])
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """The Model that lm() returns: thin methods over the layers below."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NoReturn, get_args
@@ -14,17 +14,17 @@ from fitline.advice.bench import with_columns_for
 from fitline.advice.recommendation import Recommendation
 from fitline.data.source import Source
 from fitline.diagnostics.boxcox import BOXCOX_ROWS, BoxCox, boxcox
-from fitline.diagnostics.checks import reason_to_skip, run_checks
+from fitline.diagnostics.checks import reason_to_skip, run_checks, skipped
 from fitline.diagnostics.classical import ClassicalTests, classical_tests
 from fitline.diagnostics.collinearity import vif
 from fitline.diagnostics.finding import Checks
-from fitline.diagnostics.labels import row_labels
+from fitline.diagnostics.labels import RowLabels, row_labels
 from fitline.diagnostics.measures import influence_frame
 from fitline.diagnostics.unused import with_unused
 from fitline.engine.opening import open_source
 from fitline.errors import DataChangedError, FitlineError, NoSuchAttributeError, check_choice
 from fitline.fitting.fit import Fit
-from fitline.fitting.fit_model import fit_model
+from fitline.fitting.fit_model import complete_rows_fit, fit_model, imputations_of
 from fitline.fitting.least_squares import confirm_unchanged
 from fitline.fitting.sampling import Sample, draw_sample
 from fitline.inference import marginal
@@ -41,6 +41,10 @@ from fitline.inference.standardised import standardised
 from fitline.numerics.arrays import Floats
 from fitline.preparing.table import index_of
 from fitline.render.summary import correlation, summary_blocks
+from fitline.resampling.accuracy import Accuracy
+from fitline.resampling.bootstrap import Bootstrap, bootstrap
+from fitline.resampling.crossvalidation import Folds, cross_validate
+from fitline.resampling.score import score
 from fitline.results import files
 from fitline.results.blocks import Block, Heading, Paragraph, Record
 from fitline.results.notes import Note
@@ -55,6 +59,7 @@ if TYPE_CHECKING:
 PlotKind = Literal["fit", "residuals", "residuals-fitted", "qq", "scale-location", "leverage", "order",
                    "added-variable", "coefficients", "boxcox", "calibration", "roc"]  # fmt: skip
 PLOT_KINDS = get_args(PlotKind)
+_AVERAGED_ROWS = 100_000
 
 
 def _statistic(key: str) -> Any:
@@ -160,7 +165,7 @@ class Model(Result):
 
     @cached_property
     def _rows(self) -> pl.DataFrame:
-        return influence_frame(self.internals, self.source, brief=True)
+        return influence_frame(replace(self.internals, tally=self._on_rows.tally), self.source, brief=True)
 
     @cached_property
     def source(self) -> Source:
@@ -172,13 +177,18 @@ class Model(Result):
         return self._source
 
     @cached_property
+    def _on_rows(self) -> Fit:
+        """The fit that is checked: for an imputed model, that of the complete rows."""
+        return complete_rows_fit(self.internals, self.source) if self.internals.pooling else self.internals
+
+    @cached_property
     def sample(self) -> Sample:
         """The rows behind the checks and plots: all of them, or a seeded sample of large data."""
-        return draw_sample(self.internals, self.source)
+        return draw_sample(self._on_rows, self.source)
 
     @cached_property
     def _checked_rows(self) -> Sample | None:
-        return None if reason_to_skip(self.internals) else with_unused(self.sample, self.source)
+        return None if reason_to_skip(self._on_rows) else with_unused(self.sample, self.source)
 
     def to_dict(self) -> Record:
         """The coefficients, the statistics and the notes."""
@@ -191,6 +201,11 @@ class Model(Result):
         }
         values |= {"n": self.n, "n_dropped": self.n_dropped, "n_excluded": fit.excluded}
         values |= {"missing": dict(fit.tally.gaps)}
+        if fit.pooling:
+            own = fit.pooling.on_complete_rows
+            complete = [{"term": term, "estimate": b, "std_error": error} for term, (b, error) in own.items()]
+            values |= {"imputations": fit.pooling.imputations, "imputed": dict(fit.tally.filled)}
+            values |= {"n_complete": fit.pooling.complete_rows, "complete_rows": complete}
         values |= {"coefficients": fit.reported, "r": correlation(fit), **fit.statistics}
         values |= {"reference_levels": fit.design.reference_levels(), "notes": fit.notes}
         found: Record = plain(values)
@@ -293,14 +308,52 @@ class Model(Result):
         """The slope of `predictor` at each level of `by`, or at a numeric one's mean and mean ± SD."""
         return marginal.slopes(self._grid(self._source and self.source), predictor, by, at)
 
+    def _with_every_row(self) -> tuple[Fit, Source]:
+        """To average over: for an imputed model, several completed tables."""
+        if not (fit := self.internals).pooling:
+            return fit, self.source
+        found = imputations_of(fit, self.source)
+        n = fit.n * len(which := found.several(_AVERAGED_ROWS))
+        return replace(fit, tally=replace(fit.tally, n=n, rows=n)), found.stacked(*which)
+
+    def imputations(self) -> pl.DataFrame:
+        """For missing="impute": the completed tables, one under another, with a column `imputation` from
+        1."""
+        if not self.internals.pooling:
+            raise FitlineError('No value of this model was imputed. Fit it with missing="impute".')
+        return imputations_of(self.internals, self.source).frame()
+
+    def cv(self, folds: Folds = 10, *, seed: int = 0) -> Accuracy:
+        """How well it predicts rows that it was not fitted to, on the response's own scale.
+
+        `folds` is a number or "loo". Clusters stay whole, and with `order` the past predicts the future.
+        """
+        found = cross_validate(self._on_rows, self.source, folds, seed)
+        said = Note(
+            "caution",
+            "These are the figures of the complete rows alone: an imputed value has seen its own response.",
+        )
+        return replace(found, notes=[*found.notes, said]) if self.internals.pooling else found
+
+    def score(self, new: Any) -> Accuracy:
+        """How well it predicts new rows, which hold the response too."""
+        return score(self.internals, open_source(new))
+
+    def bootstrap(self, resamples: int = 2000, *, estimate: str | None = None, seed: int = 0) -> Bootstrap:
+        """Errors and intervals from resampling rows, clusters or blocks, as the model implies.
+
+        `estimate` adds a row for a function of the coefficients, written as for estimate().
+        """
+        return bootstrap(self.internals, self.source, resamples, estimate, seed)
+
     def effects(self) -> Listing:
         """Each predictor's effect on the expected response, averaged over the rows used."""
-        return effects(self.internals, self.source)
+        return effects(*self._with_every_row())
 
     def classification(self, threshold: float = 0.5) -> Classification:
         """For a yes/no response: the AUC, the Brier score, and what is right if a chance above `threshold`
         is yes."""
-        return classification(self.internals, self.source, threshold)
+        return classification(replace(self.internals, tally=self._on_rows.tally), self.source, threshold)
 
     def random_effects(self) -> Listing:
         """Each group's predicted departure from the fixed coefficients, in a model with random effects."""
@@ -313,7 +366,7 @@ class Model(Result):
     def influence(self) -> Any:
         """A frame with each fitted row's residuals, leverage, Cook's distance and DFFITS."""
         self.internals.require_least_squares("influence()")
-        frame, index = influence_frame(self.internals, self.source), self.source.store.index
+        frame, index = influence_frame(self._on_rows, self.source), self.source.store.index
         return frame if index is None else to_pandas(frame, index[frame["row"].to_numpy() - 1])
 
     def vif(self) -> Listing:
@@ -322,23 +375,32 @@ class Model(Result):
 
     def tests(self) -> ClassicalTests:
         """Shapiro-Wilk, Breusch-Pagan, RESET and Durbin-Watson."""
-        return classical_tests(self.internals, self.source)
+        return classical_tests(self._on_rows, self.source)
 
     def check(self) -> Checks:
         """Whether the model can be trusted: a finding for each assumption."""
         if self._checks is None:
-            self._checks = run_checks(
-                self.internals, self._checked_rows, partial(row_labels, self.internals, self.source)
-            )
+            self._checks = self._checked(partial(row_labels, self.internals, self.source))
         return self._checks
+
+    def _checked(self, labels: RowLabels = lambda rows: {}) -> Checks:
+        if (pooling := self.internals.pooling) is None:
+            return run_checks(self.internals, self._checked_rows, labels)
+        if not pooling.on_complete_rows:
+            return skipped(
+                self.internals, "The complete rows cannot be fitted, and imputed values prove nothing."
+            )
+        checks = run_checks(self._on_rows, self._checked_rows, labels)
+        said = f"Checked on the {pooling.complete_rows:,} complete rows: imputed values suit any model."
+        return replace(checks, notes=[*checks.notes, Note("rows", said)])
 
     def boxcox(self) -> BoxCox:
         """The Box-Cox power for the untransformed response, given the predictors."""
-        return boxcox(draw_sample(self.internals, self.source, BOXCOX_ROWS, extremes=False))
+        return boxcox(draw_sample(self._on_rows, self.source, BOXCOX_ROWS, extremes=False))
 
     def advise(self) -> "Advice":
         """Remedies for the warnings, tried and ranked. This model is left as it is."""
-        found = advise(self.internals, self.source, self._checked_rows, self.check())
+        found = advise(self._on_rows, self.source, self._checked_rows, self.check(), self.internals.spec)
         return Advice(**vars(found), original=self)
 
     def _scene(self) -> "Scene":
@@ -346,7 +408,8 @@ class Model(Result):
 
         rows = [row for finding in self.check().findings for row in finding.rows]
         return Scene(
-            self.sample, {row: str(row) for row in rows} | row_labels(self.internals, self.source, rows)
+            replace(self.sample, fit=self.internals) if self.internals.pooling else self.sample,
+            {row: str(row) for row in rows} | row_labels(self.internals, self.source, rows),
         )
 
     def plot(self, kind: PlotKind = "fit", *, x: str | None = None) -> "Figure":
@@ -390,7 +453,7 @@ class Model(Result):
             return super().save(path)
         try:
             # Again, without the rows' labels, which may name people.
-            checks = self.check() if self._source is None else run_checks(self.internals, self._checked_rows)
+            checks = self.check() if self._source is None else self._checked()
         except DataChangedError as error:
             checks = Checks([], [Note("undefined", f"Not run. {error}")])
         return save_model(self.internals, checks, path)

@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 from functools import cache, wraps
+from numbers import Integral
 from types import UnionType
 from typing import Annotated, Any, Literal, ParamSpec, TypeVar, Union, get_args, get_origin
 
@@ -12,6 +13,7 @@ from fitline.errors import FitlineError, check_choice
 P = ParamSpec("P")
 Call = TypeVar("Call")
 Made = TypeVar("Made")
+MOST_SEED = 2**63 - 1
 Level = Annotated[float, "LEVEL", "the confidence level"]
 
 
@@ -66,6 +68,11 @@ class Options:
 def check_level(level: object) -> None:
     if not isinstance(level, float) or not 0 < level < 1:
         raise FitlineError(f"level must lie between 0 and 1, such as 0.95, not {level!r}.")
+
+
+def check_count(name: str, value: object, least: int, most: int) -> None:
+    if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= most:
+        raise FitlineError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}.")
 
 
 def called_as(call: Callable[P, Call]) -> Callable[[Callable[[Call], Made]], Callable[P, Made]]:

@@ -63,6 +63,8 @@ KINDS = {
     "trials": ("cbind(dose, 4 - dose) ~ x + g", {"family": "quasibinomial", "cluster": "site"}, {}),
     "counts": ("time ~ x + g + offset(log(w))", {"family": "auto"}, {}),
     "gamma": ("y ~ x + g", {"family": "gamma", "link": "inverse", "weights": "w"}, {}),
+    "imputed": ("log(y) ~ m * g", {"missing": "impute", "auxiliary": ["z"], "se": "hc3", "seed": 3}, {}),
+    "imputed-logistic": ("h ~ m + g", {"family": "binomial", "missing": "impute"}, {}),
     "perfect": ("I(2 * x) ~ I(x + 1) + g", {}, {}),
 }
 

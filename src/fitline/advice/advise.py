@@ -18,18 +18,21 @@ from fitline.diagnostics.checks import reason_to_skip
 from fitline.diagnostics.finding import Checks
 from fitline.diagnostics.response import response_kind
 from fitline.fitting.fit import Fit
+from fitline.fitting.options import Spec
 from fitline.fitting.sampling import Sample
 
 CLEAR_GAIN, CLEAR_LOSS = 0.05, 0.15  # on rows held out
+_FAR_WORSE = 1.5
 _FLAW, _CURVE = 0.06, 0.01  # what a warning and a curve cost, as a share of the error
 
 
-def advise(fit: Fit, source: Source, sample: Sample | None, checks: Checks) -> Recommendation:
+def advise(fit: Fit, source: Source, sample: Sample | None, checks: Checks, asked: Spec) -> Recommendation:
+    """`fit` is of the complete rows, where the user `asked` for imputation."""
     if (reason := reason_to_skip(fit)) or sample is None:
         return Recommendation(f"There is no advice to give. {reason}", None, [], [], None)
     # An extreme row comes without its group, and would pass for the spread of a family.
     is_drawn_only = fit.groups or fit.family or response_kind(sample).needs_family
-    bench = Bench(sample.without_extremes() if is_drawn_only else sample)
+    bench = Bench(sample.without_extremes() if is_drawn_only else sample, asked.missing == "impute")
     current = Trial(Revision(Form(fit.design.formula.response, "", 0.0)), fit, checks, sample)
     with np.errstate(all="ignore"):
         base = _settled(bench, current) if current.flaws else current
@@ -46,7 +49,7 @@ def advise(fit: Fit, source: Source, sample: Sample | None, checks: Checks) -> R
             ranked = _ranked(bench, base)
             changes = in_changes(bench, ranked[0] if ranked[0].revision.has_only_logs else base, source)
             ranked = [changes, *ranked] if changes else ranked
-        return recommend(bench, current, ranked, source, within_groups(bench, ranked[0]))
+        return recommend(bench, current, ranked, source, within_groups(bench, ranked[0]), asked)
 
 
 def _settled(bench: Bench, current: Trial) -> Trial:
@@ -109,7 +112,10 @@ def _ranked(bench: Bench, base: Trial) -> list[Trial]:
         best = next((trial for trial in same if trial.spec.se == "hc3" and best.spec.method == "ols"), best)
     if bench.kind.needs_family:
         most = loss(best) + CLEAR_LOSS + 12 / n  # a few rows held out say little
-        best = next((trial for trial in _in_a_family(bench, base) if loss(trial) < most), best)
+        families = (trial for trial in _in_a_family(bench, base) if loss(trial) < most)
+        best = next(
+            (trial for trial in families if bench.held_out(trial).error < _FAR_WORSE * plain.error), best
+        )
     elif bench.kind.ceiling == 1 and (
         best.revision.is_bendy or {"linearity", "independence"} & set(best.flaws)
     ):

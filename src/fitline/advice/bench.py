@@ -82,7 +82,8 @@ class HeldOut:
 
 
 class Bench:
-    def __init__(self, sample: Sample) -> None:
+    def __init__(self, sample: Sample, is_imputed: bool) -> None:
+        self.is_imputed = is_imputed
         self.sample, self.source, self.original = sample, sample.as_source(), sample.fit
         self.kind = None if sample.fit.family else response_kind(sample)
         self.own_bounds: dict[str, Any] = {key: getattr(sample.fit.spec, key) for key in ("floor", "ceiling")}
@@ -101,6 +102,8 @@ class Bench:
         return replace(spec, formula=revision.written(self.original), missing="drop")
 
     def fitted(self, revision: Revision, spec: Spec) -> Fit | None:
+        if self.is_imputed and spec.method == "robust":  # which would give up the incomplete rows
+            return None
         own = self._on_sample(revision, spec)
         try:
             fit = fit_model(replace(own, intervals="wald") if spec.family else own, self.source)

@@ -12,6 +12,7 @@ from fitline.diagnostics.finding import SMALL_SAMPLE
 from fitline.errors import listing
 from fitline.fitting.command import fit_command
 from fitline.fitting.fit import Fit
+from fitline.fitting.imputation.plan import obstacle
 from fitline.fitting.options import Spec
 from fitline.formula.nodes import columns_of, label
 from fitline.results import numbers
@@ -188,7 +189,7 @@ def _no_remedy(current: Trial) -> str:
 
 
 def recommend(
-    bench: Bench, current: Trial, ranked: Sequence[Trial], source: Source, aside: str
+    bench: Bench, current: Trial, ranked: Sequence[Trial], source: Source, aside: str, asked: Spec
 ) -> Recommendation:
     """The first of `ranked` is the choice."""
     fit = current.fit
@@ -200,9 +201,7 @@ def recommend(
     chosen = ranked[0] if helps else current
     if not fit.family and fit.df_model and fit.statistics["f_p_value"] > 0.05 and _shows_nothing(chosen):
         p = numbers.p_phrase(fit.statistics["f_p_value"])
-        message = (
-            f"There is no linear relation here worth fitting (overall {p}), and no remedy tried reveals one."
-        )
+        message = f"There is no linear relation beyond chance (overall {p}), and no remedy reveals one."
         return Recommendation(message, None, [_row(bench, current, current, current)], [], None)
     shown: dict[str, Trial] = {}
     for trial in (chosen, *ranked[1:_MOST_SHOWN]):
@@ -220,7 +219,12 @@ def recommend(
     said = [*noted("method", notes), *(note for note in current.checks.notes if note.kind != "rows")]
     if chosen is current:
         return Recommendation(_no_remedy(current), None, rows, said, None)
-    spec = replace(chosen.spec, missing=fit.spec.missing)
+    spec = replace(
+        chosen.spec, **{key: getattr(asked, key) for key in ("missing", "imputations", "auxiliary", "seed")}
+    )
+    if asked.missing == "impute" and obstacle(spec, chosen.fit.design.formula):
+        spec = spec.without_imputation()
+        aside = f"{aside} That model cannot be imputed, so it has only the complete rows.".strip()
     return Recommendation(
         _promise(bench, chosen, current, aside), fit_command(spec, source), rows, said, spec
     )

@@ -44,6 +44,10 @@ def values_of(text: str) -> list[str]:
     ] or [""]
 
 
+def _folds(text: str) -> int | str:
+    return int(text) if text.isdecimal() else text
+
+
 def assignments(given: Sequence[str] | None, flag: str) -> dict[str, str]:
     found: dict[str, str] = {}
     for text in given or ():
@@ -123,7 +127,19 @@ def _parsers() -> tuple[argparse.ArgumentParser, Mapping[str, argparse.ArgumentP
     )
     command("advise", "try remedies and recommend one", 1)
     command("anova", "test each term", "?")("--type", type=int, default=2, help="1, 2 (default) or 3")
-    command("compare", "compare models of the same rows", "*")
+    command("compare", "compare models of the same rows", "*")(
+        "--cv", type=_folds, metavar="FOLDS", help="add how well each predicts: a number of folds, or loo"
+    )
+    command("cv", "how well a model predicts rows held out", 1)(
+        "--folds", type=_folds, metavar="N", help="a number, or loo to leave out one at a time (default: 10)"
+    )
+    command("score", "how well a model predicts new rows", "?")(
+        "--new", required=True, metavar="FILE", help="a table of new rows, with the response"
+    )
+    add = command("bootstrap", "errors and intervals by resampling", 1)
+    add("--resamples", type=int, metavar="N", help="default: 2000")
+    add("--estimate", metavar="EXPRESSION", help='a function of the coefficients, such as "a / b"')
+    command("imputations", "the completed tables of --missing impute", 1)
     add = command("blocks", "hierarchical regression")
     add("response", metavar="RESPONSE")
     add("blocks", metavar="BLOCK", nargs="+", help='such as "age + sex"')
@@ -188,7 +204,7 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     if argv and argv[0] in parsers:
         # argparse would take a value such as -99,999 or -1e3 for a flag, unless = joins it to its own.
         argv = re.sub(r"(\0--[\w-]+)\0(?=-\.?\d)", r"\1=", "\0".join(argv)).split("\0")
-        if argv[0] in ("estimate", "test"):
+        if argv[0] in ("estimate", "test", "bootstrap"):
             # Nor is an expression such as -x/(2*z) a flag, which argparse sees once a space leads it.
             argv = [f" {word}" if re.match(r"-[^-].*[-+*/(`=]", word) else word for word in argv]
         # Intermixed, so that a flag may stand between the file and the formula.

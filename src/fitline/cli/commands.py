@@ -84,6 +84,14 @@ def _influence(args: Namespace) -> Result | None:
     return None
 
 
+def _imputations(args: Namespace) -> Result | None:
+    frame = model(Namespace(**vars(args) | {"missing": args.missing or "impute"})).imputations()
+    if not _streams(args):
+        return frames.RowListing(lambda: [frame], frames.data_listing)
+    write_frames(iter([frame]), args.output)
+    return None
+
+
 def _predict(args: Namespace) -> Result | None:
     if args.inverse is not None:
         if unused := given(args, "new", "interval", "scale", *(["level"] if args.formula is None else [])):
@@ -169,7 +177,13 @@ COMMANDS: dict[str, Callable[[Namespace], Result | None]] = {
     "check": lambda args: model(args).check(),
     "advise": lambda args: model(args).advise(),
     "anova": lambda args: model(args).anova(args.type),
-    "compare": lambda args: api.compare(*inputs.models(args)),
+    "compare": lambda args: api.compare(*inputs.models(args), **given(args, "cv", "seed")),
+    "cv": lambda args: model(args).cv(**given(args, "folds", "seed")),
+    "score": lambda args: model(args).score(inputs.read_new(args)),
+    "bootstrap": lambda args: model(args).bootstrap(
+        estimate=args.estimate and args.estimate.strip(), **given(args, "resamples", "seed")
+    ),
+    "imputations": _imputations,
     "blocks": lambda args: api.blocks(
         args.response, args.blocks, inputs.read(args), **declared(args, ModelOptions)
     ),

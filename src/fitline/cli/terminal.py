@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any, TextIO
 
-from fitline.engine.fold import on_progress
+from fitline.engine.progress import on_progress
 from fitline.results.blocks import paragraphs
 from fitline.results.text import to_text
 
@@ -42,7 +42,7 @@ def progress_bar() -> Iterator[None]:
     start = time.monotonic()
     bar: Any = None
 
-    def report(done: int, total: int | None) -> None:
+    def report(work: str, done: int, total: int | None) -> None:
         nonlocal bar
         if bar is None and (time.monotonic() - start > _PATIENCE_SECONDS or done == 0):
             from rich.console import Console
@@ -55,7 +55,7 @@ def progress_bar() -> Iterator[None]:
         if bar is not None and total != 1:
             if done <= 1 or bar.tasks[0].total != total:
                 bar.remove_task(bar.task_ids[0])
-                bar.add_task("Reading the data", total=total)
+                bar.add_task(work, total=total)
             bar.update(bar.task_ids[0], completed=done)
 
     with ExitStack() as stack:

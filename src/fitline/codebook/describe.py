@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 
 from fitline.codebook.hints import level_hints, number_hints
+from fitline.codebook.patterns import missing_patterns
 from fitline.codebook.profile import MOST_COUNTED, SAMPLE_CELLS, Profile, profiles
 from fitline.data.cells.dates import date_text
 from fitline.data.cells.levels import settle_levels
@@ -39,6 +40,7 @@ class Codebook(Result):
     n: int
     n_excluded: int
     rows: list[Record]
+    missing_patterns: list[Record]
     notes: list[Note]
 
     def records(self) -> list[Record]:
@@ -46,6 +48,12 @@ class Codebook(Result):
             {**row, "levels": levels_text(row, MOST_COUNTED) or None, "histogram": _bars(row)}
             for row in super().records()
         ]
+
+    def _patterns(self) -> list[tuple[str, str]]:
+        found = [(own["n"], listing(own["missing"]) or "nothing missing") for own in self.missing_patterns]
+        others = self.n - sum(count for count, _ in found)
+        found += [(others, "other patterns")] if others else []
+        return [(counted(count, "row"), words) for count, words in found if len(found) > 2]
 
     def blocks(self) -> Sequence[Block]:
         name = {"": field("name", str)}
@@ -73,6 +81,7 @@ class Codebook(Result):
             )
         sections = {
             "Levels": [(row["name"], levels_text(row, 10)) for row in self.rows if row["levels"]],
+            "Missing together": self._patterns(),
             "Labels": [(row["name"], row["label"]) for row in self.rows if row["label"]],
             "Worth a look": [(row["name"], hint) for row in self.rows for hint in row["hints"]],
         }
@@ -133,9 +142,9 @@ def describe(source: Source, named: Sequence[str] | None) -> Codebook:
             f"sample of {size:,} values; "
             "the other figures are exact."
         )
-    return Codebook(
-        source.whole.cases, source.whole.excluded, rows, [*noted("general", notes), *source.notes(readable)]
-    )
+    patterns = missing_patterns(source, [row["name"] for row in rows if row["missing"]])
+    said = [*noted("general", notes), *source.notes(readable)]
+    return Codebook(source.whole.cases, source.whole.excluded, rows, patterns, said)
 
 
 def _row(variable: Variable, profile: Profile, notes: list[str]) -> Record:

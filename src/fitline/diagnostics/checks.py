@@ -54,7 +54,7 @@ def reason_to_skip(fit: Fit) -> str | None:
     return None
 
 
-def _skipped(fit: Fit, reason: str) -> Checks:
+def skipped(fit: Fit, reason: str) -> Checks:
     if fit.family:
         return Checks(
             [
@@ -77,7 +77,7 @@ def run_checks(
 ) -> Checks:
     """`sample` may be None where reason_to_skip gives a reason."""
     if (reason := reason_to_skip(fit)) or sample is None:
-        return _skipped(fit, reason or "")
+        return skipped(fit, reason or "")
     with np.errstate(all="ignore"):
         evidence = Evidence.of(sample)
         checks = (generalised.examine if fit.family else _examine)(evidence, partial(name_rows, labels))

@@ -58,6 +58,18 @@ def strongest_grouping(refit: Refit) -> Dependence | None:
         replace(own, matters=own.matters or (own.within[0] in planned and widens(replace(own, matters=True))))
         for own in every
     ]
+    # A few groups of any sizes that differ a little are more likely a predictor that was left out.
+    loose = {
+        own.levels.name
+        for own in evidence.likely_groups
+        if own.levels.count < 2 * MANY_LEVELS and not own.levels.is_balanced
+    }
+    every = [
+        replace(own, matters=False)
+        if own.within[0] in loose and own.correlation < LEAST_WITHIN_CLUSTER
+        else own
+        for own in every
+    ]
     if spec.clusters or spec.panel or evidence.fit.groups or spec.se == "hac":
         every = [replace(own, matters=own.matters and widens(own)) for own in every]
     # Once rows are known to be grouped, a grouping that would widen an error needs less proof of its own.

@@ -167,7 +167,11 @@ def linearity_finding(curves: list[Curve], n: int, has_outliers: bool, small: Cu
         "repeats": f"Where values of {name} repeat, their means lie off the line (lack of fit).",
         "interaction": f"{name} interact: the effect of one depends on the other.",
     }.get(first.shape.kind, bend)
-    also = f" They also depend on {listing(curve.shape.name for curve in curves[1:])}." if curves[1:] else ""
+    also = (
+        f" They also depend on {listing(curve.shape.term or curve.shape.name for curve in curves[1:])}."
+        if curves[1:]
+        else ""
+    )
     size = (
         f"This is {percent(first.explained)} of the residual variance"
         f"{', outlying rows aside' if has_outliers else ''}; "

@@ -59,6 +59,12 @@ class Levels:
         """As months are."""
         return bool((self.codes[self.count :] == self.codes[: -self.count]).mean() > 0.9)
 
+    @property
+    def is_weekly(self) -> bool:
+        """As working days are."""
+        changes = [np.mean(self.codes[lag:] != self.codes[:-lag]) for lag in (7, 3)]
+        return len(self.codes) > 50 and bool(changes[0] < changes[1] / 4)
+
     def fixes(self, column: Floats) -> bool:
         """Whether the column never changes within a level."""
         first = np.empty(self.count)
@@ -200,7 +206,11 @@ def _has_attributes(sample: Sample) -> bool:
     """A yes or no, or a category, that changes often from row to row belongs to separate things."""
     for name, variable in sample.variables.items():
         levels = repeating(name, sample, fewest=2)
-        if levels and (levels.count == 2 or variable.categorical) and not levels.is_cycle:
+        if (
+            levels
+            and (levels.count == 2 or variable.categorical)
+            and not (levels.is_cycle or levels.is_weekly)
+        ):
             by_chance = 1 - ((levels.sizes / sample.n) ** 2).sum()
             if np.diff(levels.codes).astype(bool).mean() > (
                 0.05 if levels.count > 2 else max(0.6 * by_chance, 0.1)

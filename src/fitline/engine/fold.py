@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
-from contextvars import ContextVar
 from dataclasses import replace
 from functools import partial
 from itertools import accumulate, chain, repeat
@@ -15,6 +14,7 @@ from fitline.data.chunk import Chunk, Extent
 from fitline.data.source import Source
 from fitline.data.store import Column
 from fitline.engine import cluster
+from fitline.engine.progress import READING, on_progress
 from fitline.engine.threads import in_order
 from fitline.engine.tree import (
     Merge,
@@ -30,15 +30,11 @@ from fitline.engine.tree import (
 from fitline.errors import FitlineError
 
 MOST_WRITTEN_OUT = 20_000_000
-# Told (parts done, parts in all if known) as a pass goes; the command line draws its bar from this.
-on_progress: ContextVar[Callable[[int, int | None], None]] = ContextVar(
-    "on_progress", default=lambda done, total: None
-)
 
 
 def each_result(work: Callable[[Any], T], parts: Iterable[Any], scheduler: str | None) -> Iterator[T]:
     """The data layer's Runner: work(part) for each part in order, on this machine's cores or on Dask."""
-    total, report = len(parts) if isinstance(parts, list) else None, on_progress.get()
+    total, report = len(parts) if isinstance(parts, list) else None, partial(on_progress.get(), READING)
     if scheduler is not None or (isinstance(parts, list) and hasattr(parts[0], "dask")):
         report(0, None)
         with cluster.connected(scheduler) as client:
@@ -63,7 +59,7 @@ def fold(
         loader = source.loader(names)
         source.check_files()
         with cluster.connected(source.scheduler) as client:
-            on_progress.get()(0, None)
+            on_progress.get()(READING, 0, None)
             parts = source.store.parts(list(loader.readings))
             outcome = cluster.run_graph(client, parts, _starts(source), loader, summarise, merge)
     else:
@@ -160,7 +156,7 @@ def _one_by_one(source: Source, names: Sequence[str], summarise: Summarise[T]) -
 def _outcomes(source: Source, names: Sequence[str], summarise: Summarise[T]) -> Iterator[Outcome[T]]:
     loader = source.loader(names)
     source.check_files()
-    parts, report = source.store.parts(list(loader.readings)), on_progress.get()
+    parts, report = source.store.parts(list(loader.readings)), partial(on_progress.get(), READING)
     total = len(parts) if isinstance(parts, list) else len(source.extents)
     tasks = (
         partial(summarise_part, partial(loader, part, source.kept(k)), summarise, before)

@@ -15,6 +15,7 @@ from fitline.numerics.cr2 import ClusterFreedom
 from fitline.numerics.distributions import f_upper, ratio, t_critical, t_two_sided
 from fitline.numerics.families import Family
 from fitline.numerics.mixed import Satterthwaite
+from fitline.numerics.rubin import Rubin
 from fitline.numerics.solve import Solution, independent_factor
 from fitline.results.blocks import Record
 from fitline.results.notes import Note
@@ -45,7 +46,7 @@ class Covariance:
     # Where tests differ in their degrees of freedom: those of each coefficient, and if known, of any
     # combination.
     coefficient_df: Floats | None = None
-    freedom: ClusterFreedom | Satterthwaite | None = None
+    freedom: ClusterFreedom | Satterthwaite | Rubin | None = None
     untested: tuple[int, ...] = ()  # coefficients that mean nothing alone
     limits: Floats | None = None  # (p, 2) of the coefficients' intervals, where they come from a profile
 
@@ -224,6 +225,9 @@ class Estimates:
                 | {key: end for key, end in zip(("conf_low", "conf_high"), ends, strict=True) if end == end}
                 for row, ends in zip(rows, limits.tolist(), strict=True)
             ]
+        if isinstance(covariance.freedom, Rubin):
+            shares = covariance.freedom.missing_information(self.uncentred[:, :-1]).tolist()
+            rows = [row | {"missing_information": share} for row, share in zip(rows, shares, strict=True)]
         rows = self.with_ratios(rows)
         return [{"term": name, **row} for name, row in zip(self.design.names, rows, strict=True)]
 
@@ -237,6 +241,8 @@ class Estimates:
         if self.covariance.meat is None or not len(effects):
             return ratio(float(effects @ effects), self.covariance.variance)
         meat, k = self.covariance.meat, len(effects)
+        if isinstance(self.covariance.freedom, Rubin):
+            return self.covariance.freedom.chi_square(effects, self._rows(k, directions))
         covariance = meat[-k:, -k:] if directions is None else directions.T @ meat @ directions
         is_seen = self.covariance.seen is None or (
             k <= self.covariance.seen.shape[1] and self.covariance.sees(self._rows(k, directions)).all()
@@ -271,6 +277,8 @@ class Estimates:
     def _f_reference(self, rows: Floats) -> tuple[float, float]:
         """A factor for the F along these orthonormal rows, and its denominator's degrees of freedom."""
         q, covariance = len(rows), self.covariance
+        if isinstance(covariance.freedom, Rubin):
+            return 1.0, covariance.freedom.joint_df(rows)
         if not covariance.is_sandwich:  # Fai and Cornelius (1996), on the principal axes of the coefficients
             over = self._over_coefficients(rows) * self.design.unit[:-1]
             each = self.degrees_of_freedom(np.linalg.svd(over, full_matrices=False)[0].T @ rows)

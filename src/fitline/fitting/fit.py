@@ -1,6 +1,7 @@
 """A fitted model: frozen, and holding nothing as long as the data."""
 
 import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -27,6 +28,15 @@ from fitline.results.notes import Note
 
 
 @dataclass(frozen=True)
+class Pooling:
+    """Of a fit that is pooled over imputations."""
+
+    imputations: int
+    complete_rows: int
+    on_complete_rows: Mapping[str, Sequence[float]]  # each term's estimate and standard error
+
+
+@dataclass(frozen=True)
 class Fit(Estimates):
     """Estimates, with the rows and the method that they came from."""
 
@@ -41,6 +51,7 @@ class Fit(Estimates):
     derivation: Derivation = field(default_factory=Derivation)
     excluded: int = 0  # by where
     groups: GroupEffects | None = None
+    pooling: Pooling | None = None
 
     @property
     def n(self) -> int:
@@ -100,6 +111,8 @@ class Fit(Estimates):
     @cached_property
     def statistics(self) -> Record:
         found = {"sigma": self.sigma, **self.method.statistics(self)}
+        if self.pooling:  # the imputed values would count as evidence
+            found["log_likelihood"] = math.nan
         deviance, parameters = -2 * found["log_likelihood"], self.parameters + self.variances_estimated
         return found | {"aic": deviance + 2 * parameters, "bic": deviance + math.log(self.n) * parameters}
 

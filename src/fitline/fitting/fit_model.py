@@ -6,8 +6,12 @@ from dataclasses import replace
 from fitline.data.source import Source
 from fitline.errors import FitlineError, quoted
 from fitline.fitting.absorbed import absorbed_fit
+from fitline.fitting.dropped import selection_notes
 from fitline.fitting.fit import Fit
 from fitline.fitting.generalised import generalised_fit
+from fitline.fitting.imputation.impute import Imputations, impute
+from fitline.fitting.imputation.plan import make_plan
+from fitline.fitting.imputation.pooling import imputed_fit, on_complete_rows
 from fitline.fitting.learning import unlearnt_design
 from fitline.fitting.least_squares import LEVERAGE_CELLS, least_squares
 from fitline.fitting.mixed import mixed_fit
@@ -55,19 +59,45 @@ def _check_bounds(fit: Fit) -> None:
             raise FitlineError(f"{response} reaches {exact(value)}, beyond its {name} of {exact(bound)}.")
 
 
-def fit_model(spec: Spec, source: Source, *, scale_on_used_rows: bool = False) -> Fit:
+def _with_errors(spec: Spec, source: Source, scale_on_used_rows: bool = False) -> Fit:
     fit, absorber = estimate(spec, source, scale_on_used_rows=scale_on_used_rows)
     _check_bounds(fit)
     design, sandwich = fit.design, sandwich_of(fit, source)
     is_small = fit.n * design.width <= LEVERAGE_CELLS
     knows_its_reach = fit.family and fit.most_leverage < math.inf
     if spec.method == "robust":
-        fit = made_robust(fit, source)
-    elif sandwich or design.transform.curved or (is_small and not knows_its_reach):
+        return made_robust(fit, source)
+    if sandwich or design.transform.curved or (is_small and not knows_its_reach):
         fit = with_variance_model(fit, source) if sandwich and not fit.perfect and not fit.family else fit
-        fit = with_residual_pass(fit, sandwich, source, absorber)
+        return with_residual_pass(fit, sandwich, source, absorber)
+    return fit
+
+
+def _described(fit: Fit, source: Source) -> Fit:
+    design = fit.design
     fit = replace(fit, derivation=derivation_of(source, design.variables), excluded=source.whole.excluded)
     read = source.notes(list(design.variables))
-    first = [*(note for note in read if note.kind != "reading"), *fit_notes(fit, sandwich is not None)]
+    first = [
+        *(note for note in read if note.kind != "reading"),
+        *fit_notes(fit),
+        *selection_notes(fit, source),
+    ]
     fit = without_tests_between_levels(fit)
     return replace(fit, notes=(*first, *fit.notes, *of_kind("reading", read)))
+
+
+def fit_model(spec: Spec, source: Source, *, scale_on_used_rows: bool = False) -> Fit:
+    if spec.missing == "impute":
+        return _described(imputed_fit(spec, source, _with_errors), source)
+    return _described(_with_errors(spec, source, scale_on_used_rows), source)
+
+
+def complete_rows_fit(fit: Fit, source: Source) -> Fit:
+    """Of an imputed model. Only these rows can bear witness against it, since it drew the others itself."""
+    return on_complete_rows(fit.spec, fit.design, source, fit_model)
+
+
+def imputations_of(fit: Fit, source: Source) -> Imputations:
+    """Drawn again, from the same seed."""
+    spec = fit.spec
+    return impute(make_plan(spec, source, unlearnt_design(spec, source)), spec, _with_errors)

@@ -37,12 +37,13 @@ class Prepared:
 
 
 def prepare(source: Source, design: Design, scale_on_used_rows: bool = False) -> Prepared:
-    design, notes = learn_design(source, design, scale_on_used_rows)
+    is_learnt = len(design.centre) > 0
+    design, notes = (design, []) if is_learnt else learn_design(source, design, scale_on_used_rows)
     peeked = first(source, list(design.variables), partial(_peek, design))
     if peeked is None:
         raise no_rows_error(source, design)
     first_size, centre, unit = peeked
-    return Prepared(design.centred(centre, unit), noted("coding", notes), first_size)
+    return Prepared(design if is_learnt else design.centred(centre, unit), noted("coding", notes), first_size)
 
 
 def _factors(formula: Formula, variables: Mapping[str, Variable]) -> dict[Node, Variable]:
@@ -50,7 +51,10 @@ def _factors(formula: Formula, variables: Mapping[str, Variable]) -> dict[Node, 
 
 
 def unlearnt_design(spec: Spec, source: Source) -> Design:
-    """It knows its columns and which rows it uses, but no levels or constants yet."""
+    """It knows its columns and which rows it uses, but no levels or constants yet, unless the spec has
+    them."""
+    if spec.learnt is not None:
+        return spec.learnt
     formula = spec.parsed or read_formula(spec.formula, source.columns, source.resolve)
     variables = source.variables([*formula.columns, *spec.extra_columns])
     if spec.weights is not None and variables[spec.weights].kind in ("text", "date"):

@@ -86,7 +86,7 @@ def confirm_unchanged(fit: Fit, source: Source) -> None:
     if not source.store.is_borrowed:
         return
     source.is_watched = True
-    if fit.method.resists_outliers or fit.groups or fit.family:
+    if fit.method.resists_outliers or fit.groups or fit.family or fit.pooling:
         return  # their first pass took checksums
     try:
         tally, moments = _fold_moments(fit.design, source, exact=False)

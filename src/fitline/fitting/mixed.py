@@ -37,7 +37,9 @@ def mixed_fit(spec: Spec, source: Source, design: Design, scale_on_used_rows: bo
     design, formula = pooled.design, design.formula
     [grouping], cells = cross_tabulate(design, source, [[name.name for name in formula.groups[0]]])
     slopes = tuple(
-        prepare(source, replace(design, formula=block, levels={}), scale_on_used_rows).design
+        prepare(
+            source, replace(design, formula=block, levels={}, centre=np.empty(0)), scale_on_used_rows
+        ).design
         for block in formula.random
     )
     q = sum(block.width for block in slopes)

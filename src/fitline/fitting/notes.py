@@ -33,17 +33,19 @@ def dropped_notes(fit: Fit) -> list[Note]:
     return [Note("rows", f"Dropped {rows}.")] if (rows := dropped_rows(fit)) else []
 
 
-def fit_notes(fit: Fit, has_sandwich: bool) -> Iterator[Note]:
+def fit_notes(fit: Fit) -> Iterator[Note]:
     design, spec, tally = fit.design, fit.spec, fit.tally
+    has_sandwich = spec.se != "classical"
     yield from dropped_notes(fit)
-    if tally.filled:
+    if tally.filled and not fit.pooling:
         cells = listing(
             f"{count:,} in {name} with {_fill(fit, name)}" for name, count in tally.filled.items()
         )
         filled = (
             f"Filled {counted(sum(tally.filled.values()), 'missing cell')} by {spec.missing} substitution"
         )
-        yield Note("rows", f"{filled}: {cells}. The standard errors do not allow for this.")
+        harm = "That biases the estimates, and the standard errors are too small, since guesses count as data"
+        yield Note("rows", f'{filled}: {cells}. {harm}. missing="impute" avoids both.')
     if design.levels and (references := design.reference_levels()):
         pairs = "; ".join(f"{name} = {level}" for name, level in references.items())
         yield Note("coding", f"Reference {'levels' if len(references) > 1 else 'level'}: {pairs}.")
@@ -56,7 +58,7 @@ def fit_notes(fit: Fit, has_sandwich: bool) -> Iterator[Note]:
             if fit.family and fit.family.name == "binomial" and not has_sandwich
             else f"Weighted by {spec.weights}, taken as precisions (not as frequencies or survey weights).",
         )
-    if has_sandwich:
+    if has_sandwich or fit.pooling:
         yield from fit.covariance.notes("Standard errors and tests: {}.")
     elif spec.cluster is not None:
         only = f"{listing(spec.clusters)} is used only to check independence"

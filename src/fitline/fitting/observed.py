@@ -8,7 +8,6 @@ from operator import add
 
 import numpy as np
 
-from fitline.data.cells.levels import take
 from fitline.data.chunk import Chunk
 from fitline.data.source import Source
 from fitline.engine.fold import each_result, fold, joined
@@ -53,11 +52,8 @@ class Held:
         if stride == 1:
             return cls([(batch.selection, frequencies)])
         # Not evenly, which would follow any pattern in the rows.
-        used = batch.selection
         index = np.sort(np.random.default_rng(0).integers(batch.n, size=-(-batch.n // stride)))
-        columns = {name: take(column, index) for name, column in used.columns.items()}
-        weights, frequencies = (None if own is None else own[index] for own in (used.weights, frequencies))
-        return cls([(Selection(columns, len(index), None, weights), frequencies)])
+        return cls([(batch.selection.take(index), None if frequencies is None else frequencies[index])])
 
     def merge(self, other: "Held") -> "Held":
         return Held(self.pieces + other.pieces)

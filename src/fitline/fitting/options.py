@@ -7,11 +7,12 @@ from numbers import Real
 from typing import Annotated, Any, Literal
 
 from fitline.errors import FitlineError
+from fitline.formula.design import Design
 from fitline.formula.terms import Formula
-from fitline.options import Level
+from fitline.options import MOST_SEED, Level, check_count
 from fitline.preparing.options import CaseOptions
 
-MOST_LAGS = 5000
+MOST_LAGS, MOST_IMPUTATIONS = 5000, 1000
 FamilyName = Literal[
     "auto", "binomial", "quasibinomial", "poisson", "quasipoisson", "negative_binomial", "gamma"
 ]
@@ -32,8 +33,11 @@ class FitOptions(CaseOptions):
     ] = None
     lags: Annotated[int | None, "N", "the lags of Newey-West errors, or with a panel Driscoll-Kraay's"] = None
     missing: Annotated[
-        Literal["drop", "mean", "median", "error"], "HOW", "what to do with missing values"
+        Literal["drop", "impute", "mean", "median", "error"], "HOW", "what to do with missing values"
     ] = "drop"
+    imputations: Annotated[int | None, "N", "how many; by default the percentage of incomplete rows"] = None
+    auxiliary: Annotated[str | list[str] | None, "COL", "further columns to impute from"] = None
+    seed: Annotated[int, "N", "of anything random"] = 0
     method: Annotated[
         Literal["ols", "robust", "reml", "ml", "firth"],
         "HOW",
@@ -76,6 +80,7 @@ class Spec(ModelOptions):
     weights: str | None = field(default=None, kw_only=True)  # the column that holds them
     complete_in: tuple[str, ...] = ()  # further columns that a row must have, so that models share their rows
     parsed: Formula | None = None  # the formula, where it was read for other rows of the same data
+    learnt: Design | None = None  # levels, constants and centres, where several fits must share them
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -111,6 +116,7 @@ class Spec(ModelOptions):
             )
         if self.method == "robust" and se != "classical":
             raise FitlineError(f'method="robust" has standard errors of its own, and cannot use {se} ones.')
+        self._check_imputation()
         for name in ("floor", "ceiling"):
             if (bound := getattr(self, name)) is not None:
                 if isinstance(bound, bool) or not isinstance(bound, Real) or not math.isfinite(bound):
@@ -118,6 +124,27 @@ class Spec(ModelOptions):
                 object.__setattr__(self, name, float(bound))
         object.__setattr__(self, "se", se)
         object.__setattr__(self, "lags", None if lags is None else int(lags))
+
+    def _check_imputation(self) -> None:
+        check_count("seed", self.seed, 0, MOST_SEED)
+        if self.imputations is not None:
+            check_count("imputations", self.imputations, 2, MOST_IMPUTATIONS)
+        if self.auxiliary is not None:
+            names = [self.auxiliary] if isinstance(self.auxiliary, str) else self.auxiliary
+            if not isinstance(names, list | tuple) or not all(isinstance(name, str) for name in names):
+                raise FitlineError("auxiliary must be a list of the names of columns.")
+            object.__setattr__(self, "auxiliary", list(names))
+        if self.missing != "impute" and (self.imputations or self.auxiliary):
+            raise FitlineError(
+                f'{"auxiliary" if self.auxiliary else "imputations"} applies only to missing="impute".'
+            )
+        if self.missing == "impute" and self.intervals == "profile":
+            raise FitlineError(
+                "Imputed fits are pooled by their standard errors, and have no profile intervals."
+            )
+
+    def without_imputation(self) -> "Spec":
+        return replace(self, missing="drop", imputations=None, auxiliary=None, seed=0)
 
     def suited_to(self, formula: Formula) -> "Spec":
         """With the method that its groups call for."""

@@ -65,9 +65,7 @@ class Sample(FittedBatch):
         return np.asarray(normal_quantile(chances.clip(1e-16, 1 - 1e-16)))
 
     def take(self, index: Ints) -> "Sample":
-        columns = {name: take(column, index) for name, column in self.selection.columns.items()}
-        weights = None if self.selection.weights is None else self.selection.weights[index]
-        rows = Selection(columns, len(index), weights=weights)
+        rows = replace(self.selection.take(index), kept=None)
         return replace(
             self, selection=rows, row=self.row[index], place=self.place[index], drawn=self.drawn[index]
         )
@@ -83,9 +81,13 @@ class Sample(FittedBatch):
 
     def as_source(self) -> Source:
         """These rows as data in their own right, with the same variables."""
-        variables = {name: replace(variable, notes=()) for name, variable in self.variables.items()}
-        columns = self.selection.columns
-        return Source(FrameStore(list(columns), list(columns.values()), self.n, variables), ReadOptions())
+        return in_memory(self.selection.columns, self.variables)
+
+
+def in_memory(columns: Mapping[str, Column], variables: Mapping[str, Variable]) -> Source:
+    plain = {name: replace(own, notes=()) if own.notes else own for name, own in variables.items()}
+    size = len(next(iter(columns.values())))
+    return Source(FrameStore(list(columns), list(columns.values()), size, plain), ReadOptions())
 
 
 def sample_size(fit: Fit) -> int:

@@ -28,6 +28,11 @@ class Selection:
     def positions(self) -> Ints:
         return np.arange(self.n) if self.kept is None else self.kept
 
+    def take(self, index: Ints) -> "Selection":
+        columns = {name: take(column, index) for name, column in self.columns.items()}
+        weights = None if self.weights is None else self.weights[index]
+        return Selection(columns, len(index), self.positions()[index], weights)
+
     def row_of(self, index: int) -> int:
         return int(index if self.kept is None else self.kept[index]) + 1
 

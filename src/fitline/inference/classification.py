@@ -38,6 +38,14 @@ class Ranked:
         )
 
     @property
+    def total(self) -> float:
+        return float(self.events.sum() + self.others.sum())
+
+    @property
+    def brier(self) -> float:
+        return float(self.events @ (1 - self.chances) ** 2 + self.others @ self.chances**2) / self.total
+
+    @property
     def auc(self) -> float:
         return float(
             self.events @ (np.cumsum(self.others) - self.others / 2) / self.events.sum() / self.others.sum()
@@ -106,8 +114,7 @@ def classification(fit: Fit, source: Source, threshold: float) -> Classification
     counts = [
         [float(side[~is_yes].sum()), float(side[is_yes].sum())] for side in (ranked.others, ranked.events)
     ]
-    (cleared, _), (_, caught), total = *counts, float(np.sum(counts))
-    brier = float(ranked.events @ (1 - ranked.chances) ** 2 + ranked.others @ ranked.chances**2) / total
+    (cleared, _), (_, caught), total = *counts, ranked.total
     commoner = numbers.percent(max(map(sum, counts)) / total)
     notes = [
         Note("method", f"Always guessing the commoner outcome would be right in {commoner}."),
@@ -116,4 +123,6 @@ def classification(fit: Fit, source: Source, threshold: float) -> Classification
         ),
     ]
     shares = (cleared + caught) / total, caught / sum(counts[1]), cleared / sum(counts[0])
-    return Classification(float(threshold), ranked.auc, brier, *shares, counts, notes, fit.design.event)
+    return Classification(
+        float(threshold), ranked.auc, ranked.brier, *shares, counts, notes, fit.design.event
+    )

@@ -11,7 +11,7 @@ from fitline.errors import FitlineError, quoted
 from fitline.fitting.estimates import Estimates
 from fitline.formula.evaluate import Evaluator
 from fitline.formula.functions import FUNCTIONS
-from fitline.formula.nodes import Call, Chain, Unary, columns_of, walk
+from fitline.formula.nodes import Call, Chain, Node, Unary, columns_of, walk
 from fitline.formula.parser import parse_expression
 from fitline.inference.hypothesis import marked
 from fitline.numerics.distributions import t_critical
@@ -75,40 +75,59 @@ class Estimate(Result):
         return [tabulate([vars(self)], columns), *paragraphs(self.notes)]
 
 
-def estimate(fit: Estimates, expression: str) -> Estimate:
-    if not isinstance(expression, str):
-        raise FitlineError('Write the function of the coefficients as text, such as "a / b".')
-    text, places, _ = marked(fit, expression)
-    try:
-        node = parse_expression(text)
-    except FitlineError:
-        raise FitlineError(
-            f'Cannot read {quoted(expression)}. Write arithmetic in the coefficients, such as "exp(a) / b".'
-        ) from None
-    for part in walk(node):
-        signs = (
-            part.operators if isinstance(part, Chain) else (part.operator,) if isinstance(part, Unary) else ()
-        )
-        if not set(signs) <= set("(+-*/^") or (
-            isinstance(part, Call) and not FUNCTIONS[part.function].is_analytic
-        ):
+@dataclass(frozen=True)
+class Function:
+    """A smooth function of some coefficients."""
+
+    node: Node
+    places: list[int]
+
+    @classmethod
+    def of(cls, fit: Estimates, expression: str) -> "Function":
+        if not isinstance(expression, str):
+            raise FitlineError('Write the function of the coefficients as text, such as "a / b".')
+        text, places, _ = marked(fit, expression)
+        try:
+            node = parse_expression(text)
+        except FitlineError:
             raise FitlineError(
-                f"{quoted(expression)} must be smooth: arithmetic, with such functions as log and exp."
+                f"Cannot read {quoted(expression)}. "
+                'Write arithmetic in the coefficients, such as "exp(a) / b".'
+            ) from None
+        for part in walk(node):
+            signs = (
+                part.operators
+                if isinstance(part, Chain)
+                else (part.operator,)
+                if isinstance(part, Unary)
+                else ()
             )
-    names = columns_of(node)
-    if not names or any(len(places[name]) > 1 for name in names):
-        raise FitlineError(
-            f"{quoted(expression)} must be a function of single coefficients, such as x or g[b]."
-        )
-    at = [places[name][0] for name in names]
+            if not set(signs) <= set("(+-*/^") or (
+                isinstance(part, Call) and not FUNCTIONS[part.function].is_analytic
+            ):
+                raise FitlineError(
+                    f"{quoted(expression)} must be smooth: arithmetic, with such functions as log and exp."
+                )
+        names = columns_of(node)
+        if not names or any(len(places[name]) > 1 for name in names):
+            raise FitlineError(
+                f"{quoted(expression)} must be a function of single coefficients, such as x or g[b]."
+            )
+        return cls(node, [places[name][0] for name in names])
+
+    def __call__(self, values: Any) -> Any:
+        """`values` has a row for each of its places."""
+        columns = dict(zip(columns_of(self.node), values, strict=True))
+        with np.errstate(all="ignore"):
+            return Evaluator(columns, {name: Variable(name) for name in columns}, {}, strict=False).numbers(
+                self.node
+            )
+
+
+def estimate(fit: Estimates, expression: str) -> Estimate:
+    at = (evaluated := Function.of(fit, expression)).places
     beta = np.array([fit.coefficients[j]["estimate"] for j in at])
     steps = _COMPLEX_STEP * np.where(beta == 0, 1.0, np.abs(beta))
-
-    def evaluated(values: Any) -> Any:
-        variables = {name: Variable(name) for name in names}
-        with np.errstate(all="ignore"):
-            return Evaluator(dict(zip(names, values, strict=True)), variables, {}, strict=False).numbers(node)
-
     value, gradient = evaluated(beta[:, None]), np.zeros((1, fit.design.width))
     np.add.at(gradient[0], at, evaluated(beta[:, None] + 1j * np.diag(steps)).imag / steps)
     if (

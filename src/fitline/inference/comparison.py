@@ -12,7 +12,6 @@ from fitline.data.store import Column
 from fitline.errors import FitlineError, listing, quoted
 from fitline.fitting.fit import Fit
 from fitline.fitting.fit_model import fit_model
-from fitline.fitting.notes import dropped_notes
 from fitline.fitting.options import Spec
 from fitline.formula.evaluate import factor_operand
 from fitline.formula.nodes import Name, label, spell_name
@@ -24,7 +23,7 @@ from fitline.numerics.distributions import ratio
 from fitline.preparing.prepare import with_formula
 from fitline.results import numbers
 from fitline.results.blocks import Items, Record, field, tabulate, test_columns, whole
-from fitline.results.notes import Note, noted
+from fitline.results.notes import Note, noted, of_kind
 from fitline.results.result import Listing
 
 _MOST_PROBED_COLUMNS = 400
@@ -39,7 +38,7 @@ def comparable_aic(fit: Fit) -> tuple[float, float]:
     return deviance + 2 * parameters, deviance + math.log(fit.n) * parameters
 
 
-def _check_same_rows(a: Fit, b: Fit) -> None:
+def check_same_rows(a: Fit, b: Fit) -> None:
     s, t = a.tally, b.tally
     names = f"{quoted(a.spec.formula)} and {quoted(b.spec.formula)}"
     bases = label(a.design.transform.base), label(b.design.transform.base)
@@ -97,7 +96,7 @@ def _is_nested(small: Fit, large: Fit) -> bool:
         ]
         if kinds[0] != kinds[1] or small.variances_estimated > large.variances_estimated:
             return False
-    is_by_likelihood = a.formula.random or b.formula.random or small.family
+    is_by_likelihood = a.formula.random or b.formula.random or small.family or large.pooling
     if not is_by_likelihood and large.solution.rss > small.solution.rss + 1e-9 * (
         small.solution.rss + small.mss
     ):
@@ -147,7 +146,7 @@ def _needs_wald(fits: Sequence[Fit]) -> bool:
     return any(fit.covariance.is_sandwich or fit.is_penalised for fit in fits)
 
 
-def _check_same_kind(fits: Sequence[Fit]) -> None:
+def _kinds(fits: Sequence[Fit]) -> set[str]:
     kinds = {
         "amounts"
         if not fit.family or fit.family.name == "gamma"
@@ -158,11 +157,23 @@ def _check_same_kind(fits: Sequence[Fit]) -> None:
     }
     if fits[0].spec.weights is not None and len({fit.family is None for fit in fits}) > 1:
         kinds = {"weighted least squares", "a weighted family"}  # whose likelihood takes weights as counts
-    if len(kinds) > 1:
-        raise FitlineError(
-            f"Models of {listing(sorted(kinds))} have likelihoods of different kinds, "
-            "which cannot be compared."
-        )
+    return kinds
+
+
+def _have_the_same_errors(fits: Sequence[Fit]) -> bool:
+    return len({(fit.spec.se, fit.spec.clusters, fit.spec.lags, bool(fit.pooling)) for fit in fits}) == 1
+
+
+def has_one_likelihood(fits: Sequence[Fit]) -> bool:
+    is_robust = any(fit.method.resists_outliers for fit in fits)
+    return not is_robust and len(_kinds(fits)) == 1 and _have_the_same_errors(fits)
+
+
+def named_models(fits: Sequence[Fit]) -> Items:
+    families = (f" ({fit.family.name}, {fit.family.link})" if fit.family else "" for fit in fits)
+    return Items(
+        [(str(k), fit.spec.formula + own) for k, (fit, own) in enumerate(zip(fits, families, strict=True), 1)]
+    )
 
 
 def _any_step(fits: Sequence[Fit], k: int, largest: Fit | None, notes: list[str], number: int) -> Record:
@@ -269,11 +280,15 @@ def compare(fits: Sequence[Fit]) -> Listing:
         raise FitlineError("compare() needs at least two models.")
     for fit in fits:
         fit.require_least_squares("A comparison by F and AIC")
-    _check_same_kind(fits)
+    if len(kinds := sorted(_kinds(fits))) > 1:
+        raise FitlineError(
+            f"Models of {listing(kinds)} have likelihoods of different kinds, which cannot be compared. "
+            "Compare how they predict, with cv=10."
+        )
     for k, fit in enumerate(fits):
         for earlier in fits[:k]:
-            _check_same_rows(earlier, fit)
-    if len({(fit.spec.se, fit.spec.clusters, fit.spec.lags) for fit in fits}) > 1:
+            check_same_rows(earlier, fit)
+    if not _have_the_same_errors(fits):
         kinds = sorted({fit.covariance.description for fit in fits})
         raise FitlineError(f"The models have different standard errors: {listing(kinds)}. Fit them alike.")
     is_mixed = any(fit.design.formula.random for fit in fits)
@@ -292,6 +307,8 @@ def compare(fits: Sequence[Fit]) -> Listing:
         )
     if any(fit.family and not fit.family.has_likelihood for fit in fits):
         notes.append("A quasi family has no likelihood, and so no AIC.")
+    elif any(fit.pooling for fit in fits):
+        notes.append("An imputed model has no AIC. Each test is made in the imputations of the larger model.")
     elif any(math.isnan(row["aic"]) for row in rows):
         notes.append(
             "AIC is undefined for a perfect fit, "
@@ -319,22 +336,8 @@ def compare(fits: Sequence[Fit]) -> Listing:
         name: field(name.lower(), lambda value: f"{value:.1f}" if math.isfinite(value) else "")
         for name in ("AIC", "BIC")
     }
-    return Listing(
-        rows,
-        [*largest.covariance.notes(_WALD), *noted("method", notes)],
-        tabulate(rows, columns),
-        [
-            Items(
-                [
-                    (
-                        str(k),
-                        fit.spec.formula + (f" ({fit.family.name}, {fit.family.link})" if fit.family else ""),
-                    )
-                    for k, fit in enumerate(fits, 1)
-                ]
-            )
-        ],
-    )
+    said = [*largest.covariance.notes(_WALD), *noted("method", notes)]
+    return Listing(rows, said, tabulate(rows, columns), [named_models(fits)])
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -385,6 +388,6 @@ def hierarchical(response: str, blocks: Sequence[str | Sequence[str]], source: S
             "Res. df": field("df_residual", whole),
         },
     )
-    first = [Note("rows", f"Every step uses the same {fits[0].n:,} rows."), *dropped_notes(fits[-1])]
+    first = [Note("rows", f"Every step uses the same {fits[0].n:,} rows."), *of_kind("rows", last.notes)]
     said = [*first, *fits[-1].covariance.notes(_WALD), *noted("method", notes), *source.notes(needed)]
-    return Blocks(rows, said, table, n=fits[0].n, n_excluded=fits[0].excluded)
+    return Blocks(rows, list(dict.fromkeys(said)), table, n=fits[0].n, n_excluded=fits[0].excluded)

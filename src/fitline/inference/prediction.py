@@ -57,10 +57,10 @@ def undoes_transform(fit: Fit, request: Request) -> bool:
 def as_fitted(fit: Fit, new: Source) -> Source:
     """New data, with the columns that the model computes."""
     new = new.naming_groups(fit.design.formula.group_columns)
-    return replayed(new, fit.derivation, _columns_read(fit, new), fit.spec.weights)
+    return replayed(new, fit.derivation, columns_read(fit, new), fit.spec.weights)
 
 
-def _columns_read(fit: Fit, new: Source | None) -> list[str]:
+def columns_read(fit: Fit, new: Source | None) -> list[str]:
     """Rows without the groups of random effects are in a new group."""
     formula = fit.design.formula
     raw = fit.derivation.behind(formula.group_columns)[0]
@@ -75,12 +75,12 @@ def _columns_read(fit: Fit, new: Source | None) -> list[str]:
 
 
 def raw_columns(fit: Fit) -> list[str]:
-    return fit.derivation.behind(_columns_read(fit, None))[0]
+    return fit.derivation.behind(columns_read(fit, None))[0]
 
 
 def predictions(fit: Fit, source: Source, request: Request) -> Iterator[pl.DataFrame]:
     """Frames with one row for each row of `source`; at least one frame."""
-    names, weights = _columns_read(fit, source), fit.spec.weights
+    names, weights = columns_read(fit, source), fit.spec.weights
     if weights is not None:
         try:
             source.resolve(weights)
@@ -108,7 +108,7 @@ def _predict_chunk(fit: Fit, found: dict[str, Variable], request: Request, chunk
     columns = {
         name: conformed(chunk.columns[name], new, design.variables[name]) for name, new in found.items()
     }
-    own = Chunk({name: columns[name] for name in _columns_read(fit, None)}, chunk.size)
+    own = Chunk({name: columns[name] for name in columns_read(fit, None)}, chunk.size)
     selection = RowRule(fills=design.rule.fills).select(own)
     kept = selection.positions()
     if named := [
@@ -205,11 +205,9 @@ def _through_link(
     return {"fit": at.mean, "lower": ends[0], "upper": ends[1]}
 
 
-def predict_rows(
-    fit: Fit, selection: Selection, weights: Floats, request: Request, strict: bool = True
-) -> dict[str, Floats]:
-    found, transform = band(fit, selection, weights, request, strict), fit.design.transform
-    half, row_error = found.half_width, found.row_error
+def on_scale(fit: Fit, found: Band, weights: Floats, request: Request) -> dict[str, Floats]:
+    """The prediction and its limits, on the scale that was asked for and within any bounds."""
+    transform, half, row_error = fit.design.transform, found.half_width, found.row_error
     out = {"fit": found.centre, "lower": found.centre - half, "upper": found.centre + half}
     if fit.family and request.scale == "response":
         out = _through_link(fit, fit.family, found, weights, request)
@@ -233,6 +231,13 @@ def predict_rows(
         request.scale == "response" if fit.family else not transform.steps or undoes_transform(fit, request)
     ):
         out = {key: np.clip(values, fit.spec.floor, fit.spec.ceiling) for key, values in out.items()}
+    return out
+
+
+def predict_rows(
+    fit: Fit, selection: Selection, weights: Floats, request: Request, strict: bool = True
+) -> dict[str, Floats]:
+    out = on_scale(fit, found := band(fit, selection, weights, request, strict), weights, request)
     outside = (found.leverage > fit.most_leverage * (1 + 1e-7)) | np.isnan(
         out["fit"] if fit.family else found.centre
     )

@@ -56,7 +56,8 @@ def standardised(fit: Fit, source: Source) -> Listing:
         f.statistics["deviance"] if f.family else f.solution.rss / (f.mss + f.solution.rss or 1.0)
         for f in (fit, refit)
     ]
-    if refit.rank != fit.rank or not math.isclose(*unexplained, rel_tol=1e-5, abs_tol=1e-12):
+    tolerance = 0.1 if fit.pooling else 1e-5  # the refit draws imputations of its own
+    if refit.rank != fit.rank or not math.isclose(*unexplained, rel_tol=tolerance, abs_tol=1e-12):
         raise FitlineError(
             "Centring would make this a different model, because a product or a power lacks one of its "
             "lower terms. Add those, as x * z does for x:z."

@@ -282,7 +282,12 @@ def methods(fit: Fit, checks: Checks) -> str:
         parts.append(f"Rows were weighted by {spec.weights}.")
     if dropped := dropped_rows(fit, "was"):
         parts.append(f"We excluded {dropped}.")
-    if fit.tally.filled:
+    if fit.pooling:
+        parts.append(
+            f"Missing values of {listing(fit.tally.filled)} were imputed {fit.pooling.imputations} times, "
+            "assuming that they were missing at random."
+        )
+    elif fit.tally.filled:
         parts.append(f"Missing predictor values were replaced by the {spec.missing} (the mode for factors).")
     references = listing(f"{level} for {name}" for name, level in fit.design.reference_levels().items())
     if references:

@@ -255,7 +255,12 @@ def _note(
         [f"Rows where {fit.derivation.where}" if fit.derivation.where else "" for fit in fits],
         [", ".join(_replacements(fit)) for fit in fits],
         [f"Weighted by {fit.spec.weights}" if fit.spec.weights else "" for fit in fits],
-        [f"Missing predictors filled by the {fit.spec.missing}" if fit.tally.filled else "" for fit in fits],
+        [
+            f"Missing predictors filled by the {fit.spec.missing}"
+            if fit.design.rule.fills and fit.tally.filled
+            else ""
+            for fit in fits
+        ],
         [f"Fitted by {fit.spec.method.upper()}" if fit.design.formula.random else "" for fit in fits],
         [_family_words(fit, stars is None) for fit in fits],
         ["" if fit.design.formula.intercept or fit.family else "R² is uncentred" for fit in fits],

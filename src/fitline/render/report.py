@@ -143,8 +143,8 @@ def _advice_parts(now: Examined, advice: Recommendation, advised: Examined | Non
 
 def _left_out(fit: Fit, source: Source) -> Sequence[str]:
     notes = of_kind("rows", fit.notes)
-    if not dropped_notes(fit):
-        return notes if fit.excluded else ["None: every row was used."]
+    if fit.pooling or not dropped_notes(fit):
+        return notes if fit.excluded or fit.pooling else ["None: every row was used."]
 
     def dropped(chunk: Chunk) -> list[int]:
         rows = np.delete(np.arange(chunk.size), fit.design.rule.select(chunk).positions())

@@ -147,6 +147,29 @@ def random_table(fit: Fit) -> Table:
     return tabulate(fit.statistics["random"], columns | ({"Correlation": correlations} if pairs else {}), 2)
 
 
+def beside_complete_rows(fit: Fit) -> list[Block]:
+    """The estimates that imputation has moved by half a standard error or more."""
+    if fit.pooling is None or not (others := fit.pooling.on_complete_rows):
+        return []
+    n, body = fit.pooling.complete_rows, []
+
+    def shown(estimate: float, error: float) -> str:
+        return f"{numbers.beside_error(estimate, error)} ({numbers.number(error, 3)})"
+
+    for row in (row for row in fit.reported if row["term"] in others):
+        if abs(row["estimate"] - others[row["term"]][0]) > row["std_error"] / 2:
+            own = shown(row["estimate"], row["std_error"])
+            body.append(
+                [row["term"], own, shown(*others[row["term"]]), numbers.percent(row["missing_information"])]
+            )
+    if not body:
+        return [Paragraph(f"The {n:,} complete rows alone give nearly the same estimates.")]
+    return [
+        Paragraph(f"The {n:,} complete rows alone give other estimates (and standard errors):"),
+        Table(["", "Imputed", "Complete rows", "Information missing"], body),
+    ]
+
+
 def summary_blocks(fit: Fit) -> list[Block]:
     is_mixed = bool(fit.design.formula.random)
     second = [random_table(fit)] if is_mixed else [sums_table(fit)] if fit.method.has_sums_of_squares else []
@@ -156,6 +179,7 @@ def summary_blocks(fit: Fit) -> list[Block]:
         Paragraph(equation(fit)),
         Paragraph(f"Fitted{how} to {rows_used(fit)}{among}."),
         *([coefficient_table(fit)] if fit.reported else []),
+        *beside_complete_rows(fit),
         *paragraphs(prose.clearest_effect(fit)),
         *paragraphs(curve_notes(fit)),
         *second,

@@ -18,7 +18,7 @@ from fitline.saved.keys import read_fit, write_fit
 from fitline.saved.migrations import MIGRATIONS
 from fitline.version import __version__
 
-FORMAT = 3
+FORMAT = 4
 _MOST_BYTES = 1 << 31
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from fitline.diagnostics.finding import Checks, Finding
 from fitline.fitting.estimates import Covariance
-from fitline.fitting.fit import Fit
+from fitline.fitting.fit import Fit, Pooling
 from fitline.fitting.least_squares import large_factor
 from fitline.fitting.methods import Absorbing, Generalised, LeastSquares, Mixed, MMEstimator
 from fitline.fitting.options import Spec
@@ -18,6 +18,7 @@ from fitline.numerics.families import Family
 from fitline.numerics.large_factor import expanded
 from fitline.numerics.mixed import Satterthwaite
 from fitline.numerics.quadrature import Quadrature
+from fitline.numerics.rubin import Rubin
 from fitline.numerics.solve import Solution
 from fitline.results.notes import Note
 from fitline.saved.design import read_definition, read_design, write_definition, write_design
@@ -29,7 +30,7 @@ _MOST_LEVERAGE_CELLS = 200_000
 _SPEC = Keys(
     Spec,
     "formula weights se cluster lags order missing method level complete_in where define panel "
-    "frequencies family link intervals floor ceiling",
+    "frequencies family link intervals floor ceiling imputations auxiliary seed",
 )
 TALLY = Keys(
     Tally,
@@ -72,8 +73,14 @@ _METHODS = {
 }
 _FREEDOMS = {
     "clusters": Keys(ClusterFreedom, "others", stacks=arrays, basis=array),
+    "imputations": Keys(Rubin, "count complete_df", within=array, between=array),
     "satterthwaite": Keys(Satterthwaite, "df", slopes=array),
 }
+_POOLING = Keys(
+    Pooling,
+    "imputations complete_rows",
+    on_complete_rows=lambda found: {term: array(own).tolist() for term, own in found.items()},
+)
 _FAMILY = Keys(Family, "name link", theta=float)
 _SHAPE = Keys(Quadrature, "origin size count", nodes=array, weights=array)
 _VARIANCE_MODEL = Keys(VarianceModel, "lowest highest gain most_beyond", direction=array, curve=array)
@@ -127,6 +134,7 @@ def write_fit(fit: Fit, checks: Checks) -> Stored:
         "columns": fit.derivation.outputs,
         "where": fit.derivation.where,
         "excluded": fit.excluded,
+        "pooling": _POOLING.write(fit.pooling),
     }
     shown = {
         "findings": [_FINDING.write(f) for f in checks.findings],
@@ -165,4 +173,5 @@ def read_fit(fit: Stored, checks: Stored) -> tuple[Fit, Checks]:
         notes=tuple(Note(*note) for note in fit["notes"]),
         derivation=Derivation(tuple(map(read_definition, fit["definitions"])), fit["columns"], fit["where"]),
         excluded=fit["excluded"],
+        pooling=_POOLING.read(fit["pooling"]),
     ), Checks(list(map(_FINDING.read, checks["findings"])), [Note(*note) for note in checks["notes"]])

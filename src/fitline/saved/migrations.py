@@ -66,4 +66,9 @@ def from_format_2(fit: Stored, checks: Stored) -> None:
     fit |= {"groups": None, "eliminated": None, "family": None}
 
 
-MIGRATIONS = (from_format_1, from_format_2)
+def from_format_3(fit: Stored, checks: Stored) -> None:
+    fit["spec"] |= {"imputations": None, "auxiliary": None, "seed": 0}
+    fit["pooling"] = None
+
+
+MIGRATIONS = (from_format_1, from_format_2, from_format_3)

@@ -26,7 +26,8 @@ SCALES = {"logit": "log odds", "log": "log of the mean", "inverse": "inverse of 
 def _logs_of_skewed(evidence: Evidence) -> Iterator[Shape]:
     """Such a predictor's few far rows can so hold the fit that no score test sees its curve."""
     for covariate in evidence.covariates:
-        if (raw := covariate.raw).min() > 0 and np.ptp(raw) > _SKEWED * np.median(raw):
+        raw = covariate.raw + (covariate.raw.min() == 0 and covariate.raw.max() > 5)
+        if raw.min() > 0 and np.ptp(raw) > _SKEWED * np.median(raw) and len(covariate.distinct) > 5:
             yield Shape("wave", covariate.label, np.log(raw / raw.max())[:, None], 0.5, covariate)
 
 
@@ -74,7 +75,11 @@ def curve_finding(fit: Fit, curves: list[Curve]) -> Finding:
         "fitted": f"The {scale} bends in the fitted values, so the link may not suit, or a term is missing.",
         "interaction": f"{name} interact: the effect of one depends on the other.",
     }.get(first.shape.kind, f"The {scale} follows a curve in {name}.")
-    also = f" It also depends on {listing(curve.shape.name for curve in curves[1:])}." if curves[1:] else ""
+    also = (
+        f" It also depends on {listing(curve.shape.term or curve.shape.name for curve in curves[1:])}."
+        if curves[1:]
+        else ""
+    )
     found = linearity.linearity_finding(curves, fit.n, has_outliers=False)
     return replace(
         found, message=f"{seen}{also} The coefficients are only averages, and predictions are biased."

@@ -33,6 +33,8 @@ class Scene:
 
     @property
     def caption(self) -> str:
+        if self.fit.pooling:
+            return "The points are complete rows; the model also has the imputed ones."
         if self.sample.complete:
             return ""
         return (
