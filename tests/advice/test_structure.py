@@ -284,3 +284,12 @@ def test_a_test_that_one_remote_row_decides_warns_and_no_robust_fit_is_said_to_c
     assert model.f_p_value < 0.05 < rest.f_p_value
     assert [(f.check, f.rows) for f in model.check().warnings] == [("influence", [25])]
     assert "clears" not in model.advise().message
+
+
+def test_a_wild_amount_is_named_before_a_skewed_model_takes_it_in():
+    rng = np.random.default_rng(5)
+    x = rng.uniform(size=80)
+    y = np.append(rng.poisson(40 * x[:-1] ** 3), 900_000)
+    for model in (fl.lm("y ~ x", {"x": x, "y": y}), fl.glm("y ~ x", {"x": x, "y": y})):
+        assert [80] in [finding.rows for finding in model.check().warnings]
+        assert model.advise().command is None

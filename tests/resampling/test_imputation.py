@@ -118,7 +118,7 @@ def test_only_possible_values_are_drawn_and_those_seen_stay():
     data = pl.DataFrame({name: lose(values, z, rng, -2) for name, values in whole.items()})
     found = fl.lm("rating ~ count + amount + share + `is`", data, missing="impute").imputations()
     assert set(found["rating"]) == {1, 2, 3, 4, 5}
-    assert set(found["is"]) == {0, 1}
+    assert set(found["is"]) == {False, True}
     assert (found["count"] % 1 == 0).all()
     assert (
         min(found["count"].min(), found["amount"].min(), found["share"].min(), 1 - found["share"].max()) >= 0
@@ -200,3 +200,24 @@ def test_describe_counts_the_patterns_of_gaps():
         (["a"], 2),
         (["a", "b"], 1),
     ]
+
+
+def test_a_skewed_response_keeps_its_mean_although_it_stops_at_zero():
+    rng = np.random.default_rng(4)
+    y = np.where(rng.random(2000) < 0.5, np.nan, rng.lognormal(size=2000))
+    model = fl.lm("y ~ 1", {"y": y}, missing="impute")
+    close(model.coef["(Intercept)"], np.nanmean(y), 0.02)
+    assert model.imputations()["y"].min() >= 0
+
+
+def test_a_term_that_only_imputed_values_would_determine_is_refused():
+    data = pl.DataFrame(simulated(100))
+    with pytest.raises(fl.FitlineError, match=r"say nothing of g\[c\]"):
+        fl.lm("y ~ x + g", data.with_columns(pl.when(pl.col("g") != "c").then("y")), missing="impute")
+    with pytest.raises(fl.FitlineError, match="twice is constant or a combination"):
+        fl.lm("y ~ x + twice", gappy().with_columns(twice=2 * pl.col("x")), missing="impute")
+
+
+def test_orthogonal_polynomials_keep_their_size_and_a_constant_auxiliary_is_passed_over():
+    model = fl.lm("y ~ poly(x, 2)", gappy().with_columns(one=1), missing="impute", auxiliary="one")
+    close(list(model.coef.values())[1], list(fl.lm("y ~ poly(x, 2)", simulated(200)).coef.values())[1], 0.05)

@@ -37,7 +37,7 @@ def advise(fit: Fit, source: Source, sample: Sample | None, checks: Checks, aske
     with np.errstate(all="ignore"):
         base = _settled(bench, current) if current.flaws else current
         bench.split_as(base)
-        if not current.flaws:
+        if not current.flaws or checks.leads.has_strays:
             ranked = [current]
         elif fit.family:
             ranked = mended(bench, base)
@@ -96,7 +96,8 @@ def _ranked(bench: Bench, base: Trial) -> list[Trial]:
     ranked = [
         trial
         for trial in (scored.trial for scored in sorted(candidates, key=rank))
-        if loss(trial) < (simple - _CURVE if trial.revision.is_bendy else 2 * CLEAR_LOSS) or trial is base
+        if loss(trial) < (simple - _curve_cost(trial) if trial.revision.is_bendy else 2 * CLEAR_LOSS)
+        or trial is base
     ]
     own = next(trial for trial in ranked if not trial.revision.reshapes)
     best = next(
@@ -105,7 +106,10 @@ def _ranked(bench: Bench, base: Trial) -> list[Trial]:
     if not best.revision.has_only_logs and best.revision.response.cost:  # logs have a meaning, as shares
         logs = (trial for trial in ranked if trial.revision.is_power_law and trial.burden <= best.burden)
         logs = (trial for trial in logs if "linearity" not in trial.flaws)
-        best = next((trial for trial in logs if loss(trial) < loss(best) + CLEAR_GAIN + 4 / n), best)
+        most = loss(best) + CLEAR_GAIN + 4 / n
+        best = next(
+            (trial for trial in logs if loss(trial) < most + CLEAR_LOSS * (best.burden - trial.burden)), best
+        )
     best = _simplest(best, ranked)
     if "constant_variance" in best.flaws:  # robust errors cost nothing, whatever they do to the limits
         same = (scored.trial for scored in candidates if scored.trial.revision == best.revision)
@@ -124,6 +128,11 @@ def _ranked(bench: Bench, base: Trial) -> list[Trial]:
             (trial for trial in _in_a_family(bench, base) if bench.held_out(trial).error < error), best
         )
     return [best, *ranked]
+
+
+def _curve_cost(trial: Trial) -> float:
+    """A spline that leaves a curve has given up plain coefficients for little."""
+    return CLEAR_GAIN if trial.revision.has_splines and "linearity" in trial.flaws else _CURVE
 
 
 def _is_worth_it(trial: Trial, own: Trial, loss: float) -> bool:

@@ -45,7 +45,9 @@ def _remedies(bench: Bench, now: Trial) -> Iterator[Trial | None]:
         errors = dict(leads.errors)
         if errors["se"] == "hac" and spec.order is None and not spec.panel:
             errors["order"] = name if (name := time_column(now.sample)) in now.sample.unused else None
-        elif clusters and _count(now, clusters[-1]) < (MANY_LEVELS if clusters[1:] else _FEWEST_CLUSTERS):
+        elif clusters and min(_count(now, name) for name in clusters) < (
+            MANY_LEVELS if clusters[1:] else _FEWEST_CLUSTERS
+        ):
             return
         plain = replace(revision, group=None, varying=None)
         yield bench.tried(plain, replace(spec, method=spec.method if spec.family else "ols", **errors))

@@ -75,7 +75,7 @@ def response_forms(sample: Sample) -> list[Form]:
         return [current]
     (least, most), kind = fit.tally.span(RESPONSE), response_kind(sample)
     forms = list(_powers(spell(base), least, most))
-    if kind.is_lumpy:  # no transformation spreads out a heap
+    if kind.is_lumpy or current.is_log:  # no transformation spreads out a heap, and a log was meant
         forms = forms[:1]
     elif least > 0 and most < 1:
         forms.append(_form("logit(x)", spell(base), "the logit of {}", 5.0))
@@ -87,7 +87,7 @@ def as_factor(node: Node) -> Form:
 
 
 def _curves(name: str, distinct: int, n: int, has_magnitudes: bool) -> Iterator[Form]:
-    yield Form(Name(name), "{} and its square", math.log(n) + 4, squared=True)
+    yield Form(Name(name), "a square term for {}", math.log(n) + 4, squared=True)
     if has_magnitudes and distinct > 5 and n > 30:
         yield _form("ns(log(x), 3)", spell_name(name), "a spline in the log of {}", 2 * math.log(n) + 8)
     for df in (3, 5, 9):

@@ -11,6 +11,7 @@ from fitline.advice.bench import Bench, Trial
 from fitline.advice.dependence import allowing_for_dependence
 from fitline.advice.search import Revision, Search
 from fitline.diagnostics.finding import Leads
+from fitline.fitting.tally import RESPONSE
 from fitline.formula.nodes import Name, spell
 
 _MOST_FORMS, _MOST_SET_ASIDE = 4, 0.1
@@ -106,6 +107,8 @@ def _likeliest(bench: Bench, base: Trial, search: Search) -> list[Revision]:
     is_bent = "linearity" in base.flaws
     found = (_without_wild_rows(bench, base) or search).run(is_bent)
     found = [pair for pair in found if not ("influence" in base.flaws and pair[1].reaches_far_rows)]
+    if base.revision.response.is_log:  # it was meant, so only a model that is plain without it may undo it
+        found = [pair for pair in found if pair[1].response.is_log or not pair[1].is_bendy]
     chosen: dict[object, Revision] = {}
     for score, revision in found:
         if revision.reshapes and score < found[0][0] + 25 + 0.15 * bench.sample.n:
@@ -114,9 +117,8 @@ def _likeliest(bench: Bench, base: Trial, search: Search) -> list[Revision]:
             )
     best = list(chosen.values())[:_MOST_FORMS]
     parts = (r for _, r in found if best and r.reshapes and set(r.changes()) < set(best[0].changes()))
-    laws = (r for _, r in found if r.is_power_law and r.predictors)
-    law = max(laws, key=lambda revision: len(revision.predictors), default=None)
-    for other in (next(parts, None), law if best and not best[0].has_only_logs else None):
+    law = next((r for _, r in found if r.is_power_law), None)
+    for other in (next(parts, None), law if best and best[0].response.cost else None):
         best += [other] if other and other not in best else []
     return best
 
@@ -150,9 +152,10 @@ def linear_candidates(bench: Bench, base: Trial) -> list[Scored]:
     search = Search(bench.sample, base.revision, base.checks.leads)
     found = list(_variants(bench, Scored(base, search.score(base.revision))))
     plain = replace(base.spec, **bench.own_bounds)
+    passes_zero = plain.floor is None and base.spec.floor == 0 and bench.original.tally.span(RESPONSE)[0] > 0
     revisions = (
         _likeliest(bench, base, search)
-        if base.burden > len({"independence", "coding"} & {*base.flaws})
+        if base.burden > len({"independence", "coding"} & {*base.flaws}) or passes_zero
         else []
     )
     for k, revision in enumerate(revisions):

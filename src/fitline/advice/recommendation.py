@@ -126,6 +126,9 @@ def _consequences(bench: Bench, chosen: Trial, current: Trial) -> list[str]:
         is_flipped = any(
             form.falls for form in (chosen.revision.response, *chosen.revision.predictors.values())
         )
+        said += (
+            ["A reciprocal falls as its column rises, so its signs read the other way."] if is_flipped else []
+        )
         turned = "" if is_flipped else listing((name for name in shared if before[name] * after[name] < 0), 4)
         said += [f"The effect of {turned} then changes its sign."] if turned else []
     if chosen.revision.is_differenced or (chosen.fit.family and chosen.fit.family.is_binomial):
@@ -154,7 +157,7 @@ def _promise(bench: Bench, chosen: Trial, current: Trial, aside: str) -> str:
     if chosen.fit.n < bench.sample.n and spec.clusters != was.clusters:
         first.append(f"Rows that have no {listing(spec.clusters)} are left out.")
     left = listing(finding.title.lower() for finding in chosen.checks.warnings)
-    outcome = f"helps, but these checks still warn: {left}." if left else "clears every warning."
+    outcome = f"helps, but these checks then warn: {left}." if left else "clears every warning."
     using = f"Using {listing(_changes(chosen, bench.original), 6)} {outcome}"
     return " ".join(filter(None, [using, *_consequences(bench, chosen, current), *first, aside]))
 
@@ -185,7 +188,7 @@ def _no_remedy(current: Trial) -> str:
             "add a column for them and pass cluster=. If the file was only sorted, keep the model."
         )
     left = listing(check.replace("_", " ") for check in flaws)
-    return f"None of the remedies tried mends the warning on {left}. It says what to look at."
+    return f"None of the remedies tried mends the warning on {left} at a fair price. Report it with the fit."
 
 
 def recommend(

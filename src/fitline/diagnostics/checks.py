@@ -26,15 +26,17 @@ from fitline.diagnostics.linearity import (
     strongest_curve,
 )
 from fitline.diagnostics.normality import find_shape, normality_finding
-from fitline.diagnostics.outliers import RowNamer, outlying_rows, set_outliers_aside
+from fitline.diagnostics.outliers import RowNamer, outlying_rows, set_outliers_aside, stray_responses
 from fitline.diagnostics.response import response_finding, response_kind
 from fitline.diagnostics.reversal import reversal_notes
 from fitline.diagnostics.strongest_dependence import find_dependence, in_time, in_unused_groups
 from fitline.diagnostics.trends import find_trends
 from fitline.fitting.fit import Fit
 from fitline.fitting.sampling import Sample
+from fitline.formula.nodes import label
 from fitline.numerics.projection import PerGroup
 from fitline.results.notes import Note
+from fitline.results.numbers import number
 
 FEWEST_DF, FEWEST_FOR_A_CURVE = 5, 3
 _ONLY_LARGE_FLAWS = 200  # in fewer rows, a curve that is real is also large
@@ -81,6 +83,7 @@ def run_checks(
     with np.errstate(all="ignore"):
         evidence = Evidence.of(sample)
         checks = (generalised.examine if fit.family else _examine)(evidence, partial(name_rows, labels))
+        checks = _with_strays(checks, sample, partial(name_rows, labels))
         notes = list(_remarks(evidence, checks, partial(name_rows, labels))) if with_notes else []
     if fit.n < SMALL_SAMPLE and any(finding.status == "ok" for finding in checks.findings[:6]):
         notes.append(Note("rows", f"A pass is not proof: {weak_power(fit.n)}."))
@@ -91,6 +94,20 @@ def run_checks(
         between = "How the groups' effects are spread, and how they follow the predictors, is not checked"
         notes.append(Note("method", f"The checks judge the residuals within groups. {between}."))
     return replace(checks, notes=notes)
+
+
+def _with_strays(checks: Checks, sample: Sample, name: RowNamer) -> Checks:
+    """Where the model or the kind of response has kept the other checks from naming them."""
+    is_lumpy = any(finding.check == "outliers" and finding.status == "skipped" for finding in checks.findings)
+    if not (is_lumpy or sample.fit.family) or not len(index := stray_responses(sample)):
+        return checks
+    most, response = np.delete(sample.response, index).max(), label(sample.design.transform.base)
+    seen = f"{response} is {number(sample.response[index[0]])} in {name(sample.row[index[:1]])}"
+    seen += f", and nearly as great in {name(sample.row[index[1:]])}" if index[1:].size else ""
+    message = f"{seen}, but at most {number(most)} elsewhere. Check for a wrong entry before anything else."
+    found = Finding("outliers", "warn", message, sorted(sample.row[index].tolist()))
+    findings = [found if finding.check == "outliers" else finding for finding in checks.findings]
+    return replace(checks, findings=findings, leads=replace(checks.leads, has_strays=True))
 
 
 def _remarks(evidence: Evidence, checks: Checks, name: RowNamer) -> Iterator[Note]:

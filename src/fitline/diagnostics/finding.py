@@ -83,6 +83,7 @@ class Leads:
     season: str | None = None  # as a formula spells it
     serial: float = 0.0  # the correlation of neighbours in one series, where it was found
     design_effect: float = 1.0  # roughly how far dependence overstates the evidence of the rows
+    has_strays: bool = False  # responses so wild that no remedy can be judged beside them
 
 
 @dataclass(frozen=True, repr=False, eq=False)

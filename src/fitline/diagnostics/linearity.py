@@ -168,7 +168,8 @@ def linearity_finding(curves: list[Curve], n: int, has_outliers: bool, small: Cu
         "interaction": f"{name} interact: the effect of one depends on the other.",
     }.get(first.shape.kind, bend)
     also = (
-        f" They also depend on {listing(curve.shape.term or curve.shape.name for curve in curves[1:])}."
+        " The residuals also depend on "
+        f"{listing(curve.shape.term or curve.shape.name for curve in curves[1:])}."
         if curves[1:]
         else ""
     )

@@ -6,12 +6,14 @@ from collections.abc import Callable
 import numpy as np
 
 from fitline.diagnostics.evidence import Refit
+from fitline.fitting.sampling import Sample
 from fitline.numerics.arrays import Floats, Ints, Mask
 from fitline.numerics.distributions import f_upper, special
 
 ALPHA = 0.008
 LEAST_FALL, LEAST_SHIFT = 0.02, 0.5  # of the residual SD; of a coefficient, in standard errors
 _FEW_ROWS = 100
+_STRAY, _MOST_STRAYS, _FEWEST_FOR_STRAYS = 50.0, 3, 20
 RowNamer = Callable[[Ints], str]
 
 
@@ -88,6 +90,15 @@ def _is_real(base: Refit, trimmed: Refit) -> bool:
     log_sets = math.lgamma(base.n + 1) - math.lgamma(count + 1) - math.lgamma(trimmed.n + 1)
     p = f_upper(f, count, trimmed.df)
     return p == 0 or math.log(p) + log_sets < math.log(ALPHA / 4)
+
+
+def stray_responses(sample: Sample) -> Ints:
+    """The places of a few values far above all the rest. A skewed model would bend to take them in."""
+    y = sample.response
+    top = np.argsort(-y)[: _MOST_STRAYS + 1]
+    is_gap = (y[top[:-1]] > _STRAY * y[top[1:]]) & (y[top[1:]] > 0)
+    has_many = np.count_nonzero(y > 0) >= _FEWEST_FOR_STRAYS and y.min() >= 0
+    return top[: int(is_gap.argmax()) + 1 if has_many and is_gap.any() else 0]
 
 
 def outlying_rows(refit: Refit, long_tailed: bool, uneven: bool = False) -> Mask:

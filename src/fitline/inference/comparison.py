@@ -161,7 +161,7 @@ def _kinds(fits: Sequence[Fit]) -> set[str]:
 
 
 def _have_the_same_errors(fits: Sequence[Fit]) -> bool:
-    return len({(fit.spec.se, fit.spec.clusters, fit.spec.lags, bool(fit.pooling)) for fit in fits}) == 1
+    return len({(fit.spec.se, fit.spec.clusters, fit.spec.lags) for fit in fits}) == 1
 
 
 def has_one_likelihood(fits: Sequence[Fit]) -> bool:

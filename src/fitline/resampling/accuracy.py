@@ -127,15 +127,20 @@ class Accuracy(Result):
         return [Heading(self.title), Items(pairs), *paragraphs(self.notes)]
 
 
+def scored_response(fit: Fit) -> str:
+    return label(fit.design.formula.response if fit.branches is None else fit.design.transform.base)
+
+
 def accuracy(fit: Fit, errors: Errors, title: str, notes: Sequence[Note]) -> Accuracy:
     n, squares, distances, covered = errors.sums.tolist()
     causes = listing(f"{count:,} with {cause}" for cause, count in errors.unscored.items())
     if not n:
         raise FitlineError(f"No row can be scored{f': there are {causes}' if causes else ''}.")
     said = [*notes, *([Note("rows", f"Rows left unscored: {causes}.")] if causes else [])]
+    varies = errors.squares > n * (1e-14 * errors.mean) ** 2
     figures = {"rmse": math.sqrt(squares / n), "mae": distances / n}
     figures |= {
-        "r_squared": 1 - squares / errors.squares if errors.squares else math.nan,
+        "r_squared": 1 - squares / errors.squares if varies else math.nan,
         "coverage": covered / n,
     }
     if errors.chances:
@@ -150,7 +155,5 @@ def accuracy(fit: Fit, errors: Errors, title: str, notes: Sequence[Note]) -> Acc
         said.append(
             Note("method", "Every row counts alike here; the weights only set the width of its interval.")
         )
-    design = fit.design
-    response = label(design.formula.response if fit.branches is None else design.transform.base)
     title = f"{title}: {counted(int(n), 'row')}"
-    return Accuracy(figures, int(n), errors.unscored.total(), said, title, response, fit.level)
+    return Accuracy(figures, int(n), errors.unscored.total(), said, title, scored_response(fit), fit.level)

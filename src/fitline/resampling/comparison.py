@@ -6,7 +6,7 @@ from dataclasses import replace
 from fitline.errors import FitlineError
 from fitline.fitting.fit import Fit
 from fitline.inference.comparison import check_same_rows, compare, has_one_likelihood, named_models
-from fitline.resampling.accuracy import Accuracy
+from fitline.resampling.accuracy import Accuracy, scored_response
 from fitline.resampling.crossvalidation import units_for
 from fitline.results import numbers
 from fitline.results.blocks import Table, field, tabulate
@@ -29,6 +29,15 @@ def check_same_folds(fits: Sequence[Fit]) -> None:
         raise FitlineError("compare() needs at least two models.")
     for fit in fits[1:]:
         check_same_rows(fits[0], fit)
+    if any(fit.pooling for fit in fits):
+        raise FitlineError(
+            "Imputed models are cross-validated on their complete rows, which differ. "
+            "Compare them without imputation."
+        )
+    if len({scored_response(fit) for fit in fits}) > 1:
+        raise FitlineError(
+            "One response cannot be brought back to its own scale, so the errors would be in different units."
+        )
     if len(kinds := dict.fromkeys(units_for(fit).words for fit in fits)) > 1:
         raise FitlineError(
             f"The models would be cross-validated on different folds: {' against '.join(kinds)}. "

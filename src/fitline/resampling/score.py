@@ -15,6 +15,8 @@ from fitline.fitting.fit import Fit
 from fitline.formula.nodes import columns_of, label
 from fitline.formula.selection import RowRule
 from fitline.inference.prediction import columns_read
+from fitline.preparing.options import CaseOptions
+from fitline.preparing.prepare import prepared
 from fitline.preparing.replay import replayed
 from fitline.resampling.accuracy import Accuracy, Errors, accuracy, errors_in
 
@@ -44,6 +46,8 @@ def _score_chunk(fit: Fit, found: dict[str, Variable], chunk: Chunk) -> Errors:
 
 def score(fit: Fit, new: Source) -> Accuracy:
     formula, weights = fit.design.formula, fit.spec.weights
+    if (counts := fit.spec.frequencies) and new.has(counts) and not new.has_frequencies:
+        new = prepared(new, CaseOptions(frequencies=counts))
     new = new.naming_groups(formula.group_columns)
     observed = columns_of(formula.response, *filter(None, [formula.trials]))
     names = list(dict.fromkeys([*observed, *columns_read(fit, new), *filter(None, [weights])]))

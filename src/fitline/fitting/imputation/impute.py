@@ -14,14 +14,17 @@ from fitline.data.store import Column
 from fitline.engine.fold import joined
 from fitline.engine.progress import in_steps
 from fitline.engine.threads import ONE_BLAS_THREAD
-from fitline.errors import FitlineError
+from fitline.errors import FitlineError, listing, quoted
 from fitline.fitting.fit import Fit
 from fitline.fitting.imputation.chains import Chains
 from fitline.fitting.imputation.columns import Continuous
 from fitline.fitting.imputation.plan import MOST_CELLS, Plan, width_of
 from fitline.fitting.options import Spec
 from fitline.fitting.sampling import in_memory
-from fitline.numerics.arrays import Floats
+from fitline.formula.selection import Selection
+from fitline.numerics.arrays import Floats, Ints
+from fitline.numerics.moments import fast_moments
+from fitline.numerics.solve import independent_factor, unit_diagonal
 
 FEWEST, MOST = 20, 100  # imputations, unless the user says
 _CELLS_AT_ONCE, _FEWEST_SWEEPS, _MOST_SWEEPS = 1_000_000, 15, 80
@@ -50,12 +53,27 @@ class Imputations:
         return in_memory(columns, self.plan.design.variables)
 
     def frame(self) -> pl.DataFrame:
+        variables, types = self.plan.design.variables, {"date": pl.Date, "logical": pl.Boolean}
+        number = next(
+            name for k in range(len(variables) + 1) if (name := "imputation" + "_" * k) not in variables
+        )
         tables = (
-            pl.DataFrame({"imputation": np.full(len(self.plan.rows), k + 1)} | self.columns(k))
+            pl.DataFrame({number: np.full(len(self.plan.rows), k + 1)} | self.columns(k))
             for k in range(self.count)
         )
-        dates = [name for name, variable in self.plan.design.variables.items() if variable.kind == "date"]
-        return pl.concat(tables).with_columns(pl.col(name).cast(pl.Date) for name in dates)
+        return pl.concat(tables).with_columns(
+            pl.col(name).cast(types[own.kind]) for name, own in variables.items() if own.kind in types
+        )
+
+    def far_fetched(self) -> list[str]:
+        """The columns in which some row mostly gets a value well beyond all those seen."""
+        found = []
+        for name, cells in self.cells.items():
+            seen, typical = self.plan.modelled[name].values, np.median(cells, axis=0)
+            slack = (np.nanmax(seen) - np.nanmin(seen)) / 2
+            if typical.max() > np.nanmax(seen) + slack or typical.min() < np.nanmin(seen) - slack:
+                found.append(name)
+        return found
 
     def several(self, rows: int) -> range:
         """As many as have about so many rows."""
@@ -85,8 +103,36 @@ def _pilot(plan: Plan, spec: Spec, start: Mapping[str, Floats], fit: Fitter) -> 
     if spec.family == "auto":  # random values would pass for overdispersion
         with suppress(FitlineError):
             plain = replace(plain, family=fit(plain, in_memory(columns, variables)).spec.family)
-    filled = {name: plan.modelled[name].as_column(start[name]) for name in plan.gaps}
-    return fit(plain, in_memory(columns | filled, variables))
+    filled = columns | {name: plan.modelled[name].as_column(start[name]) for name in plan.gaps}
+    pilot = fit(plain, in_memory(filled, variables))
+    _check_is_determined(plan, pilot, filled)
+    return pilot
+
+
+def _check_is_determined(plan: Plan, pilot: Fit, filled: Mapping[str, Column]) -> None:
+    """Random values would lend an estimate to a term that the data says nothing of."""
+    design, rows = pilot.design, Selection(filled, len(plan.rows))
+
+    def lost_without(gaps: Ints) -> Ints:
+        x = design.rows(rows.take(np.delete(np.arange(rows.n), gaps)))
+        is_kept = independent_factor(unit_diagonal(fast_moments(x).gram)[0], 1e-13)[0]
+        return np.flatnonzero(pilot.solution.kept & ~is_kept)
+
+    if pilot.basis.is_ill_conditioned:
+        return
+    if plan.response in plan.gaps and len(lost := lost_without(plan.gaps[plan.response])):
+        raise FitlineError(
+            f"The rows that have {quoted(plan.response)} say nothing of "
+            f"{listing(design.names[j] for j in lost)}, "
+            "so it would rest on imputed values alone. Leave out that term, or its rows with where=."
+        )
+    is_ample = rows.n - len(plan.incomplete) > 2 * design.width + 5
+    if is_ample and len(lost := np.intersect1d(lost_without(plan.incomplete), design.dense_at)):
+        raise FitlineError(
+            f"In the complete rows, {listing(design.names[j] for j in lost)} is constant or a combination "
+            "of other "
+            "terms, so it would rest on imputed values alone. Leave it out."
+        )
 
 
 def _run(

@@ -16,10 +16,9 @@ from fitline.numerics.posterior import (
     normal_draw,
     softmax,
     solved,
-    truncated_normal,
 )
 
-_MOST_STEPS, _RIDGE = 12, 1e-3
+_MOST_STEPS, _RIDGE, _REACH = 12, 1e-3, 12.0
 
 
 class Linear:
@@ -53,9 +52,17 @@ class Linear:
         variance, design = self.dispersion / weights, self.pilot.design
         if isinstance(column, Discrete):
             return self._among_levels(line, variance, column, rng)
-        bounds = self.working(np.array(column.bounds))
-        bounds = np.array([-np.inf, np.inf]) if np.isnan(bounds).any() else np.sort(bounds)
-        drawn = truncated_normal(line, np.sqrt(variance), bounds, rng)
+        # A beta distribution keeps the line for its mean, where cutting off a normal one would shift it.
+        reach = np.array([line.min(), line.max()]) + _REACH * np.sqrt(variance.max()) * np.array([-1, 1])
+        ends = np.sort(self.working(np.array(column.bounds)))
+        low, high = (
+            np.clip(ends, *reach)
+            if np.isfinite(ends).all() and ends[0] < reach[1] and ends[1] > reach[0]
+            else reach
+        )
+        mean = np.clip((line - low) / (high - low), 1e-3, 1 - 1e-3)
+        size = np.maximum(mean * (1 - mean) * (high - low) ** 2 / variance - 1, 0.1)
+        drawn = low + (high - low) * rng.beta(mean * size, (1 - mean) * size)
         scaled = (drawn + design.centre[-1]) * design.unit[-1]
         return np.clip(design.transform.backward(scaled, self.pilot.branches, hold=True), *column.bounds)
 

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fitline.data.cells.levels import missing, take
+from fitline.data.cells.levels import count_values, missing, take
 from fitline.data.source import Source
 from fitline.data.store import Column
 from fitline.engine.fold import count, load
@@ -184,6 +184,7 @@ def make_plan(spec: Spec, source: Source, design: Design) -> Plan:
             name, column, (response, columns[response]) if response and name in predictors else None
         )
     _check_independent(source, own, [name for name in own if missing(columns[name]).any()])
+    extra = [name for name in extra if len(count_values(columns[name])) > 1]
     found = _imputables(design, source, columns, [*own, *extra])
     used = {*formula.columns, spec.weights, spec.order}
     plan = Plan(

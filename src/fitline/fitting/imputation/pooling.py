@@ -26,20 +26,7 @@ from fitline.numerics.likelihood import inverse_root
 from fitline.numerics.rubin import Rubin
 from fitline.results.notes import Note, of_kind
 
-_ROWS_FOR_CONSTANTS, _MUCH_MISSING = 50_000, 0.7
-
-
-def _shared_design(found: Imputations, fit: Fitter) -> Fit:
-    """Its constants, such as those of scale(), are those of the completed data."""
-    first = fit(replace(found.spec, se="classical"), found.stacked(0))
-    if not first.design.constants:
-        return first
-    stacked = fit(replace(found.spec, se="classical"), found.stacked(*found.several(_ROWS_FOR_CONSTANTS)))
-    levels = {
-        node: replace(own, counts=first.design.levels[node].counts)
-        for node, own in stacked.design.levels.items()
-    }
-    return replace(stacked, design=replace(stacked.design, levels=levels))
+_MUCH_MISSING = 0.7
 
 
 def _each_fit(found: Imputations, spec: Spec, fit: Fitter) -> list[Fit]:
@@ -143,7 +130,8 @@ def on_complete_rows(spec: Spec, design: Design, source: Source, fit: Fitter) ->
     return replace(found, spec=replace(found.spec, learnt=None, intervals=spec.intervals))
 
 
-def _notes(plan: Plan, fit: Fit) -> Iterator[Note]:
+def _notes(found: Imputations, fit: Fit) -> Iterator[Note]:
+    plan = found.plan
     cells = listing((f"{len(rows):,} in {name}" for name, rows in plan.gaps.items()), 20)
     helped = f", with the help of {listing(plan.auxiliary)}" if plan.auxiliary else ""
     yield Note(
@@ -163,6 +151,12 @@ def _notes(plan: Plan, fit: Fit) -> Iterator[Note]:
             f"Over {_MUCH_MISSING:.0%} of the information on {listing(names, 4)} is missing, "
             "so that result rests largely on those assumptions.",
         )
+    if far := listing(found.far_fetched()):
+        yield Note(
+            "caution",
+            f"Some row needs a value of {far} far beyond those seen, which sways the fit. "
+            "Look for a wrong entry in the incomplete rows, which the checks do not see.",
+        )
 
 
 def imputed_fit(spec: Spec, source: Source, fit: Fitter) -> Fit:
@@ -174,7 +168,7 @@ def imputed_fit(spec: Spec, source: Source, fit: Fitter) -> Fit:
         plain = fit(replace(spec.without_imputation(), complete_in=()), source)
         return replace(plain, notes=(*plain.notes, Note("rows", "No value needed imputing.")))
     found = impute(plan, spec, fit)
-    shared = _shared_design(found, fit)
+    shared = fit(replace(found.spec, se="classical"), found.stacked(0))  # for its levels and constants
     fits = _each_fit(found, replace(found.spec, learnt=shared.design), fit)
     spec = replace(spec, family=fits[0].spec.family, method=fits[0].spec.method)
     complete: dict[str, tuple[float, float]] = {}
@@ -185,4 +179,4 @@ def imputed_fit(spec: Spec, source: Source, fit: Fitter) -> Fit:
         complete = {row["term"]: (row["estimate"], row["std_error"]) for row in rows}
     pooling = Pooling(found.count, len(plan.rows) - len(plan.incomplete), complete)
     pooled = replace(_pooled(fits), spec=spec, tally=_tally(plan, fits), pooling=pooling)
-    return replace(pooled, notes=(*_notes(plan, pooled), *of_kind("coding", shared.notes)))
+    return replace(pooled, notes=(*_notes(found, pooled), *of_kind("coding", shared.notes)))
