@@ -26,16 +26,17 @@ from fitline.fitting.fit import Fit
 from fitline.fitting.fit_model import fit_model
 from fitline.fitting.options import FitOptions, ModelOptions, Spec
 from fitline.formula.nodes import spell_name
-from fitline.grouped import Models, Tables
+from fitline.grouped import Descriptions, Models, Steps, Tables
 from fitline.inference import comparison
 from fitline.model import Model
 from fitline.options import called_as
+from fitline.paper import TableOptions, table_of
 from fitline.preparing.groups import Groups
 from fitline.preparing.options import CaseOptions, GroupOptions, RowOptions
 from fitline.preparing.prepare import prepared, unlisting, with_formula, with_weights
 from fitline.preparing.table import Data
-from fitline.render.groups import correlations, descriptions
-from fitline.render.publication import PublicationTable, publication_table
+from fitline.render.plots.look import Look
+from fitline.render.publication.table import PublicationTable
 from fitline.resampling.comparison import check_same_folds, with_accuracy
 from fitline.resampling.crossvalidation import Folds
 from fitline.results import files
@@ -179,32 +180,37 @@ class _Describe(GroupOptions, CaseOptions):
 
 
 @called_as(_Describe)
-def describe(call: _Describe) -> Codebook | Tables[Codebook]:
-    """A codebook: each variable's scale, summary and levels, and what deserves a second look."""
+def describe(call: _Describe) -> Codebook | Descriptions:
+    """A codebook: each variable's scale, summary and levels, and what deserves a second look.
+
+    With `by`, a study's "Table 1".
+    """
     source = _data(call.data, call)
     named = None if call.columns is None else name_list(call.columns, "columns")
     if call.by is None:
         return make_codebook(source, named)
     source, by = _grouping(source, call.by)
     named = list(dict.fromkeys(named or source.columns))
-    return Tables(Groups(source, by), named, partial(make_codebook, named=named), ["name"], descriptions)
+    return Descriptions(Groups(source, by), named)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Correlations(CorrelationTable):
-    def plot(self, kind: Literal["heatmap", "scatter"] = "heatmap") -> "Figure":
-        """A Matplotlib figure: "heatmap" or "scatter"."""
+    def plot(self, kind: Literal["heatmap", "scatter"] = "heatmap", **look: Any) -> "Figure":
+        """A Matplotlib figure: "heatmap" or "scatter". It takes the size and texts that a model's plot
+        does."""
         from fitline.render.plots.correlations import heat_map, scatter_matrix
+        from fitline.render.plots.style import drawn_as
 
         check_choice("kind", kind, ("heatmap", "scatter"))
-        return heat_map(self) if kind == "heatmap" else scatter_matrix(self)
+        return drawn_as(Look(**look), heat_map if kind == "heatmap" else scatter_matrix, self)
 
     def report(self, path: files.PathLike) -> None:
-        """Write one self-contained HTML file."""
+        """Write one self-contained .html or .docx file."""
         from fitline.render.report import correlation_report
 
         files.check_report_name(path)
-        files.write(path, correlation_report(self))
+        correlation_report(self).save(path)
 
 
 def _table_and_columns(data: Any, columns: Any) -> tuple[Source, Any]:
@@ -245,7 +251,7 @@ def cor(call: _Cor) -> Correlations | Tables[Correlations]:
     source, by = _grouping(prepared(source, call), call.by)
     chosen = columns_to_correlate(source, columns, options)  # once, so that every group has the same pairs
     work = partial(_correlations, columns=chosen.names, options=options)
-    return Tables(Groups(source, by), chosen.read, work, ["x", "y"], correlations)
+    return Tables(Groups(source, by), chosen.read, work, ["x", "y"])
 
 
 @dataclass(frozen=True)
@@ -315,21 +321,30 @@ class _Blocks(ModelOptions):
 
 
 @called_as(_Blocks)
-def blocks(call: _Blocks) -> comparison.Blocks:
+def blocks(call: _Blocks) -> Steps:
     """Hierarchical regression: add each block of terms in turn, always on the same rows. With `family`, a
     GLM."""
     spec, source = _specified("", open_source(call.data), call)
-    return comparison.hierarchical(call.response, call.blocks, source, spec)
+    return Steps(**vars(comparison.hierarchical(call.response, call.blocks, source, spec)))
 
 
 def table(
-    *models: Model,
+    *results: Any,
     style: Literal["apa", "economics"] = "apa",
     labels: Mapping[str, str] | None = None,
-    names: Sequence[str] | None = None,
+    names: list[str] | None = None,
+    keep: list[str] | None = None,
+    title: str | None = None,
+    note: str | None = None,
+    number: int = 1,
 ) -> PublicationTable:
-    """Models side by side, in "apa" or "economics" style.
+    """A table for a paper: of models side by side, or of one result of blocks, cor, describe, anova and the
+    like.
 
-    `labels` renames variables, and `names` the models.
+    `labels` renames variables or coefficients, and `names` the models. `keep` lists the only terms to show.
     """
-    return publication_table(_fits(models), style, labels or {}, names)
+    return table_of(
+        results,
+        labels,
+        TableOptions(style=style, names=names, keep=keep, title=title, note=note, number=number),
+    )

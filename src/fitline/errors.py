@@ -66,3 +66,7 @@ def check_choice(option: str, value: object, choices: Sequence[object]) -> None:
     if not any(isinstance(value, type(choice)) and value == choice for choice in choices):
         allowed = ", ".join(str(choice) for choice in choices if choice is not None)
         raise FitlineError(f"{option} cannot be {value!r}. Choose from: {allowed}.")
+
+
+class MissingFontWarning(UserWarning):
+    """A figure has letters that no installed font can draw."""

@@ -1,24 +1,31 @@
 """What by= returns: a result for each group, side by side if they are few and else in summary."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
-from functools import cached_property
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import numpy as np
 import polars as pl
 
+from fitline.codebook.describe import Codebook, describe
 from fitline.data.source import Source
 from fitline.errors import FitlineError, NoSuchAttributeError, counted, listing
 from fitline.fitting.by_group import fit_groups
 from fitline.fitting.fit_model import fit_model
 from fitline.fitting.options import Spec
+from fitline.formula.nodes import spell_name
 from fitline.formula.terms import read_formula
-from fitline.model import Model
+from fitline.inference.comparison import Blocks
+from fitline.model import Model, PlotKind
 from fitline.preparing.groups import HANDFUL, Groups
-from fitline.preparing.prepare import both_conditions
+from fitline.preparing.prepare import both_conditions, with_condition
 from fitline.render import groups as shown
-from fitline.results.blocks import Block, Heading, Paragraph, Record, paragraphs
+from fitline.render.plots.look import Look
+from fitline.render.publication.sample import sample_table
+from fitline.render.publication.table import PublicationTable
+from fitline.render.words.writeup import Writeup, writeup
+from fitline.results.blocks import Block, Heading, Items, Paragraph, Record, paragraphs
 from fitline.results.notes import Note, noted, of_kind
 from fitline.results.result import Result, plain
 
@@ -108,14 +115,13 @@ class Tables(ByGroup[R]):
         columns: Sequence[str],
         work: Callable[[Source], R],
         subject: Sequence[str],
-        show: Callable[[list[Record], bool], list[Block]],
     ) -> None:
         found = dict(enumerate(groups.results(np.arange(len(groups)), columns, work)))
         super().__init__(
             groups, {k: str(r) for k, r in found.items() if isinstance(r, FitlineError)}, columns
         )
         self._members = {k: result for k, result in found.items() if not isinstance(result, FitlineError)}
-        self._subject, self._show = subject, show
+        self._subject = subject
         if not self._members:
             raise FitlineError(self._failures[0])
 
@@ -135,12 +141,65 @@ class Tables(ByGroup[R]):
     def records(self) -> list[Record]:
         return self._stacked(lambda result: result.records())
 
+    def _body(self, is_few: bool) -> list[Block]:
+        return shown.correlations(self.rows, is_few)
+
     def blocks(self) -> Sequence[Block]:
-        is_few = len(self._groups) <= HANDFUL
         own = {k: " ".join(of_kind("caution", r.notes)) for k, r in self._members.items()}  # type: ignore[attr-defined]
         cautions = self._about({k: text for k, text in own.items() if text}, "Also with a caution")
         title = Heading(f"By {listing(self._groups.by)}: {counted(len(self._groups), 'group')}")
-        return [title, *self._show(self.rows, is_few), *paragraphs([*cautions, *self.notes])]
+        return [title, *self._body(len(self._groups) <= HANDFUL), *paragraphs([*cautions, *self.notes])]
+
+
+class Descriptions(Tables[Codebook]):
+    """A study's "Table 1"."""
+
+    def __init__(self, groups: Groups, columns: Sequence[str]) -> None:
+        super().__init__(groups, columns, partial(describe, named=columns), ["name"])
+
+    @cached_property
+    def _whole(self) -> Codebook:
+        """Of the rows that are in a group."""
+        condition = " & ".join(f"!is.na({spell_name(name)})" for name in self._groups.by)
+        return describe(with_condition(self._groups.source, condition), self._columns)
+
+    def table_one(self, labels: Mapping[str, str], keep: Sequence[str] | None) -> PublicationTable:
+        source = self._groups.source
+        books = {self._groups.labels[k]: book for k, book in self._members.items()}
+        by = listing(labels.get(name) or source.variable(name).label or name for name in self._groups.by)
+        others = {
+            name: text
+            for name, text in labels.items()
+            if name not in self._groups.by or name in self._columns
+        }
+        return sample_table(self._whole, books, by, others, keep)
+
+    def _body(self, is_few: bool) -> list[Block]:
+        if not is_few:
+            return shown.many_descriptions(self.rows)
+        hints = [(row["name"], hint) for row in self._whole.rows for hint in row["hints"]]
+        table = replace(self.table_one({}, None), title="")
+        looks: list[Block] = [Heading("Worth a look"), Items(hints)] if hints else []
+        return [*table.blocks(), *looks]
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class Steps(Blocks):
+    """What blocks() returns."""
+
+    @cached_property
+    def models(self) -> list[Model]:
+        """The model after each block."""
+        return [Model(fit, self.source) for fit in self.fits]
+
+    def plot(self, kind: PlotKind = "fit", **options: Any) -> "Figure":
+        """Of the last model."""
+        return self.models[-1].plot(kind, **options)
+
+    def writeup(self, keep: Sequence[str] | None = None) -> Writeup:
+        """Of the last model, with what each step added."""
+        last = self.models[-1]
+        return writeup(last.internals, last.check(), last._findings(keep), self)
 
 
 class Models(ByGroup[Model]):
@@ -215,12 +274,18 @@ class Models(ByGroup[Model]):
             body = shown.many_fits(self._fits, self._spec.level)
         return [Heading(lead), size, *body, *paragraphs(self.notes)]
 
-    def plot(self, *, x: str | None = None) -> "Figure":
+    def plot(self, *, x: str | None = None, **look: Any) -> "Figure":
         """A panel for each of a few groups, on shared axes; for many, each term's estimates in order."""
         from fitline.render.plots import groups
+        from fitline.render.plots.style import drawn_as
 
         if few := self._few:
-            return groups.small_multiples({label: model._scene() for label, model in few.items()}, x)
+            return drawn_as(
+                Look(**look),
+                groups.small_multiples,
+                {label: model._scene() for label, model in few.items()},
+                x,
+            )
         if x is not None:
             raise FitlineError(f"x applies only to the panels of up to {HANDFUL} groups.")
-        return groups.ranked_estimates(self._fits.coefficients, self._spec.level)
+        return drawn_as(Look(**look), groups.ranked_estimates, self._fits.coefficients, self._spec.level)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NoReturn, get_args
 
@@ -29,10 +30,11 @@ from fitline.fitting.least_squares import confirm_unchanged
 from fitline.fitting.sampling import Sample, draw_sample
 from fitline.inference import marginal
 from fitline.inference.anova import anova
+from fitline.inference.calibration import Limits, is_straight_line, limits, read_back, recovery
 from fitline.inference.classification import Classification, classification
 from fitline.inference.combinations import CoefficientCovariance, Estimate, estimate, vcov
 from fitline.inference.effects import effects
-from fitline.inference.grid import Grid, Names
+from fitline.inference.grid import Grid, Names, listed
 from fitline.inference.hypothesis import HypothesisTest, linear_hypothesis
 from fitline.inference.inverse import Inverse, inverse
 from fitline.inference.prediction import Interval, Request, Scale, as_fitted, predictions, raw_columns
@@ -40,7 +42,9 @@ from fitline.inference.random_effects import random_effects
 from fitline.inference.standardised import standardised
 from fitline.numerics.arrays import Floats
 from fitline.preparing.table import index_of
+from fitline.render.plots.look import Look
 from fitline.render.summary import correlation, summary_blocks
+from fitline.render.words.writeup import Writeup, findings, writeup
 from fitline.resampling.accuracy import Accuracy
 from fitline.resampling.bootstrap import Bootstrap, bootstrap
 from fitline.resampling.crossvalidation import Folds, cross_validate
@@ -57,7 +61,8 @@ if TYPE_CHECKING:
     from fitline.render.plots.scene import Scene
 
 PlotKind = Literal["fit", "residuals", "residuals-fitted", "qq", "scale-location", "leverage", "order",
-                   "added-variable", "coefficients", "boxcox", "calibration", "roc"]  # fmt: skip
+                   "added-variable", "coefficients", "boxcox", "calibration", "roc",
+                   "interaction"]  # fmt: skip
 PLOT_KINDS = get_args(PlotKind)
 _AVERAGED_ROWS = 100_000
 
@@ -265,9 +270,40 @@ class Model(Result):
             new = dict(zip(names, matrix.T, strict=True))
         return self.source if new is None else as_fitted(self.internals, open_source(new))
 
-    def inverse(self, y: float, *, at: Mapping[str, Any] | None = None) -> Inverse:
-        """The x at which the line gives `y`, with its interval. `at` fixes any other predictors."""
+    def inverse(
+        self, y: Any, *, at: Mapping[str, Any] | None = None, by: str | None = None
+    ) -> Inverse | Listing:
+        """The x at which the line gives `y`, with its interval. `at` fixes any other predictors.
+
+        `y` is a number, a list of replicate readings, or a table of unknowns with the response's column, in
+        which rows with the same `by` are replicates.
+        """
+        if (
+            isinstance(y, str | PathLike | Mapping | Source)
+            or getattr(y, "ndim", 0) == 2
+            or hasattr(y, "columns")
+        ):
+            return read_back(self.internals, open_source(y), by, at)
+        if by is not None:
+            raise FitlineError("by names the column of samples in a table of readings.")
         return inverse(self.internals, y, at)
+
+    def limits(self) -> Limits:
+        """Of detection and quantification, for a straight calibration line: 3.3 and 10 residual SDs over the
+        slope."""
+        fit, weight = self.internals, 1.0
+        if fit.spec.weights and is_straight_line(fit):
+            x = np.asarray(self.sample.selection.columns[fit.design.formula.predictor_columns[0]])
+            weight = float(1 / np.mean(1 / self.sample.weights[x == x.min()]))
+        return limits(fit, weight)
+
+    def recovery(self) -> Listing:
+        """Each standard of a calibration read back from the line, as a percentage of its known value."""
+        if not self.sample.complete:
+            raise FitlineError(
+                f"recovery() is for up to {self.sample.drawn.sum():,} standards, without imputation."
+            )
+        return recovery(self.sample)
 
     def anova(self, type: Literal[1, 2, 3, "I", "II", "III"] = 2) -> Listing:
         """An F test of each term, of type 1, 2 or 3. For a GLM, a likelihood-ratio test."""
@@ -299,13 +335,22 @@ class Model(Result):
         *,
         by: Names = None,
         at: Mapping[str, Any] | None = None,
-        adjust: marginal.Adjustment | None = "tukey",
+        adjust: marginal.Adjustment | None = "auto",
+        control: Any = None,
     ) -> Listing:
-        """Differences of marginal means, earlier level less later, within each level of `by`."""
-        return marginal.contrasts(self._grid(), factor, by, at, adjust)
+        """Differences of marginal means within each level of `by`, with Cohen's d.
 
-    def slopes(self, predictor: str, *, by: Names = None, at: Mapping[str, Any] | None = None) -> Listing:
-        """The slope of `predictor` at each level of `by`, or at a numeric one's mean and mean ± SD."""
+        Earlier level less later, adjusted by Tukey's method; or each less the `control`, by Dunnett's.
+        """
+        return marginal.contrasts(self._grid(), factor, by, at, adjust, control)
+
+    def slopes(
+        self, predictor: str, *, by: Names = None, at: Mapping[str, Any] | None = None
+    ) -> marginal.Slopes:
+        """The slope of `predictor` at each level of `by`, or at a numeric one's mean and mean ± SD.
+
+        For a numeric one, `johnson_neyman` lists the values at which the slope's significance changes.
+        """
         return marginal.slopes(self._grid(self._source and self.source), predictor, by, at)
 
     def _with_every_row(self) -> tuple[Fit, Source]:
@@ -412,14 +457,33 @@ class Model(Result):
             {row: str(row) for row in rows} | row_labels(self.internals, self.source, rows),
         )
 
-    def plot(self, kind: PlotKind = "fit", *, x: str | None = None) -> "Figure":
-        """A Matplotlib figure. For "fit", `x` chooses the predictor across."""
-        from fitline.render.plots import chances, fit, residuals, terms
+    def plot(
+        self,
+        kind: PlotKind = "fit",
+        *,
+        x: str | None = None,
+        by: str | None = None,
+        equation: bool = False,
+        **look: Any,
+    ) -> "Figure":
+        """A Matplotlib figure. `x` is the predictor across, and `by` the moderator of an "interaction".
+
+        `equation` writes the line and R² on the "fit" plot. Any plot takes `width` and `height` in inches,
+        `title`, `xlabel` and `ylabel`.
+        """
+        from fitline.render.plots.style import drawn_as
 
         kind = kind.replace("_", "-") if isinstance(kind, str) else kind  # type: ignore[assignment]
         check_choice("kind", kind, PLOT_KINDS)
-        if x is not None and kind != "fit":
-            raise FitlineError('x applies only to the "fit" plot.')
+        if x is not None and kind not in ("fit", "interaction"):
+            raise FitlineError('x applies only to the "fit" and "interaction" plots.')
+        if (by is not None and kind != "interaction") or (equation and kind != "fit"):
+            raise FitlineError('by applies only to the "interaction" plot, and equation to the "fit" plot.')
+        return drawn_as(Look(**look), self._figure, kind, x, by, equation)
+
+    def _figure(self, kind: PlotKind, x: str | None, by: str | None, equation: bool) -> "Figure":
+        from fitline.render.plots import chances, fit, interaction, residuals, terms
+
         if kind == "coefficients":
             return terms.coefficient_plot(self.internals)
         if kind == "boxcox":
@@ -429,19 +493,38 @@ class Model(Result):
         if kind == "added-variable":
             return terms.added_variable_plots(self._scene())
         if kind == "fit":
-            return fit.fit_plot(self._scene(), x)
+            return fit.fit_plot(self._scene(), x, equation)
+        if kind == "interaction":
+            return interaction.interaction_plot(self._scene(), self._grid(self.source), x, by)
         return residuals.residual_plots(
             self._scene(), list(residuals.PANELS) if kind == "residuals" else [kind]
         )
 
+    def _findings(self, keep: Sequence[str] | None = None) -> list[str]:
+        has_rows = self._source is not None and (
+            not self.internals.pooling or self.internals.pooling.on_complete_rows
+        )
+        source, sample = (self.source, self.sample) if has_rows else (None, None)
+        return findings(self.internals, source, sample, None if keep is None else listed(keep))
+
+    def writeup(self, keep: Sequence[str] | None = None) -> Writeup:
+        """A Methods and a Results paragraph. `keep` lists the predictors to tell of; by default the
+        clearest."""
+        return writeup(self.internals, self.check(), self._findings(keep))
+
     def report(self, path: files.PathLike) -> None:
-        """Write one self-contained HTML file: the finding, the plots, the checks and the advice."""
+        """Write one self-contained .html or .docx file: the findings, the plots, the checks and the
+        advice."""
         from fitline.render.report import Examined, model_report
+
+        def examined(model: Model) -> Examined:
+            return Examined(model._scene(), model.check(), model._findings())
 
         files.check_report_name(path)
         advice = self.advise()
-        advised = None if advice.model is self else Examined(advice.model._scene(), advice.model.check())
-        files.write(path, model_report(self.source, Examined(self._scene(), self.check()), advice, advised))
+        model_report(
+            self.source, examined(self), advice, None if advice.model is self else examined(advice.model)
+        ).save(path)
 
     def save(self, path: files.PathLike) -> None:
         """Write the model as JSON for fitline.load.
@@ -461,7 +544,7 @@ class Model(Result):
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Advice(Recommendation):
-    original: Model = field(repr=False)
+    original: Model = field(repr=False, kw_only=True)
 
     @cached_property
     def model(self) -> Model:
@@ -469,4 +552,4 @@ class Advice(Recommendation):
         if self.spec is None:
             return self.original
         source = with_columns_for(self.spec, self.original.source)
-        return Model(fit_model(self.spec, source), source)
+        return Model(replace(fit_model(self.spec, source), chosen=self.origin), source)

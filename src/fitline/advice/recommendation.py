@@ -17,7 +17,7 @@ from fitline.fitting.options import Spec
 from fitline.formula.nodes import columns_of, label
 from fitline.results import numbers
 from fitline.results.blocks import Block, Items, Paragraph, Record, Verbatim, paragraphs
-from fitline.results.notes import Note, noted
+from fitline.results.notes import Hinted, Note, noted
 from fitline.results.result import Result
 
 _MOST_SHOWN = 5
@@ -33,6 +33,7 @@ class Recommendation(Result):
     rows: list[Record]
     notes: list[Note]
     spec: Spec | None = field(repr=False)  # None where the model should stay as it is
+    origin: str | None = field(repr=False, default=None)  # of that model, for a methods section
 
     def brief(self) -> list[Block]:
         return [Paragraph(self.message), *([Verbatim([self.command])] if self.command else [])]
@@ -162,6 +163,15 @@ def _promise(bench: Bench, chosen: Trial, current: Trial, aside: str) -> str:
     return " ".join(filter(None, [using, *_consequences(bench, chosen, current), *first, aside]))
 
 
+def _origin(chosen: Trial, current: Trial) -> str:
+    problems = listing(f.problem for f in current.checks.warnings)
+    changes = listing(_changes(chosen, current.fit), 10)
+    return (
+        f"A first model showed {problems}, so we used {changes}. "
+        "That choice was made from the data, and the p-values do not allow for it."
+    )
+
+
 def _no_remedy(current: Trial) -> str:
     fit, flaws = current.fit, current.flaws
     if not flaws:
@@ -172,10 +182,11 @@ def _no_remedy(current: Trial) -> str:
     if "independence" in flaws and current.checks.leads.has_trends:
         return "No transformation or standard errors mend this. Add a trend, or model changes with diff()."
     if rows := [row for finding in current.checks.warnings for row in finding.rows]:
-        return (
+        return Hinted(
             f"Find out why {'those rows differ' if rows[1:] else 'that row differs'}, "
             "and mend any wrong entry. "
-            'Report the fit both with and without them; method="robust" follows the other rows.'
+            "Report the fit both with and without them.",
+            'method="robust" follows the other rows.',
         )
     if flaws == ["normality"] and fit.n >= SMALL_SAMPLE:
         return (
@@ -183,9 +194,10 @@ def _no_remedy(current: Trial) -> str:
             "and no other form does clearly better. Only its prediction intervals are rough."
         )
     if flaws == ["independence"] and not any(f.blames for f in current.checks.warnings):
-        return (
-            "Find out what the order of the rows means. If it is time, pass order=; if it follows groups, "
-            "add a column for them and pass cluster=. If the file was only sorted, keep the model."
+        return Hinted(
+            "Find out what the order of the rows means.",
+            "If it is time, pass order=; if it follows groups, "
+            "add a column for them and pass cluster=. If the file was only sorted, keep the model.",
         )
     left = listing(check.replace("_", " ") for check in flaws)
     return f"None of the remedies tried mends the warning on {left} at a fair price. Report it with the fit."
@@ -229,7 +241,12 @@ def recommend(
         spec = spec.without_imputation()
         aside = f"{aside} That model cannot be imputed, so it has only the complete rows.".strip()
     return Recommendation(
-        _promise(bench, chosen, current, aside), fit_command(spec, source), rows, said, spec
+        _promise(bench, chosen, current, aside),
+        fit_command(spec, source),
+        rows,
+        said,
+        spec,
+        _origin(chosen, current),
     )
 
 

@@ -13,9 +13,14 @@ from fitline.fitting.options import ModelOptions
 from fitline.inference.prediction import Request
 from fitline.model import PLOT_KINDS
 from fitline.options import options_of
+from fitline.paper import TableOptions
 from fitline.preparing.options import CaseOptions, RowOptions
+from fitline.render.plots.look import Look
 from fitline.results.shell import STOP_PARSING
 from fitline.version import __version__
+
+TABULATED = ("table", "blocks", "cor", "describe", "anova", "means", "contrasts", "slopes", "effects",
+             "bootstrap", "inverse", "recovery")  # fmt: skip
 
 
 class _Once(argparse.Action):
@@ -42,6 +47,13 @@ def values_of(text: str) -> list[str]:
         value.strip()
         for value in next(csv.reader([text.replace("\n", " ").replace("\r", " ")], skipinitialspace=True))
     ] or [""]
+
+
+def _readings(text: str) -> list[float]:
+    try:
+        return [float(value) for value in text.split(",")]
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{quoted(text)} is no number, or list of numbers") from None
 
 
 def _folds(text: str) -> int | str:
@@ -104,7 +116,16 @@ def _parsers() -> tuple[argparse.ArgumentParser, Mapping[str, argparse.ArgumentP
             )
         _add_options(parser, "options of the analysis", options)
         if name in ("fit", "plot", "cor", "describe"):
-            parser.add_argument("--by", action="append", metavar="COL", help="a result for each group")
+            words = "a result for each group" + (
+                "; for an interaction, the moderator" if name == "plot" else ""
+            )
+            parser.add_argument("--by", action="append", metavar="COL", help=words)
+        if name in TABULATED:
+            _add_options(parser, "as a table for a paper", TableOptions)
+        if name in TABULATED and name != "table":
+            parser.add_argument("--table", action="store_true", help="set the result as a table for a paper")
+        if name in ("plot", "cor"):
+            _add_options(parser, "the figure", Look, but="title" if name == "cor" else "")
         if name == "predict":
             _add_options(parser, "predicting", Request, but="level")
         _add_options(parser, "reading the file", ReadOptions)
@@ -115,13 +136,22 @@ def _parsers() -> tuple[argparse.ArgumentParser, Mapping[str, argparse.ArgumentP
         return parser.add_argument
 
     add = command("fit", "fit a model and check it", "?")
-    add("--report", metavar="PATH", help="write an HTML report")
+    add("--report", metavar="PATH", help="write a report, as .html or .docx")
     add("--save", metavar="PATH", help="save the model as JSON")
     add("--standardized", action="store_true", help="add standardised coefficients")
     add = command("predict", "predict new rows, or read x from y", "?")
     add("--at", action="append", metavar="COL=A,B", help="values of a predictor; repeat for each")
     add("--new", metavar="FILE", help="a table of new rows")
-    add("--inverse", type=float, metavar="Y", help="find the x that gives Y")
+    add("--inverse", type=_readings, metavar="Y", help="find the x that gives Y, or the replicates Y1,Y2")
+    add = command("inverse", "read a table of unknowns from a calibration", "?")
+    add("--new", required=True, metavar="FILE", help="their readings, under the response's name")
+    add("--by", metavar="COL", help="rows with the same value here are replicates")
+    add("--at", action="append", metavar="COL=A", help="the value of another predictor")
+    command("limits", "limits of detection and quantification", "?")
+    command("recovery", "each standard read back from the line", 1)
+    command("writeup", "a Methods and a Results paragraph", "?")(
+        "--keep", action="append", metavar="TERM", help="a predictor to tell of; repeat for each"
+    )
     command("check", "check a model's assumptions", "?")(
         "--strict", action="store_true", help="exit with status 1 on a warning"
     )
@@ -143,6 +173,7 @@ def _parsers() -> tuple[argparse.ArgumentParser, Mapping[str, argparse.ArgumentP
     add = command("blocks", "hierarchical regression")
     add("response", metavar="RESPONSE")
     add("blocks", metavar="BLOCK", nargs="+", help='such as "age + sex"')
+    add("--writeup", action="store_true", help="give a Methods and a Results paragraph instead")
     command("test", "test a linear hypothesis", "?")(
         "hypothesis", metavar="HYPOTHESIS", help='such as "a = b, c = 0"'
     )
@@ -160,7 +191,8 @@ def _parsers() -> tuple[argparse.ArgumentParser, Mapping[str, argparse.ArgumentP
         add("--by", action="append", metavar="COL", help="within each level of this predictor")
         add("--at", action="append", metavar="COL=A,B", help="at these values of a predictor")
         if name == "contrasts":
-            add("--adjust", default="tukey", metavar="HOW", help="tukey (default), holm, bonferroni or none")
+            add("--adjust", metavar="HOW", help="tukey, dunnett (with --control), holm, bonferroni or none")
+            add("--control", metavar="LEVEL", help="compare each other level with this one")
     command("random-effects", "each group's random effects", "?")
     command("effects", "average marginal effects", 1)
     command("classification", "how well a yes/no model tells its rows apart", 1)(
@@ -172,15 +204,13 @@ def _parsers() -> tuple[argparse.ArgumentParser, Mapping[str, argparse.ArgumentP
     command("boxcox", "the Box-Cox power for the response", 1)
     add = command("plot", "draw a model", "?")
     add("--kind", default="fit", help=", ".join(PLOT_KINDS))
-    add("--x", metavar="COL", help="the predictor across, for the fit plot")
-    add = command("table", "models side by side, for a paper", "*")
-    add("--style", default="apa", help="apa (default) or economics")
-    add("--labels", action="append", metavar="COL=TEXT", help="a variable's label")
-    add("--names", action="append", metavar="TEXT", help="a model's heading; repeat for each")
+    add("--x", metavar="COL", help="the predictor across, for the fit or interaction plot")
+    add("--equation", action="store_true", help="write the line and R² on the fit plot")
+    command("table", "models side by side, for a paper", "*")
 
     add = command("cor", "correlations", options=CorrelationOptions)
     add("columns", metavar="COL", nargs="*")
-    add("--report", metavar="PATH", help="write an HTML report")
+    add("--report", metavar="PATH", help="write a report, as .html or .docx")
     add("--plot", metavar="PATH", help="write a .png, .svg or .pdf figure")
     add("--kind", help="of the figure: heatmap (default) or scatter")
     add = command("cov", "covariances", options=CovarianceOptions)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from fitline import api
 from fitline.cli import frames, inputs
-from fitline.cli.arguments import assignments, values_of
+from fitline.cli.arguments import TABULATED, assignments, values_of
 from fitline.cli.inputs import declared, given, lists, model
 from fitline.cli.terminal import show_notes
 from fitline.correlation.inference import CorrelationOptions, CovarianceOptions, ReliabilityOptions
@@ -16,9 +16,12 @@ from fitline.errors import FitlineError, quoted
 from fitline.fitting.options import ModelOptions
 from fitline.inference.prediction import Request, as_fitted, predictions
 from fitline.model import Model
+from fitline.paper import TableOptions
 from fitline.preparing.options import CaseOptions, RowOptions
+from fitline.render.plots.look import Look
 from fitline.render.plots.terminal import residual_plot
 from fitline.render.summary import summary_blocks
+from fitline.render.words.writeup import Writeup
 from fitline.results.blocks import Block, Record
 from fitline.results.files import write_frames
 from fitline.results.result import Result
@@ -129,12 +132,39 @@ def _plot(args: Namespace) -> None:
 
     if not args.output or args.json:
         raise FitlineError("plot writes a picture: name it with -o, as in -o fit.png.")
-    if args.by and args.kind != "fit":
-        raise FitlineError(
-            "With --by there is only the fit plot. Choose a group with --where for the others."
+    look = declared(args, Look)
+    if not args.by or (args.kind == "interaction" and len(args.by) == 1):
+        figure = model(args).plot(
+            args.kind, x=args.x, by=args.by and args.by[0], equation=args.equation, **look
         )
-    figure = inputs.by_group(args).plot(x=args.x) if args.by else model(args).plot(args.kind, x=args.x)
+    elif args.kind != "fit" or args.equation:
+        raise FitlineError(
+            "With --by there is only the plain fit plot. Choose a group with --where for the others."
+        )
+    else:
+        figure = inputs.by_group(args).plot(x=args.x, **look)
     save_figure(figure, args.output)
+
+
+def _blocks(args: Namespace) -> Result:
+    steps = api.blocks(args.response, args.blocks, inputs.read(args), **declared(args, ModelOptions))
+    return steps.writeup(args.keep) if args.writeup else steps
+
+
+def _table(args: Namespace) -> Result:
+    """Its labels may name coefficients as well as columns, so they go to the table and not to the fits."""
+    models = inputs.models(Namespace(**vars(args) | {"labels": None}))
+    return api.table(*models, labels=assignments(args.labels, "--labels"), **declared(args, TableOptions))
+
+
+def run(args: Namespace) -> Result | None:
+    result = COMMANDS[args.command](args)
+    if args.command == "table" or args.command not in TABULATED or isinstance(result, Writeup):
+        return result
+    options = declared(args, TableOptions)
+    if args.command == "cor" and args.plot and not args.table:  # the title is then the figure's
+        options.pop("title", None)
+    return api.table(result, **options) if args.table or options else result
 
 
 def _read(args: Namespace) -> Result | None:
@@ -162,7 +192,7 @@ def _cor(args: Namespace) -> Result:
     if args.plot:
         from fitline.render.plots.style import save_figure
 
-        save_figure(found.plot(**given(args, "kind")), args.plot)
+        save_figure(found.plot(**given(args, "kind"), **declared(args, Look)), args.plot)
     if args.report:
         found.report(args.report)
     return found
@@ -184,13 +214,11 @@ COMMANDS: dict[str, Callable[[Namespace], Result | None]] = {
         estimate=args.estimate and args.estimate.strip(), **given(args, "resamples", "seed")
     ),
     "imputations": _imputations,
-    "blocks": lambda args: api.blocks(
-        args.response, args.blocks, inputs.read(args), **declared(args, ModelOptions)
-    ),
+    "blocks": _blocks,
     "test": lambda args: model(args).test(args.hypothesis),
     "means": lambda args: model(args).means(_factors(args.predictor), by=args.by, at=lists(args.at, "--at")),
     "contrasts": lambda args: model(args).contrasts(
-        _factors(args.predictor), by=args.by, at=lists(args.at, "--at"), adjust=args.adjust
+        _factors(args.predictor), by=args.by, at=lists(args.at, "--at"), **given(args, "adjust", "control")
     ),
     "slopes": lambda args: model(args).slopes(args.predictor, by=args.by, at=lists(args.at, "--at")),
     "influence": _influence,
@@ -202,9 +230,13 @@ COMMANDS: dict[str, Callable[[Namespace], Result | None]] = {
     "vif": lambda args: model(args).vif(),
     "tests": lambda args: model(args).tests(),
     "boxcox": lambda args: model(args).boxcox(),
-    "table": lambda args: api.table(
-        *inputs.models(args), style=args.style, labels=assignments(args.labels, "--labels"), names=args.names
+    "table": _table,
+    "inverse": lambda args: model(args).inverse(
+        inputs.read_new(args), at=assignments(args.at, "--at"), by=args.by
     ),
+    "limits": lambda args: model(args).limits(),
+    "recovery": lambda args: model(args).recovery(),
+    "writeup": lambda args: model(args).writeup(args.keep),
     "cov": lambda args: api.cov(inputs.read(args), args.columns or None, **declared(args, CovarianceOptions)),
     "crosstab": lambda args: api.crosstab(inputs.read(args), args.a, args.b, **declared(args, CaseOptions)),
     "describe": lambda args: api.describe(

@@ -21,7 +21,21 @@ def given(args: Namespace, *names: str) -> dict[str, Any]:
 
 def declared(args: Namespace, declaration: type) -> dict[str, Any]:
     found = given(args, *(option.name for option in options_of(declaration)))
-    return found | ({"define": assignments(found["define"], "--define")} if "define" in found else {})
+    found |= {key: assignments(found[key], f"--{key}") for key in ("define", "labels") if key in found}
+    if "value_labels" in found:
+        found["value_labels"] = {
+            name: _codes(own) for name, own in lists(args.value_labels, "--value-labels").items()
+        }
+    return found
+
+
+def _codes(texts: list[str]) -> dict[float, str]:
+    try:
+        return {float(code): label.strip() for code, label in (text.split(":", 1) for text in texts)}
+    except ValueError:
+        raise FitlineError(
+            "--value-labels takes numbers and their names, as in sex=1:male,2:female."
+        ) from None
 
 
 def lists(texts: list[str] | None, flag: str) -> dict[str, list[str]]:

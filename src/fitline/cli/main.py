@@ -7,6 +7,7 @@ import gc
 import os
 import signal
 import sys
+import warnings
 from argparse import Namespace
 from collections.abc import Iterable, Sequence
 from itertools import chain, islice
@@ -14,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from fitline.cli.arguments import parse
-from fitline.cli.commands import COMMANDS, FitOutput
+from fitline.cli.commands import FitOutput, run
 from fitline.cli.frames import RowListing
 from fitline.cli.inputs import given
 from fitline.cli.terminal import progress_bar, show, show_notes
@@ -47,7 +48,7 @@ def _pages(result: Result, as_json: bool) -> Iterable[str]:
 def _run(args: Namespace) -> int:
     _check_outputs(args)
     with progress_bar():
-        result = COMMANDS[args.command](args)
+        result = run(args)
         if result is not None and args.output:
             result.save(args.output)
         is_shown = result is not None and (args.json or not args.output)
@@ -55,9 +56,9 @@ def _run(args: Namespace) -> int:
         first = list(islice(pages, 1))
     for page in chain(first, pages):
         show(page, sys.stdout)
-    if not is_shown and isinstance(result, FitOutput) and (warnings := result.model.check().warnings):
+    if not is_shown and isinstance(result, FitOutput) and (doubts := result.model.check().warnings):
         show(
-            f"Warnings on: {', '.join(finding.title.lower() for finding in warnings)}. See fitline check.",
+            f"Warnings on: {', '.join(finding.title.lower() for finding in doubts)}. See fitline check.",
             sys.stderr,
         )
     if not is_shown and isinstance(result, ByGroup) and args.output.lower().endswith(".csv"):
@@ -69,7 +70,11 @@ def _run(args: Namespace) -> int:
 
 def main(argv: Sequence[str] | None = None) -> int:
     try:
-        return _run(parse(sys.argv[1:] if argv is None else argv))
+        with warnings.catch_warnings(record=True) as caught:
+            status = _run(parse(sys.argv[1:] if argv is None else argv))
+        for message in dict.fromkeys(str(warning.message) for warning in caught):
+            show(f"fitline: {printable(message)}", sys.stderr)
+        return status
     except FitlineError as error:
         show(f"fitline: {printable(str(error))}", sys.stderr)
         return 2

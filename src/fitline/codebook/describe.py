@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from fitline.codebook.hints import level_hints, number_hints
+from fitline.codebook.hints import ROW_NUMBER, level_hints, number_hints
 from fitline.codebook.patterns import missing_patterns
 from fitline.codebook.profile import MOST_COUNTED, SAMPLE_CELLS, Profile, profiles
 from fitline.data.cells.dates import date_text
@@ -42,6 +42,10 @@ class Codebook(Result):
     rows: list[Record]
     missing_patterns: list[Record]
     notes: list[Note]
+
+    @property
+    def identifiers(self) -> list[str]:
+        return [row["name"] for row in self.rows if ROW_NUMBER in row["hints"]]
 
     def records(self) -> list[Record]:
         return [

@@ -8,6 +8,7 @@ import numpy as np
 from fitline.data.variable import Variable
 from fitline.errors import counted, listing
 from fitline.numerics.arrays import Floats
+from fitline.results.notes import Hinted
 from fitline.results.numbers import exact
 from fitline.results.shell import shell_word
 
@@ -26,6 +27,7 @@ _ORDERED_WORDS = (
     "very_dissatisfied dissatisfied neutral satisfied very_satisfied",
     "none primary secondary high_school college tertiary bachelor master phd",
 )
+ROW_NUMBER = "Looks like an identifier or row number."
 _IDENTIFIER = re.compile(r"(?i:(^|[\W_])(id|no|nr|row|index|case|subject|key))$|[a-z]I[dD]$")
 
 
@@ -41,9 +43,9 @@ def level_hints(variable: Variable, labels: Sequence[str] | None, n: int) -> Ite
         for words in map(str.split, _ORDERED_WORDS):
             if set(keys.values()) <= set(words):
                 order = ",".join(sorted(labels, key=lambda label: words.index(keys[label])))
-                yield (
-                    "The levels look ordered. If they are, declare it: "
-                    f"{_declaration('levels', variable, order)}"
+                yield Hinted(
+                    "The levels look ordered.",
+                    f"If they are, declare it: {_declaration('levels', variable, order)}",
                 )
                 return
 
@@ -54,7 +56,7 @@ def number_hints(variable: Variable, values: Floats, ends: Floats, is_sample: bo
     if whole and len(values) > 5 and len(np.unique(values)) == len(values):
         consecutive = ends[0] in (0, 1) and ends[1] - ends[0] == len(values) - 1
         if consecutive or _IDENTIFIER.search(variable.name):
-            yield "Looks like an identifier or row number."
+            yield ROW_NUMBER
             return
     ordinary = distinct[~np.isin(distinct, [*_CODES, -1])]
     codes = []
@@ -68,9 +70,9 @@ def number_hints(variable: Variable, values: Floats, ends: Floats, is_sample: bo
         codes = beyond.tolist()
     if codes:
         spelt = [exact(code) for code in codes]
-        yield (
-            f"{listing(spelt)} may be a code for missing. If so: "
-            f"{_declaration('missing-values', variable, ','.join(spelt))}"
+        yield Hinted(
+            f"{listing(spelt)} may be a code for missing.",
+            f"If so: {_declaration('missing-values', variable, ','.join(spelt))}",
         )
         values, distinct = values[~np.isin(values, codes)], distinct[~np.isin(distinct, codes)]
     lower, upper = np.quantile(values, [0.25, 0.75]) if len(values) else (0.0, 0.0)
@@ -83,7 +85,7 @@ def number_hints(variable: Variable, values: Floats, ends: Floats, is_sample: bo
             f"the farthest is {farthest:.6g}."
         )
     if whole and 2 < len(distinct) <= 7 and len(values) >= 4 * len(distinct) and not variable.declared:
-        yield (
-            f"Only {len(distinct)} whole values. If they are codes, declare it: "
-            f"{_declaration('scales', variable, 'ordinal')} (or nominal)"
+        yield Hinted(
+            f"Only {len(distinct)} whole values.",
+            f"If they are codes, declare it: {_declaration('scales', variable, 'ordinal')} (or nominal)",
         )

@@ -17,7 +17,7 @@ from fitline.numerics.distributions import normal_quantile, normal_upper, specia
 from fitline.numerics.rank_tests import kendall_variance
 from fitline.results import numbers
 from fitline.results.blocks import Block, Heading, Paragraph, Record, Table, paragraphs
-from fitline.results.notes import Note, noted
+from fitline.results.notes import Hinted, Note, noted
 from fitline.results.result import Result
 
 MOST_LEVELS = 200
@@ -151,7 +151,10 @@ def crosstab(source: Source, a: str, b: str) -> Crosstab:
         extras |= _two_by_two(counts) | _ratios(counts)
         if not counts.all():
             notes.append(
-                "With an empty cell a ratio has no interval. glm() gives a finite odds ratio, with one."
+                Hinted(
+                    "With an empty cell a ratio has no interval.",
+                    "glm() gives a finite odds ratio, with one.",
+                )
             )
     if all(
         source.variable(name).scale != "nominal" or size == 2

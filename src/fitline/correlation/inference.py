@@ -30,7 +30,9 @@ class CovarianceOptions(CaseOptions):
 
 @dataclass(frozen=True, kw_only=True)
 class CorrelationOptions(CovarianceOptions):
-    method: Annotated[Literal["auto", "pearson", "spearman", "kendall"], "HOW", "the coefficient"] = "auto"
+    method: Annotated[
+        Literal["auto", "pearson", "spearman", "kendall", "polychoric"], "HOW", "the coefficient"
+    ] = "auto"
     given: Annotated[str | Sequence[str] | None, "COL", "columns to control for"] = None
     adjust: Annotated[
         Literal["holm", "bh", "bonferroni"] | None, "HOW", "adjust p-values for their number"

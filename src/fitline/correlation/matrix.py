@@ -13,6 +13,7 @@ from fitline.correlation.inference import CorrelationOptions
 from fitline.correlation.nominal import nominal_rows
 from fitline.correlation.partial import partial_rows
 from fitline.correlation.pearson import pair_moments, pearson_rows
+from fitline.correlation.polychoric import polychoric_rows
 from fitline.correlation.rank import rank_rows
 from fitline.correlation.wording import METHODS, cautions, in_words
 from fitline.data.source import Source
@@ -133,8 +134,10 @@ def _automatic(first: str, second: str) -> str:
 
 def columns_to_correlate(source: Source, named: object, options: CorrelationOptions) -> Columns:
     controls = [] if options.given is None else name_list(options.given, "given")
-    if controls and options.method == "kendall":
-        raise FitlineError('Partial correlation has no test for Kendall\'s tau. Use method="spearman".')
+    if controls and options.method in ("kendall", "polychoric"):
+        raise FitlineError(
+            f'Partial correlation has no test for {METHODS[options.method][1]}. Use method="spearman".'
+        )
     nominal_ok = options.method == "auto" and not controls
     return choose_columns(source, named, controls, nominal_ok, options.missing == "listwise")
 
@@ -152,6 +155,8 @@ def correlate(source: Source, named: object, options: CorrelationOptions) -> Cor
     for kind, some in by_method.items():
         if kind in ("eta", "cramers_v"):
             found += nominal_rows(columns, some, kind)
+        elif kind == "polychoric":
+            found += polychoric_rows(columns, some, options)
         elif controls:
             found += partial_rows(columns, some, kind, options)
         else:
@@ -209,6 +214,11 @@ def _notes(columns: Columns, rows: Sequence[Record], options: CorrelationOptions
         f"{' (r with a binary variable is point-biserial, or phi)' if binary else ''}."
         f"{f' p-values: {tests}.' if tests else ''}"
     )
+    if method == "polychoric":
+        yield (
+            "Each item is taken for a normal variable cut into classes. The intervals take those cuts as "
+            "known."
+        )
     if columns.controls:
         yield f"Partial correlations, given {listing(columns.controls)}."
     if method == "pearson" and (

@@ -14,7 +14,7 @@ from fitline.numerics.arrays import Floats
 from fitline.numerics.distributions import special
 from fitline.results import numbers
 from fitline.results.blocks import Block, Paragraph, Record, field, paragraphs, tabulate
-from fitline.results.notes import Note, noted
+from fitline.results.notes import Hinted, Note, noted
 from fitline.results.result import Result
 
 _UNEVEN_SPREAD = 4.0
@@ -107,12 +107,13 @@ def _keying(covariance: Floats, n: int) -> Floats:
 def _cautions(names: list[str], reverse: list[str], rekeyed: float, variances: Floats) -> Iterator[str]:
     if reverse:
         them, first = "it" if len(reverse) == 1 else "them", reverse[0]
-        yield (
+        yield Hinted(
             f"{listing(reverse, 20)} {'looks' if len(reverse) == 1 else 'look'} reverse-keyed: "
             f"with {them} reversed, "
             f"α would be {numbers.proportion(rekeyed)}. If the wording agrees, "
-            f"reverse {them} before scoring, "
-            f"as in define={{{quoted(first)}: {quoted(f'reverse({spell_name(first)})')}}} (--define)."
+            f"reverse {them} before scoring.",
+            f"Write, for one, define={{{quoted(first)}: {quoted(f'reverse({spell_name(first)})')}}} "
+            "(--define).",
         )
     if variances.max() > _UNEVEN_SPREAD**2 * variances.min():
         yield (

@@ -13,6 +13,7 @@ METHODS = {
     "pearson": ("r", "Pearson's r"),
     "spearman": ("ρ", "Spearman's ρ"),
     "kendall": ("τ", "Kendall's τ-b"),
+    "polychoric": ("ρ", "the polychoric correlation"),
     "eta": ("η", "the correlation ratio η"),
     "cramers_v": ("V", "Cramér's V"),
 }

@@ -171,6 +171,8 @@ class Source:
     def variable(self, name: str) -> Variable:
         key = self.key(name)
         variable = self._settle(key)[0] if isinstance(key, str) else self.preparation.steps[key].variable
+        if self.preparation.labels or self.preparation.value_labels:
+            variable = self.preparation.labelled(variable)
         return variable if variable.name == name else replace(variable, name=name)
 
     def variables(self, names: Sequence[str]) -> dict[str, Variable]:

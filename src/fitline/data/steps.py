@@ -9,8 +9,8 @@ import numpy as np
 
 from fitline.data.chunk import Chunk, Extent
 from fitline.data.store import Column
-from fitline.data.variable import Variable
-from fitline.errors import RowError, counted, quoted
+from fitline.data.variable import Variable, folded
+from fitline.errors import FitlineError, RowError, counted, quoted
 from fitline.numerics.arrays import Floats, Mask
 from fitline.results.notes import Note
 
@@ -48,6 +48,20 @@ class Preparation:
     unlisted: frozenset[str] = frozenset()  # columns that "all the others" does not include
     undefined: Undefined = "refuse"
     aliases: Mapping[str, str | int] = field(default_factory=dict)  # names that come before all others
+    # By folded name, since they may be given before their column is defined.
+    labels: Mapping[str, str] = field(default_factory=dict)
+    value_labels: Mapping[str, tuple[tuple[float, str], ...]] = field(default_factory=dict)
+
+    def labelled(self, variable: Variable) -> Variable:
+        key = folded(variable.name)
+        if key in self.value_labels:
+            if variable.kind == "text":
+                raise FitlineError(
+                    f"value_labels names numeric codes, but {quoted(variable.name)} holds text."
+                )
+            scale = variable.scale if variable.declared or variable.categorical else "nominal"
+            variable = replace(variable, value_labels=self.value_labels[key], scale=scale, declared=True)
+        return replace(variable, label=self.labels[key]) if key in self.labels else variable
 
     def having(self, *roles: Role) -> list[int]:
         return [k for k, step in enumerate(self.steps) if step.role in roles]

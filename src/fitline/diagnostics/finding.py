@@ -32,6 +32,21 @@ _VERDICTS = (  # the gravest first
     ("normality zeros bounds", "The estimates stand, but prediction intervals are in doubt."),
     ("collinearity", "Predictions stand, but the effects of single predictors are blurred."),
 )
+_PROBLEMS = {
+    "linearity": "non-linearity",
+    "constant_variance": "unequal residual variance",
+    "normality": "non-normal residuals",
+    "independence": "dependence between observations",
+    "outliers": "outliers",
+    "influence": "influential observations",
+    "collinearity": "collinearity",
+    "response": "a response that a line does not suit",
+    "coding": "category codes entered as numbers",
+    "dispersion": "a variance unlike that of the family",
+    "zeros": "excess zeros",
+    "separation": "separation",
+    "events": "too few events for the coefficients",
+}
 _UNBLAMED = {"response": "bounds", "independence": "order"}
 _MARKS = {"ok": "✓", "warn": "!", "skipped": "-"}
 
@@ -50,6 +65,12 @@ class Finding:
     @property
     def title(self) -> str:
         return self.check.replace("_", " ").capitalize()
+
+    @property
+    def problem(self) -> str:
+        """What a warning of this check shows, as a methods section would say it."""
+        is_interaction = self.check == "linearity" and ":" in "".join(self.blames[:1])
+        return "an omitted interaction" if is_interaction else _PROBLEMS[self.check]
 
     @property
     def marked(self) -> str:

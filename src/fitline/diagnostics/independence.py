@@ -12,6 +12,7 @@ from fitline.diagnostics.trends import Trends
 from fitline.errors import listing
 from fitline.fitting.fit import Fit
 from fitline.formula.nodes import spell, spell_name
+from fitline.results.notes import Hinted
 from fitline.results.numbers import percent, proportion
 
 
@@ -61,12 +62,14 @@ def _trend_message(fit: Fit, trends: Trends) -> str:
 
 
 def _remedy(evidence: Evidence, dependence: Dependence) -> str:
+    """It starts with a space, unless it has a hint."""
     fit = evidence.fit
     if not fit.design.formula.random:
         if not (errors := errors_for(evidence, dependence)):
-            return (
-                ' Nothing shows that order to be one in time. If it is, pass order= or se="hac". '
-                "If not, the rows may be grouped or sorted by something that the model lacks."
+            return Hinted(
+                "Nothing shows that order to be one in time. "
+                "The rows may be grouped or sorted by something that the model lacks.",
+                'If it is time, pass order= or se="hac".',
             )
         effect = with_other_errors(evidence, **errors)
         if dependence.within == (fit.spec.order,):
@@ -84,10 +87,10 @@ def _remedy(evidence: Evidence, dependence: Dependence) -> str:
         return (
             " The rows may be grouped by something that the model lacks, so standard errors may be too small."
         )
-    return (
-        " The random effects do not allow for this, so standard errors may be too small. "
-        "Let the effect of time, or of a factor, vary by group; "
-        "or leave out the random effects and pass cluster=."
+    return Hinted(
+        "The random effects do not allow for this, so standard errors may be too small. "
+        "Let the effect of time, or of a factor, vary by group.",
+        "Or leave out the random effects and pass cluster=.",
     )
 
 
@@ -135,4 +138,6 @@ def independence_finding(
         )
     if dependence.is_allowed_for:
         return replace(found, status="ok", message=f"{seen} The standard errors allow for this.")
-    return replace(found, message=seen + _remedy(evidence, dependence))
+    if isinstance(remedy := _remedy(evidence, dependence), Hinted):
+        return replace(found, message=Hinted(f"{seen} {remedy.fact}", remedy.hint))
+    return replace(found, message=seen + remedy)

@@ -10,6 +10,7 @@ from fitline.fitting.sampling import Sample
 from fitline.formula.nodes import label
 from fitline.inference.prediction import Request, predict_rows
 from fitline.numerics.arrays import Floats
+from fitline.results.notes import Hinted
 from fitline.results.numbers import number, percent
 
 LEAST_IMPOSSIBLE, LEAST_HEAP = 0.25, 0.15  # shares of the rows
@@ -103,19 +104,21 @@ def response_finding(sample: Sample, kind: ResponseKind) -> Finding:
     if kind.name == "yes/no" and len(np.unique(sample.fitted.round(9))) <= fit.rank and not fit.groups:
         return Finding("response", "ok", f"{name} takes two values, and the model gives each group's share.")
     if kind.name == "yes/no":
-        message = (
+        message: str = Hinted(
             f"{name} takes only two values, and a line is the wrong model for a yes/no response: it can "
-            "predict chances below 0 or above 1. Use logistic regression: glm(), or --family binomial."
+            "predict chances below 0 or above 1. Use logistic regression.",
+            "That is glm(), or --family binomial.",
         )
         return Finding("response", "warn", message, blames=[name])
     share = _impossible(sample, kind.floor, kind.ceiling)
     heap = f"{percent(kind.heap[1])} of them {number(kind.heap[0])}"
     if kind.needs_family:
         what = "counts" if kind.name == "counts" else "amounts"
-        message = (
+        message = Hinted(
             f"{name} holds {what}{f', {heap}' if kind.heap[1] else ''}. These are skewed near 0, "
             f"and a line gives {percent(share)} of the rows a prediction limit below 0. "
-            f"Use a model for {what}: glm()."
+            f"Use a model for {what}.",
+            "That is glm().",
         )
         return Finding("response", "warn", message, size=share, blames=[name])
     if share < LEAST_IMPOSSIBLE:

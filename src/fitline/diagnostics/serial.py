@@ -17,6 +17,7 @@ from fitline.diagnostics.evidence import Evidence, Refit
 from fitline.diagnostics.structure import MANY_LEVELS, is_cross_section, persistence, time_column
 from fitline.numerics.arrays import Floats
 from fitline.numerics.distributions import f_upper, normal_upper
+from fitline.results.notes import Hinted
 
 LEAST_SERIAL, _STRONG_SERIAL, _FEWEST_PAIRS = 0.2, 0.45, 8
 _SLOW, _SMOOTH = 0.7, 0.85  # correlations of a predictor's neighbours
@@ -70,8 +71,10 @@ def between_neighbours(
         return Dependence(skipped="Rows with frequencies have no order to judge.")
     if spec.order is None and spec.panel is None and _sorted_by_response(evidence):
         return Dependence(
-            skipped="The rows are sorted by the response, so their order says nothing. "
-            "Pass order= if they have one in time."
+            skipped=Hinted(
+                "The rows are sorted by the response, so their order says nothing.",
+                "Pass order= if they have one in time.",
+            )
         )
     runs = np.cumsum(np.diff(evidence.sample.place, prepend=0) != 1)
     units = codes_of(evidence, unit) if unit else np.zeros(len(runs), np.intp)

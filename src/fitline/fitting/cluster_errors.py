@@ -21,6 +21,7 @@ from fitline.numerics.arrays import Floats, Ints
 from fitline.numerics.cr2 import ClusterFreedom, adjusted_scores
 from fitline.numerics.group_sums import GroupSums
 from fitline.numerics.rows import Rows
+from fitline.results.notes import Hinted
 
 _FEW_CLUSTERS, _FEW_DF = 30, 4
 
@@ -139,8 +140,8 @@ class Clustered:
             covariance = replace(covariance, coefficient_df=np.full(fit.design.width, fewest - 1.0))
             notes.append(f"With over {AMPLE_DF} degrees of freedom for every test, CR1 stands in for CR2.")
         elif fewest < _FEW_CLUSTERS:
-            safer = "" if len(scores) > 1 else ' Leave out se="cr1" for CR2, which holds its level.'
-            notes.append(f"With only {fewest} clusters, CR1 errors tend to be too small.{safer}")
+            safer = "" if len(scores) > 1 else 'Leave out se="cr1" for CR2, which holds its level.'
+            notes.append(Hinted(f"With only {fewest} clusters, CR1 errors tend to be too small.", safer))
         if not is_cr2 and anywhere and not absorber and not fit.family:
             notes.append(
                 "CR1 counts dummies that lie within clusters, which inflates it. Absorb them with |."

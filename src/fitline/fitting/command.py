@@ -9,7 +9,7 @@ from fitline.data.source import Source
 from fitline.fitting.options import ModelOptions, Spec
 from fitline.preparing.prepare import GIVEN_WEIGHTS
 from fitline.results.numbers import exact
-from fitline.results.shell import shell_line
+from fitline.results.shell import csv_line, shell_line
 
 
 def _words(value: Any) -> list[str]:
@@ -19,10 +19,7 @@ def _words(value: Any) -> list[str]:
 def _flags(settings: Mapping[str, Any]) -> Iterator[str]:
     for name, value in settings.items():
         if isinstance(value, Mapping):
-            joined = {
-                key: ",".join(f'"{w}"' if "," in w else w for w in _words(item))
-                for key, item in value.items()
-            }
+            joined = {key: csv_line(_words(item)) for key, item in value.items()}
             texts = [f"{key}={words}" for key, words in joined.items()]
         else:
             texts = [value.replace("\t", "tab")] if isinstance(value, str) else _words(value)

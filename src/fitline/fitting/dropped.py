@@ -16,7 +16,7 @@ from fitline.errors import listing
 from fitline.fitting.fit import Fit
 from fitline.fitting.imputation.plan import obstacle
 from fitline.numerics.distributions import chi_square_upper, t_two_sided
-from fitline.results.notes import Note
+from fitline.results.notes import Hinted, Note
 from fitline.results.numbers import percent
 
 LARGE_SHARE, ALPHA, LEAST_DIFFERENCE = 0.1, 0.02, 0.2
@@ -74,6 +74,6 @@ def selection_notes(fit: Fit, source: Source) -> Iterator[Note]:
             f"The {percent(share)} of rows that were dropped differ from the rest in {listing(differing, 4)}"
         )
         offer = (
-            "" if obstacle(fit.spec, formula) else ' To use them, pass missing="impute" (--missing impute).'
+            "" if obstacle(fit.spec, formula) else 'To use them, pass missing="impute" (--missing impute).'
         )
-        yield Note("caution", f"{seen}, so the estimates may be biased.{offer}")
+        yield Note("caution", Hinted(f"{seen}, so the estimates may be biased.", offer))

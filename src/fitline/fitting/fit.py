@@ -52,6 +52,7 @@ class Fit(Estimates):
     excluded: int = 0  # by where
     groups: GroupEffects | None = None
     pooling: Pooling | None = None
+    chosen: str | None = None  # how the advice led to this model, for a methods section
 
     @property
     def n(self) -> int:

@@ -10,7 +10,7 @@ from fitline.fitting.fit import Fit
 from fitline.fitting.least_squares import large_factor
 from fitline.fitting.methods import Absorbing, Generalised, Mixed
 from fitline.formula.nodes import Name, label
-from fitline.results.notes import Note, noted
+from fitline.results.notes import Hinted, Note, noted
 
 _EXTREME_LOG_RATIO = 20.0
 _NAMED_ALIASES, _FEW_GROUPS = 8, 5
@@ -45,7 +45,7 @@ def fit_notes(fit: Fit) -> Iterator[Note]:
             f"Filled {counted(sum(tally.filled.values()), 'missing cell')} by {spec.missing} substitution"
         )
         harm = "That biases the estimates, and the standard errors are too small, since guesses count as data"
-        yield Note("rows", f'{filled}: {cells}. {harm}. missing="impute" avoids both.')
+        yield Note("rows", Hinted(f"{filled}: {cells}. {harm}.", 'missing="impute" avoids both.'))
     if design.levels and (references := design.reference_levels()):
         pairs = "; ".join(f"{name} = {level}" for name, level in references.items())
         yield Note("coding", f"Reference {'levels' if len(references) > 1 else 'level'}: {pairs}.")
@@ -77,7 +77,8 @@ def fit_notes(fit: Fit) -> Iterator[Note]:
     if factor := large_factor(design):
         absorbed = design.formula.absorbing(factor.members[0].node)
         yield Note(
-            "method", f"For the same slopes without a row for each level of {factor.label}: {absorbed}"
+            "method",
+            Hinted("", f"For the same slopes without a row for each level of {factor.label}: {absorbed}"),
         )
     if design.formula.groups and fit.has_lagged_response:
         yield Note(

@@ -21,6 +21,7 @@ from fitline.numerics.group_moments import GroupMoments
 from fitline.numerics.group_sums import GroupSums
 from fitline.numerics.rows import Rows
 from fitline.numerics.serial import LongRun
+from fitline.results.notes import Hinted
 
 _MOST_SPANS = 2000  # of neighbouring periods, whose scores are summed; the cosines are far longer
 MOST_COSINE_COLUMNS, _MOST_PRODUCTS = 200, 12_000_000
@@ -108,7 +109,7 @@ class ByPeriod:
             raise FitlineError(
                 f"{counted(periods, 'period')} are too few for these standard errors.{instead}"
             )
-        scores, notes = sums.dot(fit.solution.root, used), []
+        scores, notes = sums.dot(fit.solution.root, used), list[str]()
         over = (
             f"over {periods:,} periods of {fit.spec.order}"
             if self.times
@@ -116,8 +117,10 @@ class ByPeriod:
         )
         if self.times and fit.spec.panel is None:
             notes.append(
-                f"Rows with the same {fit.spec.order} make one period. Name their units with panel=, "
-                "for the checks."
+                Hinted(
+                    f"Rows with the same {fit.spec.order} make one period.",
+                    "Name their units with panel=, for the checks.",
+                )
             )
         covariance = Covariance(fit.covariance.variance, periods - 1, None, "hac", "", DEPENDENCE)
         lone = lone_directions(fit, source, self.times) if self.times else np.empty((0, fit.rank))
@@ -125,7 +128,10 @@ class ByPeriod:
             assert self.lags is not None
             if periods < _FEW_PERIODS:
                 notes.append(
-                    f'With only {periods} periods these errors are too small. Pass se="hac" in place of lags.'
+                    Hinted(
+                        f"With only {periods} periods these errors are too small.",
+                        'Pass se="hac" in place of lags.',
+                    )
                 )
             return replace(
                 covariance,

@@ -12,6 +12,7 @@ from fitline.numerics.arrays import Floats
 from fitline.numerics.distributions import ratio
 from fitline.numerics.quadrature import Quadrature
 from fitline.numerics.quantiles import Distribution
+from fitline.results.notes import Hinted
 from fitline.results.numbers import exact
 
 MOST_DEGREE, MOST_SPLINE_DF = 30, 100
@@ -90,9 +91,10 @@ def _origin_and_divisor(moments: Quadrature, use: Use) -> Learnt:
 
 
 def _top_note(use: Use) -> str:
-    return (
+    return Hinted(
         f"{use.text} is {exact(use.learnt[0] + 1)} - {use.operand}, as the greatest value in the data is "
-        f"{exact(use.learnt[0])}. If the scale goes higher, give its top with max=."
+        f"{exact(use.learnt[0])}.",
+        "If the scale goes higher, give its top with max=.",
     )
 
 

@@ -12,12 +12,13 @@ from fitline.fitting.estimates import Estimates
 from fitline.fitting.fit import Fit
 from fitline.formula.design import Member, Term
 from fitline.formula.nodes import label
+from fitline.formula.titles import every_title
 from fitline.inference.deviance import RatioTests
 from fitline.numerics.arrays import Floats
 from fitline.numerics.distributions import ratio
 from fitline.results import numbers
 from fitline.results.blocks import Heading, Record, field, tabulate, test_columns, whole
-from fitline.results.notes import Note, noted
+from fitline.results.notes import Hinted, Note, noted
 from fitline.results.result import Listing
 
 _MEANINGS = {
@@ -45,7 +46,7 @@ def anova(fit: Fit, kind: int | str, source: Source | None = None) -> Listing:
         sums = {"df": fit.df_residual, "sum_sq": fit.statistics["ss_residual"]}
         rows.append({"term": "Residuals", **sums, **undefined})
     heading = Heading(f"ANOVA, type {'I' * kind}: {_MEANINGS[kind]}")
-    return Listing(rows, notes, tabulate(rows, _shown(fit)), [heading])
+    return Listing(rows, notes, tabulate(rows, _shown(fit)), [heading], every_title(fit.design))
 
 
 def _relatives(fit: Estimates, term: Term) -> list[Term]:
@@ -100,7 +101,7 @@ def _remarks(fit: Fit, kind: int, is_by_ratio: bool) -> Iterator[str]:
     others = (node for term in terms for other in _relatives(fit, term) for node in other.nodes - term.nodes)
     if held := sorted({label(node) for node in others if node not in fit.design.levels}):
         at_zero = f"Terms that interact with {listing(held)} are tested with it held at 0."
-        yield f"{at_zero} Use center() to test at the mean."
+        yield Hinted(at_zero, "Use center() to test at the mean.")
 
 
 def _mean_square(row: Record) -> str:

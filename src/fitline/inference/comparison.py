@@ -1,5 +1,6 @@
 """Comparing fits of the same rows, without going back to the data."""
 
+import dataclasses
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -23,7 +24,7 @@ from fitline.numerics.distributions import ratio
 from fitline.preparing.prepare import with_formula
 from fitline.results import numbers
 from fitline.results.blocks import Items, Record, field, tabulate, test_columns, whole
-from fitline.results.notes import Note, noted, of_kind
+from fitline.results.notes import Hinted, Note, noted, of_kind
 from fitline.results.result import Listing
 
 _MOST_PROBED_COLUMNS = 400
@@ -316,7 +317,9 @@ def compare(fits: Sequence[Fit]) -> Listing:
         )
     if any(fit.is_penalised for fit in fits):
         notes.append(
-            "Beside Firth's penalty the test is Wald's. anova() gives the penalised likelihood ratio."
+            Hinted(
+                "Beside Firth's penalty the test is Wald's.", "anova() gives the penalised likelihood ratio."
+            )
         )
     if is_mixed:
         notes.insert(
@@ -344,6 +347,8 @@ def compare(fits: Sequence[Fit]) -> Listing:
 class Blocks(Listing):
     n: int
     n_excluded: int
+    fits: Sequence[Fit] = dataclasses.field(repr=False)  # after each block
+    source: Source = dataclasses.field(repr=False)
 
 
 def hierarchical(response: str, blocks: Sequence[str | Sequence[str]], source: Source, spec: Spec) -> Blocks:
@@ -390,4 +395,12 @@ def hierarchical(response: str, blocks: Sequence[str | Sequence[str]], source: S
     )
     first = [Note("rows", f"Every step uses the same {fits[0].n:,} rows."), *of_kind("rows", last.notes)]
     said = [*first, *fits[-1].covariance.notes(_WALD), *noted("method", notes), *source.notes(needed)]
-    return Blocks(rows, list(dict.fromkeys(said)), table, n=fits[0].n, n_excluded=fits[0].excluded)
+    return Blocks(
+        rows,
+        list(dict.fromkeys(said)),
+        table,
+        n=fits[0].n,
+        n_excluded=fits[0].excluded,
+        fits=fits[1:],
+        source=source,
+    )

@@ -17,6 +17,7 @@ from fitline.fitting.fit import Fit
 from fitline.fitting.passes import over_batches
 from fitline.formula.evaluate import factor_operand
 from fitline.formula.nodes import Name, Node, columns_of, label
+from fitline.formula.titles import every_title
 from fitline.numerics.arrays import Floats
 from fitline.results.blocks import Heading, estimate_columns, field, tabulate, test_columns
 from fitline.results.notes import Note, noted
@@ -170,4 +171,11 @@ def effects(fit: Fit, source: Source) -> Listing:
         **test_columns(fit.covariance.t_name, fit.covariance.has_own_df),
     }
     said: list[Note] = [*noted("method", notes), *fit.covariance.notes()]
-    return Listing(rows, said, tabulate(shown, columns), [Heading(f"Average effects on {response}")])
+    return Listing(
+        rows,
+        said,
+        tabulate(shown, columns),
+        [Heading(f"Average effects on {response}")],
+        every_title(design),
+        shown,
+    )

@@ -1,7 +1,7 @@
 """Calibration: the x that gives a measured y, with the x's whose prediction band holds that y."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -11,14 +11,10 @@ import polars as pl
 
 from fitline.data.cells.dates import date_text
 from fitline.data.store import Column
-from fitline.errors import FitlineError, listing, quoted
+from fitline.errors import FitlineError, quoted
 from fitline.fitting.fit import Fit
-from fitline.fitting.tally import RESPONSE
-from fitline.formula.evaluate import factor_operand
-from fitline.formula.nodes import Name, label
-from fitline.formula.selection import Selection
-from fitline.inference.prediction import Request, band
-from fitline.numerics.arrays import Floats
+from fitline.formula.nodes import label
+from fitline.inference.readings import Readings, free_predictor, on_model_scale, unreadable
 from fitline.results import numbers
 from fitline.results.blocks import Block, Record, paragraphs, tabulate
 from fitline.results.notes import Note, noted
@@ -66,102 +62,39 @@ def _fixed_value(fit: Fit, name: str, value: Any) -> str | float:
     return code
 
 
-def inverse(fit: Fit, y: float, at: Mapping[str, Any] | None) -> Inverse:
-    design, transform, weight_column = fit.design, fit.design.transform, fit.spec.weights
-    if not isinstance(y, Real) or not math.isfinite(y):
-        raise FitlineError(f"inverse() needs one finite number, not {y!r}.")
+def fixed_columns(fit: Fit, at: Mapping[str, Any] | None, size: int) -> dict[str, Column]:
     if not isinstance(at, Mapping | None):
         raise FitlineError('at is a dict of values by predictor, such as at={"group": "a"}.')
     fixed = {name: _fixed_value(fit, name, value) for name, value in (at or {}).items()}
-    needed = [
-        *design.formula.needed_columns,
-        *(design.formula.group_columns if design.formula.absorbs else ()),
-    ]
-    free = [name for name in dict.fromkeys(needed) if name not in fixed]
-    if (
-        len(free) != 1
-        or Name(free[0]) in map(factor_operand, design.levels)
-        or design.variables[free[0]].categorical
-    ):
-        raise FitlineError(
-            "inverse() solves for one numeric predictor, "
-            f"but this leaves {listing(map(quoted, free)) or 'none'}. "
-            'Fix the others, as in --at group=a (in Python, at={"group": "a"}).'
-        )
-    if (
-        not fit.family
-        and weight_column is not None
-        and weight_column not in free
-        and not float(fixed.get(weight_column, 0)) > 0
-    ):
-        raise FitlineError(
-            f"The fit is weighted, so the measurement needs its weight: at={{{quoted(weight_column)}: ...}}."
-        )
-    with np.errstate(all="ignore"):
-        target = float((fit.family.of_mean if fit.family else transform.forward)(np.float64(y)))
-    undone = transform.backward(np.array(target), fit.branches) if fit.branches is not None else math.nan
-    if fit.family:
-        if not math.isfinite(target) or y <= 0:
-            raise FitlineError(
-                "inverse() needs "
-                f"{'a chance between 0 and 1' if fit.family.is_binomial else 'a mean above 0'}, not {y:g}."
-            )
-        undone, weight_column = y, None
-    if not math.isfinite(target) or not abs(undone - y) <= 1e-6 * max(
-        abs(y), abs(fit.tally.mean(RESPONSE)), 1e-6
-    ):
-        raise FitlineError(f"{label(design.formula.response)} is undefined at {y:g}, or cannot be undone.")
-    name, request = free[0], Request(level=fit.level)
+    if not fit.family and not float(fixed.get(fit.spec.weights or "", 1)) > 0:
+        raise FitlineError("The weight of the measurement must be above 0.")
+    return {k: pl.Series([v] * size) if isinstance(v, str) else np.full(size, v) for k, v in fixed.items()}
 
-    def gap_and_slack(x: Floats) -> Floats:
-        """The line less y, and how far inside the prediction band y lies."""
-        columns: dict[str, Column] = {
-            k: pl.Series([v] * len(x)) if isinstance(v, str) else np.full(len(x), v) for k, v in fixed.items()
-        }
-        columns[name] = x
-        with np.errstate(all="ignore"):
-            weights = 1.0 if weight_column is None else np.asarray(columns[weight_column])
-            found = band(fit, Selection(columns, len(x)), weights, request, strict=False)
-            return np.array([found.centre - target, found.half_width - np.abs(found.centre - target)])
 
-    low, high = fit.tally.span(name)
-    outwards = (high - low) * np.geomspace(1e-3, 1e9, 600)
-    towards_zero = np.outer([low, high], np.geomspace(1e-15, 1, 200)).ravel()
-    grid = np.unique(
-        np.concatenate([np.linspace(low, high, 1001), low - outwards, high + outwards, towards_zero, [0.0]])
-    )
-    gaps = gap_and_slack(grid)[0]
-    crossings = np.flatnonzero(np.isfinite(gaps[:-1] + gaps[1:]) & ((gaps[:-1] > 0) != (gaps[1:] > 0)))
-    found_roots = [_boundary(lambda x: gap_and_slack(x)[0] > 0, grid[k], grid[k + 1]) for k in crossings]
-    # A change of sign at a pole or a step is no solution.
-    size = np.nanmax(np.abs(gaps[(grid >= low) & (grid <= high)]), initial=0.0)
-    roots = [root for root in found_roots if abs(gap_and_slack(np.array([root]))[0, 0]) <= 1e-6 * size]
-    if not roots:
+def inverse(fit: Fit, y: Any, at: Mapping[str, Any] | None) -> Inverse:
+    """`y` is one reading, or several replicates."""
+    design, given = fit.design, list(y) if isinstance(y, Iterable) else [y]
+    if not given or not all(isinstance(value, Real) and math.isfinite(value) for value in given):
         raise FitlineError(
-            f"No value of {quoted(name)} gives {label(transform.base)} = {y:g}: "
+            f"inverse() needs a finite number, a list of replicates or a table, not {quoted(y)}."
+        )
+    if fit.family and given[1:]:
+        raise FitlineError("A generalised model is solved for its mean, which has no replicates.")
+    name = free_predictor(fit, fixed := fixed_columns(fit, at, 1))
+    if not (is_finite := np.isfinite(targets := on_model_scale(fit, np.array(given, float)))).all():
+        raise unreadable(fit, given[is_finite.argmin()])
+    [solutions] = Readings(
+        fit, name, targets.mean(keepdims=True), np.array([len(given) * 1.0]), fixed
+    ).solutions()
+    if not solutions:
+        raise FitlineError(
+            f"No value of {quoted(name)} gives {label(design.transform.base)} = {np.mean(given):g}: "
             "the fitted curve never reaches it."
         )
-    roots.sort(key=lambda root: max(low - root, root - high, 0.0))
-
-    grid = np.union1d(grid, roots)
-    inside = (gap_and_slack(grid)[1] >= 0) | np.isin(grid, roots)
-
-    def end(root: float, side: int) -> float:
-        path = np.flatnonzero(side * grid >= side * root)[::side]
-        if inside[path].all():
-            return side * math.inf
-        k = int(np.argmin(inside[path]))
-        return (
-            _boundary(lambda x: ~(gap_and_slack(x)[1] >= 0), grid[path[k - 1]], grid[path[k]])
-            if fit.covariance.df
-            else math.nan
-        )
-
-    solutions = [
-        {"estimate": r, "conf_low": end(r, -1), "conf_high": end(r, 1), "extrapolated": not low <= r <= high}
-        for r in roots
-    ]
+    low, high = fit.tally.span(name)
     best, notes = solutions[0], []
+    if given[1:]:
+        notes.append(f"From the mean of {len(given)} readings, whose scatter is taken to be that of the fit.")
     if len(solutions) > 1:
         within = sum(not solution["extrapolated"] for solution in solutions)
         notes.append(
@@ -170,13 +103,9 @@ def inverse(fit: Fit, y: float, at: Mapping[str, Any] | None) -> Inverse:
         )
     if math.isinf(best["conf_low"]) or math.isinf(best["conf_high"]):
         notes.append(f"The interval is unbounded: the slope is too uncertain to pin {name} down.")
-    if design.formula.random and fit.groups:
-        named = {k: pl.Series([v]) if isinstance(v, str) else np.array([v]) for k, v in fixed.items()}
-        if (
-            not set(design.formula.group_columns) <= named.keys()
-            or fit.groups.groupings[0].code(named)[0] < 0
-        ):
-            notes.append("This is for a new group, since at= names none that was in the data.")
+    is_named = set(design.formula.group_columns) <= fixed.keys()
+    if design.formula.random and fit.groups and (not is_named or fit.groups.groupings[0].code(fixed)[0] < 0):
+        notes.append("This is for a new group, since none that was in the data is named.")
     if fit.family:
         notes.append("This is where the fitted mean has that value, and the interval is that of the mean.")
     if best["extrapolated"]:
@@ -188,13 +117,3 @@ def inverse(fit: Fit, y: float, at: Mapping[str, Any] | None) -> Inverse:
         notes.append(f"That is {date_text(best['estimate'])}.")
     ends = best["conf_low"], best["conf_high"]
     return Inverse(name, best["estimate"], *ends, fit.level, solutions, noted("general", notes))
-
-
-def _boundary(test: Callable[[Floats], Any], start: float, stop: float) -> float:
-    """Where `test` first changes between two points."""
-    for _ in range(9):
-        points = np.linspace(start, stop, 65)
-        passed = test(points)
-        k = int(np.argmax(passed != passed[0])) or 1
-        start, stop = points[k - 1], points[k]
-    return float(start)

@@ -9,6 +9,7 @@ from fitline.fitting.fit import Fit
 from fitline.fitting.fit_model import fit_model
 from fitline.formula.evaluate import as_factor, is_spline
 from fitline.formula.nodes import Call, Chain, Name, Node, Number, unwrapped, with_names
+from fitline.formula.titles import every_title
 from fitline.results.blocks import Heading, estimate_columns, field, ratio_columns, tabulate, test_columns
 from fitline.results.notes import noted
 from fitline.results.result import Listing
@@ -89,4 +90,5 @@ def standardised(fit: Fit, source: Source) -> Listing:
         [*noted("method", notes), *refit.covariance.notes()],
         table,
         [Heading("Standardised coefficients")],
+        every_title(fit.design),
     )

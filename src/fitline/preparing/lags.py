@@ -23,6 +23,7 @@ from fitline.formula.learners import Learnt
 from fitline.formula.nodes import Call
 from fitline.formula.rowwise import months_since_1970
 from fitline.numerics.arrays import Floats, Ints
+from fitline.results.notes import Hinted
 from fitline.results.numbers import exact
 
 # What a step of time is counted in. Saved models hold these numbers.
@@ -166,8 +167,9 @@ def _find(units: Ints, times: Floats, rows: int, back: float) -> Ints:
 def _note(definition: Definition, clock: float, step: float, is_date: bool) -> str:
     within = "" if definition.panel is None else f" within {definition.panel}"
     if definition.order is None and definition.panel is None:
-        return (
-            "Lags follow the order of the rows, as one series. If they belong to several units, pass panel=."
+        return Hinted(
+            "Lags follow the order of the rows, as one series.",
+            "If they belong to several units, pass panel=.",
         )
     if definition.order is None:
         return f"Lags follow the order of the rows{within}."

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from numbers import Real
 from typing import Annotated
 
 from fitline.errors import FitlineError
@@ -18,9 +19,32 @@ class RowOptions(Options):
     )
     order: Annotated[str | None, "COL", "the order of the rows in time"] = None
     panel: Annotated[str | None, "COL", "the unit that each row in time belongs to"] = None
+    labels: Annotated[Mapping[str, str] | None, "COL=TEXT", "what tables, figures and text call a column"] = (
+        None
+    )
+    value_labels: Annotated[
+        Mapping[str, Mapping[float, str]] | None,
+        "COL=1:A,2:B",
+        "names for a column's codes, which make it a factor",
+    ] = None
+
+    def _check_labels(self) -> None:
+        def are_texts(given: object) -> bool:
+            return isinstance(given, Mapping) and all(isinstance(text, str) for text in given.values())
+
+        if self.labels is not None and not are_texts(self.labels):
+            raise FitlineError('labels is a dict of texts by column, such as labels={"age": "Age (years)"}.')
+        codes = self.value_labels or {}
+        if not isinstance(codes, Mapping) or not all(
+            are_texts(own) and all(isinstance(code, Real) for code in own) for own in codes.values()
+        ):
+            raise FitlineError(
+                'value_labels names numeric codes, as in value_labels={"sex": {1: "male", 2: "female"}}.'
+            )
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        self._check_labels()
         for name in ("order", "panel"):
             if not isinstance(getattr(self, name), str | None):
                 raise FitlineError(f"{name} must be the name of a column of the data.")

@@ -18,11 +18,39 @@ from fitline.formula.parser import parse_expression
 from fitline.formula.terms import read_formula
 from fitline.preparing.computing import stored, with_expression, with_parts
 from fitline.preparing.options import RowOptions
+from fitline.results.numbers import exact
+from fitline.results.shell import csv_line
 
 GIVEN_WEIGHTS = "(weights)"
 
 
 def prepared(source: Source, options: RowOptions) -> Source:
+    labels, codes = options.labels or {}, options.value_labels or {}
+    if not labels and not codes:
+        return _with_rows(source, options)
+    was = source.preparation
+    named = {name: tuple((float(code), text) for code, text in own.items()) for name, own in codes.items()}
+    flags = {
+        "labels": [f"{name}={text}" for name, text in labels.items()],
+        "value_labels": [
+            f"{name}={csv_line(f'{exact(code)}:{text}' for code, text in own)}" for name, own in named.items()
+        ],
+    }
+    source = source.changing(
+        labels={**was.labels, **{folded(name): text for name, text in labels.items()}},
+        value_labels={**was.value_labels, **{folded(name): own for name, own in named.items()}},
+        settings={
+            **was.settings,
+            **{key: [*was.settings.get(key, ()), *own] for key, own in flags.items() if own},
+        },
+    )
+    source = _with_rows(source, options)
+    for name in (*labels, *codes):
+        source.resolve(name)
+    return source
+
+
+def _with_rows(source: Source, options: RowOptions) -> Source:
     define, frequencies = options.define or {}, getattr(options, "frequencies", None)
     settings = {"order": options.order, "panel": options.panel, "frequencies": frequencies}
     if not define and options.where is None and not any(value is not None for value in settings.values()):

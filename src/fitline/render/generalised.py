@@ -6,6 +6,7 @@ from collections.abc import Callable
 from fitline.fitting.fit import Fit
 from fitline.fitting.methods import Generalised
 from fitline.formula.nodes import label, spell, unwrapped
+from fitline.render.phrases import overall_test
 from fitline.results import numbers
 from fitline.results.blocks import (
     Record,
@@ -48,20 +49,14 @@ def ratio_table(fit: Fit) -> Table:
     return whole if width <= _LINE else tabulate(fit.coefficients, columns | tests)
 
 
-def overall_test(fit: Fit) -> str:
-    found = fit.statistics
-    below = found.get("overall_df_residual", fit.covariance.df)
-    return numbers.f_phrase(found["overall_statistic"], fit.df_model, below, found["overall_p_value"])
-
-
 def deviance_line(fit: Fit) -> str:
     assert fit.family is not None
     found = fit.statistics
     parts = [f"Deviance {numbers.number(found['deviance'])} on {fit.df_residual:,} df"]
     if fit.df_model and found["deviance_explained"] >= 0:
         parts[0] += f", {numbers.percent(found['deviance_explained'])} less than without predictors"
-    if fit.df_model and not math.isnan(found["overall_statistic"]):
-        parts.append(overall_test(fit))
+    if test := overall_test(fit):
+        parts.append(test)
     if fit.family.estimates_dispersion:
         parts.append(f"dispersion = {numbers.number(found['dispersion'], 3) or 'undefined'}")
     if fit.family.theta < math.inf:

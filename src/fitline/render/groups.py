@@ -2,21 +2,20 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from fitline.codebook.describe import levels_text, value_text
 from fitline.correlation.wording import METHODS
 from fitline.diagnostics.finding import Checks
 from fitline.errors import listing
 from fitline.fitting.by_group import GroupFits
 from fitline.fitting.fit import Fit
-from fitline.render.publication import publication_table
+from fitline.render.publication.models import models_table
 from fitline.results import numbers
-from fitline.results.blocks import Block, Heading, Items, Paragraph, Record, Table, field, tabulate, whole
+from fitline.results.blocks import Block, Heading, Items, Paragraph, Record, Table, whole
+from fitline.results.notes import Hinted
 
 _QUARTILES = ("Lowest", "Q1", "Median", "Q3", "Highest")
 
@@ -24,7 +23,7 @@ _QUARTILES = ("Lowest", "Q1", "Median", "Q3", "Highest")
 def side_by_side(models: Mapping[str, tuple[Fit, Checks]]) -> list[Block]:
     # The headings say which rows each is of.
     fits = [replace(fit, derivation=replace(fit.derivation, where=None)) for fit, _ in models.values()]
-    table = publication_table(fits, "apa", {}, list(models))
+    table = replace(models_table(fits, "apa", {}, list(models)), title="")
     verdicts = [_verdict(label, checks) for label, (_, checks) in models.items()]
     differ = "To test whether the groups differ, fit one model with an interaction. The stars do not show it."
     return [*table.blocks(), Paragraph(differ), Heading("Checks"), Items(verdicts)]
@@ -68,12 +67,11 @@ def many_fits(fits: GroupFits, level: float) -> list[Block]:
             "",
         ]
     )
-    legend = (
+    legend = Hinted(
         f"The last two columns count the groups whose {numbers.level_name(level)} interval lies wholly "
         "below or "
-        f"above 0; chance alone puts {50 * (1 - level):.2g}% in each. Assumptions are not checked here: "
-        "print one "
-        "group's model for that. Every estimate is in to_polars(), or in -o FILE.csv."
+        f"above 0; chance alone puts {50 * (1 - level):.2g}% in each. Assumptions are not checked here.",
+        "Print one group's model for that. Every estimate is in to_polars(), or in -o FILE.csv.",
     )
     return [Table(["", "Groups", *_QUARTILES, "< 0", "> 0"], body), Paragraph(legend)]
 
@@ -106,40 +104,13 @@ def correlations(rows: list[Record], is_few: bool) -> list[Block]:
     return [table, Paragraph(f"Method: {used}, with n in brackets. * {adjusted} < .05")]
 
 
-def descriptions(rows: list[Record], is_few: bool) -> list[Block]:
-    variables = _by(rows, "name")
-    measured = {name: own for name, own in variables.items() if any(row["mean"] is not None for row in own)}
-    if not is_few:
-        body = [
-            [name, *_spread([row["mean"] for row in own])]
-            for name, own in measured.items()
-            if own[0]["kind"] != "date"
-        ]
-        return [
-            Table(["", "Groups", *_QUARTILES], body),
-            Paragraph("The spread of each variable's mean over the groups."),
-        ]
-    columns = {
-        "": field("name", str),
-        "Group": field("group", str),
-        "n": field("n", whole),
-        "Missing": field("missing", whole),
-    }
-    columns |= {"Mean": partial(value_text, key="mean"), "SD": field("sd")}
-    columns |= {key.title(): partial(value_text, key=key) for key in ("min", "median", "max")}
-    listed = [
-        row | {"name": None if k else name} for name, own in measured.items() for k, row in enumerate(own)
+def many_descriptions(rows: list[Record]) -> list[Block]:
+    body = [
+        [name, *_spread([row["mean"] for row in own])]
+        for name, own in _by(rows, "name").items()
+        if any(row["mean"] is not None for row in own) and own[0]["kind"] != "date"
     ]
-    shown: list[Block] = [tabulate(listed, columns, 2)] if listed else []
-    sections = {
-        "Levels": [
-            (f"{name}, {r['group']}", levels_text(r, 10))
-            for name, own in variables.items()
-            for r in own
-            if r["levels"]
-        ],
-        "Worth a look": [(f"{r['name']}, {r['group']}", hint) for r in rows for hint in r["hints"] or ()],
-    }
-    return shown + [
-        block for title, pairs in sections.items() if pairs for block in (Heading(title), Items(pairs))
+    return [
+        Table(["", "Groups", *_QUARTILES], body),
+        Paragraph("The spread of each variable's mean over the groups."),
     ]

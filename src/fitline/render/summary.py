@@ -5,9 +5,11 @@ import math
 from fitline.fitting.estimates import Estimates
 from fitline.fitting.fit import Fit
 from fitline.formula.nodes import label, spell, unwrapped
+from fitline.formula.titles import every_title
 from fitline.numerics.distributions import ratio
-from fitline.render import generalised, prose
+from fitline.render import generalised
 from fitline.render.phrases import curve_test, group_counts, groups_named
+from fitline.render.words.changes import clearest_effect
 from fitline.results import numbers
 from fitline.results.blocks import (
     Block,
@@ -30,16 +32,21 @@ _OTHER_SHARES = {
 }
 
 
-def equation(fit: Fit) -> str:
+def equation(fit: Fit, is_labelled: bool = False) -> str:
     if fit.family:
         return generalised.headline(fit)
     design = fit.design
+    titles = every_title(design) if is_labelled else {}
     curves = {name for term in design.splines for name in term.names()}
     known = [row for row in fit.reported if not math.isnan(row["estimate"]) and row["term"] not in curves]
     text = ""
     for k, row in enumerate(known[:_EQUATION_TERMS]):
         size = numbers.beside_error(abs(row["estimate"]), row["std_error"])
-        part = size if row is fit.coefficients[0] and design.formula.intercept else f"{size} × {row['term']}"
+        part = (
+            size
+            if row is fit.coefficients[0] and design.formula.intercept
+            else f"{size} × {titles.get(row['term'], row['term'])}"
+        )
         text += (
             f" {'-' if row['estimate'] < 0 else '+'} {part}"
             if k
@@ -52,7 +59,8 @@ def equation(fit: Fit) -> str:
     ]
     effects = [f"{'absorbed' if design.formula.absorbs else 'random'} effects of {groups_named(fit)}"]
     text = " + ".join(filter(None, [text, *whole_terms, *(effects if design.formula.groups else [])]))
-    return f"{label(unwrapped(design.formula.response))} = {text}"
+    response = label(unwrapped(design.formula.response))
+    return f"{titles.get(response, response)} = {text}"
 
 
 def coefficient_table(fit: Fit) -> Table:
@@ -170,6 +178,11 @@ def beside_complete_rows(fit: Fit) -> list[Block]:
     ]
 
 
+def details(fit: Fit) -> list[Block]:
+    """What a table for a paper leaves out."""
+    return [Paragraph(equation(fit)), *beside_complete_rows(fit), *paragraphs(fit.notes)]
+
+
 def summary_blocks(fit: Fit) -> list[Block]:
     is_mixed = bool(fit.design.formula.random)
     second = [random_table(fit)] if is_mixed else [sums_table(fit)] if fit.method.has_sums_of_squares else []
@@ -180,7 +193,7 @@ def summary_blocks(fit: Fit) -> list[Block]:
         Paragraph(f"Fitted{how} to {rows_used(fit)}{among}."),
         *([coefficient_table(fit)] if fit.reported else []),
         *beside_complete_rows(fit),
-        *paragraphs(prose.clearest_effect(fit)),
+        *paragraphs(clearest_effect(fit)),
         *paragraphs(curve_notes(fit)),
         *second,
         Paragraph(goodness(fit)),

@@ -12,6 +12,7 @@ from fitline.engine.progress import in_steps
 from fitline.engine.threads import ONE_BLAS_THREAD
 from fitline.errors import FitlineError, listing
 from fitline.fitting.fit import Fit
+from fitline.formula.titles import every_title
 from fitline.inference.combinations import Function
 from fitline.numerics.arrays import Floats
 from fitline.numerics.distributions import normal_upper, t_critical
@@ -116,5 +117,11 @@ def bootstrap(fit: Fit, source: Source, resamples: int, expression: str | None, 
     )
     notes = list(_notes(fit, scheme, found, resamples, failed))
     return Bootstrap(
-        found, notes, tabulate(found, columns), [Heading("Bootstrap")], resamples=resamples, n_failed=failed
+        found,
+        notes,
+        tabulate(found, columns),
+        [Heading("Bootstrap")],
+        every_title(fit.design),
+        resamples=resamples,
+        n_failed=failed,
     )

@@ -1,11 +1,14 @@
 """What a result is made of. Every string is plain text; each format escapes it in its own way."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 from fitline.results import numbers
+from fitline.results.notes import fact_of
 
 Record = dict[str, Any]
 
@@ -15,6 +18,25 @@ class Table:
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
     labels: int = 1  # leading columns of text; the others are aligned to the right
+    title: str = ""  # with one, it is a table for a paper
+    number: int = 1
+    note: str = ""
+    spans: Sequence[str] = ()  # for each column, a heading that it shares with its neighbours
+    indented: Collection[int] = ()  # rows
+    footer: int = 0  # the last rows, which describe the whole
+    has_symbols: bool = True  # its header is the program's own, and holds no names
+    is_continued: bool = False
+
+    def spanning(self) -> list[tuple[str, int, int]]:
+        """Each shared heading, with its first column and how many it has."""
+        runs = ((text, [j for j, _ in run]) for text, run in groupby(enumerate(self.spans), itemgetter(1)))
+        return [(text, columns[0], len(columns)) for text, columns in runs]
+
+    @property
+    def flat_header(self) -> list[str]:
+        """Where a format has only one line for it."""
+        spans = self.spans or [""] * len(self.header)
+        return [f"{above} {own}".strip() for above, own in zip(spans, self.header, strict=True)]
 
 
 @dataclass(frozen=True)
@@ -62,7 +84,12 @@ def whole(value: int) -> str:
 def tabulate(
     records: Sequence[Record], columns: Mapping[str, Callable[[Record], str]], labels: int = 1
 ) -> Table:
-    return Table(list(columns), [[show(record) for show in columns.values()] for record in records], labels)
+    # A space ends the name of a user's column, which keeps it apart from one of ours.
+    return Table(
+        [title.rstrip() for title in columns],
+        [[show(record) for show in columns.values()] for record in records],
+        labels,
+    )
 
 
 def estimate_columns(level: float) -> dict[str, Callable[[Record], str]]:
@@ -92,3 +119,16 @@ def test_columns(statistic: str, with_df: bool = False) -> dict[str, Callable[[R
 
 def paragraphs(notes: Sequence[str]) -> list[Block]:
     return [Paragraph(note) for note in notes]
+
+
+def without_hints(blocks: Sequence[Block]) -> list[Block]:
+    """For a document, whose reader has no command line."""
+    found: list[Block] = []
+    for block in blocks:
+        if isinstance(block, Paragraph):
+            found += [Paragraph(fact)] if (fact := fact_of(block.text)) else []
+        elif isinstance(block, Items):
+            found.append(Items([(label, fact_of(text)) for label, text in block.pairs]))
+        else:
+            found.append(block)
+    return found

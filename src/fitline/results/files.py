@@ -69,10 +69,10 @@ def check_target(path: PathLike) -> Path:
 
 def check_report_name(path: PathLike) -> None:
     check_target(path)
-    if Path(path).suffix.lower() not in (".html", ".htm", ""):
+    if Path(path).suffix.lower() not in (".html", ".htm", ".docx", ""):
         raise FitlineError(
-            f"A report is a web page, so its name must end in .html, not {quoted(path)}. "
-            "For tables in Word or LaTeX use save(), or -o."
+            f"A report's name must end in .html or .docx, not {quoted(path)}. "
+            "For tables in LaTeX use save(), or -o."
         )
 
 

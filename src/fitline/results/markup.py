@@ -1,20 +1,39 @@
-"""Blocks as HTML, Markdown, LaTeX and Word, and records as CSV."""
+"""Blocks as HTML and Markdown, and records as CSV."""
 
 import csv
 import html
 import io
 import re
-import unicodedata
 from collections.abc import Iterable, Sequence
 
 import polars as pl
 
-from fitline.errors import FitlineError
 from fitline.results.blocks import Block, Heading, Items, Paragraph, Table, Verbatim, printable
 
 
 def _html(text: str) -> str:
     return html.escape(printable(text))
+
+
+def _html_table(table: Table) -> str:
+    def line(cells: Sequence[str], tag: str, is_indented: bool = False) -> str:
+        styles = ["left;padding-left:1.7em" if is_indented else "left"] * table.labels
+        pairs = zip(styles + ["right;white-space:nowrap"] * len(cells), cells, strict=False)
+        return (
+            "<tr>"
+            + "".join(f'<{tag} style="text-align:{s}">{_html(cell)}</{tag}>' for s, cell in pairs)
+            + "</tr>"
+        )
+
+    spans = "".join(
+        f'<th colspan="{count}" style="text-align:center">{_html(text)}</th>'
+        for text, _, count in table.spanning()
+    )
+    head = (f"<tr>{spans}</tr>" if spans else "") + line(table.header, "th")
+    body = "\n".join(line(row, "td", k in table.indented) for k, row in enumerate(table.rows))
+    title = f"<p><b>Table {table.number}</b><br><i>{_html(table.title)}</i></p>" if table.title else ""
+    whole = f'<div style="overflow-x:auto"><table><thead>{head}</thead><tbody>\n{body}</tbody></table></div>'
+    return title + whole + (f"<p>{_html(table.note)}</p>" if table.note else "")
 
 
 def _html_block(block: Block) -> str:
@@ -27,16 +46,8 @@ def _html_block(block: Block) -> str:
             return "<pre>" + "\n".join(map(_html, lines)) + "</pre>"
         case Items(pairs):
             return "<dl>" + "".join(f"<dt>{_html(a)}</dt><dd>{_html(b)}</dd>" for a, b in pairs) + "</dl>"
-        case Table(header, rows, labels):
-
-            def line(cells: Sequence[str], tag: str) -> str:
-                styles = ["left"] * labels + ["right;white-space:nowrap"] * len(cells)
-                pairs = zip(styles, cells, strict=False)
-                return "".join(f'<{tag} style="text-align:{s}">{_html(cell)}</{tag}>' for s, cell in pairs)
-
-            body = "\n".join(f"<tr>{line(row, 'td')}</tr>" for row in rows)
-            table = f"<table><thead><tr>{line(header, 'th')}</tr></thead><tbody>\n{body}</tbody></table>"
-            return f'<div style="overflow-x:auto">{table}</div>'
+        case Table():
+            return _html_table(block)
 
 
 def to_html(blocks: Sequence[Block]) -> str:
@@ -71,95 +82,18 @@ def _markdown_block(block: Block) -> str:
             return "\n".join(f"- **{_markdown(label)}** {_markdown(text)}" for label, text in pairs)
         case Table(header, rows, labels):
             rule = [":--" if j < labels else "--:" for j in range(len(header))]
-            head, *body = [list(map(_markdown, row)) for row in [header, *rows]]
-            return "\n".join(f"| {' | '.join(row)} |" for row in [head, rule, *body])
+            head, *body = [list(map(_markdown, row)) for row in [block.flat_header, *rows]]
+            for k in block.indented:
+                body[k][0] = f"&emsp;{body[k][0]}"
+            title = (
+                [f"**Table {block.number}**", f"*{_markdown(block.title.strip())}*"] if block.title else []
+            )
+            lines = ["\n".join(f"| {' | '.join(row)} |" for row in [head, rule, *body])]
+            return "\n\n".join([*title, *lines, *([_markdown(block.note)] if block.note else [])])
 
 
 def to_markdown(blocks: Sequence[Block]) -> str:
     return "\n\n".join(map(_markdown_block, blocks)) + "\n"
-
-
-_GREEK = {
-    sign: unicodedata.name(sign).split()[-1].replace("LAMDA", "LAMBDA") for sign in "αβγδεζηθικλμνξπρστυφχψω"
-}
-_LATEX_MATH = (
-    {sign: "\\" + name.lower() for sign, name in _GREEK.items()}
-    | {sign: "\\" + _GREEK[sign.lower()].title() for sign in "ΓΔΘΛΞΠΣΥΦΨΩ"}
-    | {sign: f"_{digit}" for digit, sign in enumerate("₀₁₂₃₄₅₆₇₈₉")}
-    | {"<": "<", ">": ">", "|": "|", "²": "^2", "−": "-"}
-    | {"×": r"\times", "≤": r"\le", "≥": r"\ge", "✓": r"\surd"}
-)
-_LATEX = str.maketrans(
-    {sign: "\\" + sign for sign in "&%$#_{}"}
-    | {sign: f"${command}$" for sign, command in _LATEX_MATH.items()}
-    # A bracket or star that starts a row would be read as an argument of the \\ before it.
-    | {sign: f"{{{sign}}}" for sign in "[*`"}
-    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
-    | dict(zip("▁▂▃▄▅▆▇█", (rf"\rule{{.5em}}{{{height}pt}}" for height in range(1, 9)), strict=True))
-)
-
-
-_BEYOND_PDFLATEX = re.compile("[^\0-\u017f–—‘’“”†‡•…€]")
-
-
-def _latex(text: str) -> str:
-    return re.sub(r"(?<![\w-])-(?=[.\d])", "$-$", printable(text).translate(_LATEX))
-
-
-def _latex_block(block: Block) -> str:
-    match block:
-        case Heading(text):
-            return rf"\noindent\textbf{{{_latex(text)}}}"
-        case Paragraph(text):
-            return r"\noindent " + _latex(text)
-        case Verbatim(lines):
-            return "\n\n".join(rf"\noindent\texttt{{{_latex(line)}}}" for line in lines)
-        case Items(pairs):
-            return "\n\n".join(rf"\noindent\textbf{{{_latex(a)}}} {_latex(b)}" for a, b in pairs)
-        case Table(header, rows, labels):
-            head, *body = [" & ".join(map(_latex, row)) + r" \\" for row in [header, *rows]]
-            opening = rf"\begin{{tabular}}{{{'l' * labels}{'r' * (len(header) - labels)}}}"
-            return "\n".join([opening, r"\hline", head, r"\hline", *body, r"\hline", r"\end{tabular}"])
-
-
-def to_latex(blocks: Sequence[Block]) -> str:
-    text = "\n\n".join(map(_latex_block, blocks)) + "\n"
-    if _BEYOND_PDFLATEX.search(text):
-        engine = "Use XeLaTeX or LuaLaTeX, with fontspec and a font that has them."
-        return f"% This has letters that pdfLaTeX lacks. {engine}\n{text}"
-    return text
-
-
-def to_word(blocks: Sequence[Block]) -> bytes:
-    try:
-        import docx
-        from docx.enum.text import WD_ALIGN_PARAGRAPH
-    except ImportError:
-        raise FitlineError("Writing Word files needs python-docx: pip install python-docx") from None
-    document = docx.Document()
-    for block in blocks:
-        match block:
-            case Heading(text):
-                document.add_heading(printable(text), level=2)
-            case Paragraph(text):
-                document.add_paragraph(printable(text))
-            case Verbatim(lines):
-                document.add_paragraph().add_run("\n".join(map(printable, lines))).font.name = "Courier New"
-            case Items(pairs):
-                for label, text in pairs:
-                    paragraph = document.add_paragraph()
-                    paragraph.add_run(printable(label) + " ").bold = True
-                    paragraph.add_run(printable(text))
-            case Table(header, rows, labels):
-                table = document.add_table(rows=0, cols=len(header), style="Light Shading")
-                for row in [header, *rows]:
-                    for j, (cell, text) in enumerate(zip(table.add_row().cells, row, strict=True)):
-                        cell.text = printable(text)
-                        if j >= labels:
-                            cell.paragraphs[0].alignment = WD_ALIGN_PARAGRAPH.RIGHT
-    buffer = io.BytesIO()
-    document.save(buffer)
-    return buffer.getvalue()
 
 
 # Text that a spreadsheet would run, or read as negative, as (0.13). A signed number is left alone.

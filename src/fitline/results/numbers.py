@@ -1,6 +1,7 @@
 """Numbers as people read them. An undefined number is an empty string."""
 
 import math
+from collections.abc import Callable, Iterable
 
 
 def _exponent(value: float) -> int:
@@ -109,3 +110,15 @@ def strength(r: float) -> str:
     """The size of a correlation in a word; the cut-offs are in docs/correlation.md."""
     words = ((1 - 1e-12, "perfect"), (0.7, "strong"), (0.3, "moderate"), (0.1, "weak"))
     return next((word for least, word in words if abs(r) >= least), "negligible")
+
+
+def alike(values: Iterable[float], digits: int = 3) -> Callable[[float], str]:
+    """For a column: one number of decimals, which gives the least of them so many digits."""
+    least = min((abs(value) for value in values if value and math.isfinite(value)), default=1.0)
+    if not 1e-5 < least < 1e9:
+        return lambda value: number(value, digits)
+    return lambda value: fixed(value, max(digits - 1 - _exponent(least), 0))
+
+
+def fixed(value: float | None, decimals: int) -> str:
+    return "" if value is None or math.isnan(value) else f"{round(value, decimals) + 0.0:.{decimals}f}"

@@ -4,7 +4,7 @@ import dataclasses
 import json
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +12,8 @@ import numpy as np
 import polars as pl
 
 from fitline.errors import FitlineError, quoted
-from fitline.results import files, markup
-from fitline.results.blocks import Block, Record, Table, paragraphs
+from fitline.results import files, latex, markup
+from fitline.results.blocks import Block, Record, Table, paragraphs, without_hints
 from fitline.results.notes import Note
 from fitline.results.numbers import number
 from fitline.results.text import to_text
@@ -81,12 +81,17 @@ class Result(ABC):
         return json.dumps(self.to_dict(), indent=2, allow_nan=False)
 
     def to_markdown(self) -> str:
-        """What prints, as Markdown."""
-        return markup.to_markdown(self.blocks())
+        """What prints, as Markdown, without hints about options."""
+        return markup.to_markdown(without_hints(self.blocks()))
 
     def to_latex(self) -> str:
-        """What prints, as LaTeX."""
-        return markup.to_latex(self.blocks())
+        """The same as LaTeX. Tables need the package booktabs."""
+        return latex.to_latex(without_hints(self.blocks()))
+
+    def _to_word(self) -> bytes:
+        from fitline.results.word import to_word
+
+        return to_word(without_hints(self.blocks()))
 
     def to_html(self) -> str:
         """What prints, as a fragment of HTML."""
@@ -103,8 +108,8 @@ class Result(ABC):
         writers: dict[str, Callable[[], str | bytes]] = {
             ".md": self.to_markdown,
             ".tex": self.to_latex,
-            ".html": lambda: markup.to_html_page(self.blocks()),
-            ".docx": lambda: markup.to_word(self.blocks()),
+            ".html": lambda: markup.to_html_page(without_hints(self.blocks())),
+            ".docx": self._to_word,
             # The byte-order mark is how Excel recognises UTF-8.
             ".csv": lambda: (text := self.to_csv()).encode("utf-8" if text.isascii() else "utf-8-sig"),
             ".json": lambda: self.to_json() + "\n",
@@ -134,6 +139,8 @@ class Listing(Result):
     notes: Sequence[Note]
     table: Table = dataclasses.field(repr=False)
     lead: Sequence[Block] = dataclasses.field(repr=False, default=())
+    titles: Mapping[str, str] = dataclasses.field(repr=False, default_factory=dict)  # of the names in it
+    shown_rows: list[Record] | None = dataclasses.field(repr=False, default=None)  # if in other units
 
     def blocks(self) -> Sequence[Block]:
         return [*self.lead, self.table, *paragraphs(self.notes)]

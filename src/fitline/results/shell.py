@@ -3,7 +3,7 @@
 import re
 import shlex
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 # PowerShell leaves the rest of a line alone after this word. From other shells it reaches the command.
 STOP_PARSING = "--%"
@@ -23,3 +23,8 @@ def shell_line(words: Sequence[str]) -> str:
     # Within double quotes PowerShell would still act on these.
     is_live = sys.platform == "win32" and re.search(r'[`$“”„]|.""', " ".join(rest))
     return " ".join([program, *([STOP_PARSING] if is_live else []), *rest])
+
+
+def csv_line(values: Iterable[str]) -> str:
+    """As a flag takes several values."""
+    return ",".join('"{}"'.format(v.replace('"', '""')) if "," in v or '"' in v else v for v in values)

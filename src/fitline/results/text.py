@@ -38,7 +38,9 @@ def _lines(block: Block) -> Iterator[str]:
                     lead = " " * (width + 4)
                 yield from _wrap(text, lead, " " * (width + 4)) or [lead]
         case Table():
+            yield from [*_wrap(f"Table {block.number}. {block.title}", "", "  "), ""] if block.title else []
             yield from _table(block)
+            yield from ["", *_wrap(block.note, "", "  ")] if block.note else []
 
 
 def _wrap(text: str, first: str, rest: str) -> list[str]:
@@ -62,7 +64,11 @@ def _pad(text: str, width: int, left: bool) -> str:
 
 def _table(table: Table) -> Iterator[str]:
     """Long labels get a line of their own; columns that still do not fit go on in a second panel."""
-    grid = [[printable(cell) for cell in row] for row in [table.header, *table.rows]]
+    grid = [
+        [printable(cell) for cell in row] for row in [*filter(None, [table.spans]), table.header, *table.rows]
+    ]
+    for k in table.indented:
+        grid[k - len(table.rows)][0] = _GAP + grid[k - len(table.rows)][0]
     widths = [max(map(_width, column)) for column in zip(*grid, strict=True)]
     room = WIDTH - sum(width + len(_GAP) for width in widths[1:]) - len(_GAP)
     widths[0] = min(widths[0], room if room >= 6 else 24)

@@ -20,7 +20,7 @@ from fitline.numerics.mixed import Satterthwaite
 from fitline.numerics.quadrature import Quadrature
 from fitline.numerics.rubin import Rubin
 from fitline.numerics.solve import Solution
-from fitline.results.notes import Note
+from fitline.results.notes import Hinted, Kind, Note, fact_of
 from fitline.saved.design import read_definition, read_design, write_definition, write_design
 from fitline.saved.groups import read_groups, write_groups
 from fitline.saved.values import Keys, Stored, array, arrays, frozen, number, read_one_of, write_one_of
@@ -87,6 +87,18 @@ _VARIANCE_MODEL = Keys(VarianceModel, "lowest highest gain most_beyond", directi
 _FINDING = Keys(Finding, "check status message p_value size", rows=list, blames=list)
 
 
+def _hinted(text: str, fact: str) -> str:
+    return text if fact == text else Hinted(fact, text[len(fact) :].strip())
+
+
+def _write_note(note: Note) -> list[str]:
+    return [note.kind, note, *([] if note.fact == note else [note.fact])]
+
+
+def _read_note(kind: Kind, text: str, fact: str | None = None) -> Note:
+    return Note(kind, _hinted(text, text if fact is None else fact))
+
+
 def _write_errors(fit: Fit) -> Stored:
     covariance = fit.covariance
     wide = {"meat": write_meat(fit), "seen": write_basis(covariance.seen)}
@@ -129,16 +141,17 @@ def write_fit(fit: Fit, checks: Checks) -> Stored:
         "residual_shape": _SHAPE.write(fit.residual_shape),
         "spread": _VARIANCE_MODEL.write(fit.variance_model),
         "method": write_one_of(_METHODS, fit.method),
-        "notes": [[note.kind, note] for note in fit.notes],
+        "notes": [*map(_write_note, fit.notes)],
         "definitions": list(map(write_definition, fit.derivation.definitions)),
         "columns": fit.derivation.outputs,
         "where": fit.derivation.where,
         "excluded": fit.excluded,
+        "chosen": fit.chosen,
         "pooling": _POOLING.write(fit.pooling),
     }
     shown = {
-        "findings": [_FINDING.write(f) for f in checks.findings],
-        "notes": [[n.kind, n] for n in checks.notes],
+        "findings": [(_FINDING.write(f) or {}) | {"fact": fact_of(f.message)} for f in checks.findings],
+        "notes": [*map(_write_note, checks.notes)],
     }
     return {"fit": stored, "shown": {"checks": shown}}
 
@@ -170,8 +183,15 @@ def read_fit(fit: Stored, checks: Stored) -> tuple[Fit, Checks]:
         most_leverage=float(fit["most_leverage"]),
         residual_shape=_SHAPE.read(fit["residual_shape"]),
         variance_model=_VARIANCE_MODEL.read(fit["spread"]),
-        notes=tuple(Note(*note) for note in fit["notes"]),
+        notes=tuple(_read_note(*note) for note in fit["notes"]),
         derivation=Derivation(tuple(map(read_definition, fit["definitions"])), fit["columns"], fit["where"]),
         excluded=fit["excluded"],
+        chosen=fit["chosen"],
         pooling=_POOLING.read(fit["pooling"]),
-    ), Checks(list(map(_FINDING.read, checks["findings"])), [Note(*note) for note in checks["notes"]])
+    ), Checks(
+        [
+            replace(_FINDING.read(own), message=_hinted(own["message"], own["fact"]))
+            for own in checks["findings"]
+        ],
+        [_read_note(*note) for note in checks["notes"]],
+    )

@@ -68,7 +68,9 @@ def from_format_2(fit: Stored, checks: Stored) -> None:
 
 def from_format_3(fit: Stored, checks: Stored) -> None:
     fit["spec"] |= {"imputations": None, "auxiliary": None, "seed": 0}
-    fit["pooling"] = None
+    fit |= {"pooling": None, "chosen": None}
+    for finding in checks["findings"]:
+        finding["fact"] = finding["message"]
 
 
 MIGRATIONS = (from_format_1, from_format_2, from_format_3)

@@ -16,6 +16,7 @@ from fitline.data.store import Column
 from fitline.data.variable import Variable, folded
 from fitline.errors import FitlineError, RowError, listing, quoted
 from fitline.numerics.arrays import Floats, Ints, Mask
+from fitline.results.notes import Hinted
 from fitline.results.numbers import exact
 
 _GENOTYPE = re.compile(r"(?:([a-z])/?\1[ ;]?)+")
@@ -193,6 +194,9 @@ def _merge_spellings(counts: Mapping[Value, int], variable: Variable, notes: lis
         merged += [f"{quoted(other)} as {quoted(spellings[0])}" for other in spellings[1:]]
     if merged:
         notes.append(
-            f"In {quoted(variable.name)}, took {listing(merged)}. Declare the levels to keep them apart."
+            Hinted(
+                f"In {quoted(variable.name)}, took {listing(merged)}.",
+                "Declare the levels to keep them apart.",
+            )
         )
     return sorted(groups, key=lambda group: sort_key(str(group[0])))

@@ -16,6 +16,7 @@ from fitline.data.readers.frames import polars_store
 from fitline.data.store import Store
 from fitline.data.variable import SINGLE_ROUNDING, Variable
 from fitline.errors import FitlineError, listing, quoted
+from fitline.results.notes import Hinted
 from fitline.results.numbers import exact
 
 PACKAGES = {
@@ -81,9 +82,11 @@ def open_package(content: Content, kind: str, options: ReadOptions) -> Store:
     store.title, store.is_borrowed = title, False
     if kind == "sav" and (weight := _weight_variable(content.read(0, 80), about)):
         store.notes = [
-            f"The file was saved under WEIGHT BY {weight}. That may mean counts or survey weights, "
-            f"so the rows are not weighted by it. If it holds counts, pass frequencies={quoted(weight)} "
-            f"(--frequencies {weight})."
+            Hinted(
+                f"The file was saved under WEIGHT BY {weight}. That may mean counts or survey weights, "
+                f"so the rows are not weighted by it.",
+                f"If it holds counts, pass frequencies={quoted(weight)} (--frequencies {weight}).",
+            )
         ]
     return store
 
@@ -108,7 +111,7 @@ def _describe(about: Any, package: str, column: pl.Series) -> tuple[pl.Series, V
     clock = next(
         (found for pattern, found in _CLOCKS[package].items() if re.fullmatch(pattern, shown_as)), None
     )
-    notes = []
+    notes: list[str] = []
     if ranges and column.has_nulls():
         spans = (
             dict.fromkeys(end if isinstance(end, str) else f"{end:g}" for end in span) for span in ranges
@@ -145,7 +148,7 @@ def _text(column: pl.Series, about: Any) -> tuple[pl.Series, Variable]:
 
 
 def _numbers(column: pl.Series, about: Any, missing: list[tuple[Any, Any]]) -> Variable:
-    name, measure, notes = column.name, about.variable_measure.get(column.name), []
+    name, measure, notes = column.name, about.variable_measure.get(column.name), list[str]()
     labels = {
         float(code): label
         for code, label in about.variable_value_labels.get(name, {}).items()
@@ -157,15 +160,22 @@ def _numbers(column: pl.Series, about: Any, missing: list[tuple[Any, Any]]) -> V
     if measure in ("nominal", "ordinal") and _are_measurements(present - set(labels), len(values)):
         # SPSS calls a new variable nominal unless it is told otherwise.
         notes.append(
-            f"The file calls {quoted(name)} {measure}, but its values look like measurements, and are read "
-            f"as numbers; --scales {name}={measure} makes it a factor."
+            Hinted(
+                f"The file calls {quoted(name)} {measure}, but its values look like measurements, "
+                "and are read "
+                f"as numbers.",
+                f"--scales {name}={measure} makes it a factor.",
+            )
         )
         measure = None
     guess = "nominal" if labelled and measure != "scale" else "interval"
     scale = measure if measure in ("nominal", "ordinal") else guess
     if scale != "interval":
         notes.append(
-            f"{quoted(name)} is {scale}, as the file says; --scales {name}=interval makes it a number."
+            Hinted(
+                f"{quoted(name)} is {scale}, as the file says.",
+                f"--scales {name}=interval makes it a number.",
+            )
         )
     elif (used := sorted(present & set(labels))) and not labelled:
         shown = listing(f"{exact(code)} ({labels[code]})" for code in used)

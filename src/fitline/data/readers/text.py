@@ -14,6 +14,7 @@ from fitline.data.table.body import find_body
 from fitline.data.table.grid import Grid, Place
 from fitline.data.table.header import HEAD_ROWS, Layout, find_layout
 from fitline.errors import FitlineError
+from fitline.results.notes import Hinted
 
 HEAD_BYTES = 1 << 19
 _CACHED_BYTES = 1 << 28
@@ -43,8 +44,10 @@ class TextStore(Store):
         self.notes = [*self.doubts, *body.notes]
         if grid.check_encoding(encoding) == "cp1252" and text.encoding is None:
             self.notes.append(
-                f"{self.title} is not UTF-8, and was read as Windows-1252. If its text looks garbled, "
-                f"name the right encoding with {option('encoding', 'NAME')}."
+                Hinted(
+                    f"{self.title} is not UTF-8, and was read as Windows-1252.",
+                    f"If its text looks garbled, name the right encoding with {option('encoding', 'NAME')}.",
+                )
             )
         if any(span.has_flags for span in grid.spans):
             self.notes.append("Dropped the flag that ends some rows as provisional; their values are used.")

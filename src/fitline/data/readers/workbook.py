@@ -20,6 +20,7 @@ from fitline.data.table.blocks import Text
 from fitline.data.table.grid import Place
 from fitline.data.table.header import HEAD_ROWS
 from fitline.errors import FitlineError, counted, listing, quoted, suggestion
+from fitline.results.notes import Hinted
 from fitline.results.numbers import exact
 
 MOST_BYTES = 1 << 29
@@ -121,7 +122,7 @@ def open_workbook(content: Content, suffix: str, options: ReadOptions, run: Runn
     store.spelling = replace(store.spelling, decimal_hint=decimal_hint(typed))
     others = [quoted(name) for name in book.book.sheet_names if name != sheet.name]
     if others and options.sheet is None:
-        note = f"Read sheet {quoted(sheet.name)}; --sheet chooses from {listing(others)}."
+        note = Hinted(f"Read sheet {quoted(sheet.name)}.", f"--sheet chooses from {listing(others)}.")
         store.notes, store.doubts = [note, *store.notes], [note, *store.doubts]
     if hidden := sum(
         row < len(values) and any(value != "" for value in values[row]) for row in facts.hidden_rows

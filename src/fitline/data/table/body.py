@@ -12,6 +12,7 @@ from fitline.data.table.header import YEAR, are_years, is_comment, is_word, star
 from fitline.data.table.totals import find_totals
 from fitline.data.variable import folded
 from fitline.errors import FitlineError, counted
+from fitline.results.notes import Hinted
 
 _NOTE = re.compile(r"(?i)(?:data )?(?:sources?|notes?|footnotes?|legend|quelle|fuente|fonte)\b|[*†©]")
 _MOST_TITLES = 5
@@ -42,9 +43,9 @@ def find_body(grid: Grid, footer_rows: int | None) -> Body:
             notes.append("Skipped a repeated header and any title over it; the tables are read as one.")
         elif footer_rows is None and _starts_a_table(grid, i):
             end, line = _top_of_titles(grid, i), grid[i]
-            next_table = (
-                f"Read only the first table. Another starts at {grid.place(line.number)}; "
-                f"--header-row {line.number} reads it."
+            next_table = Hinted(
+                f"Read only the first table. Another starts at {grid.place(line.number)}.",
+                f"--header-row {line.number} reads it.",
             )
         elif len(grid[i].cells) != len(grid.layout.names):
             ragged.append(i)
@@ -58,8 +59,11 @@ def find_body(grid: Grid, footer_rows: int | None) -> Body:
             _check_fields(grid, grid[i])
     if footer_rows is None and (totals := find_totals(grid, last, skipped)):
         notes.append(
-            f"Skipped {counted(len(totals), 'row')} of totals, from {grid.place(grid[min(totals)].number)}. "
-            "--footer-rows 0 keeps such rows."
+            Hinted(
+                f"Skipped {counted(len(totals), 'row')} of totals, "
+                f"from {grid.place(grid[min(totals)].number)}.",
+                "--footer-rows 0 keeps such rows.",
+            )
         )
         skipped |= totals
     return Body(grid.parts(last, skipped), notes, next_table)

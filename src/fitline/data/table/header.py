@@ -11,6 +11,7 @@ from fitline.data.options import option
 from fitline.data.table.blocks import Line
 from fitline.data.variable import ROW_NAMES, unique_names
 from fitline.errors import FitlineError, counted
+from fitline.results.notes import Hinted
 
 HEAD_ROWS = 400
 STARTS_AS_NUMBER = r"[-+−<>~($€£¥₹ ]*[.,]?\d"
@@ -133,8 +134,10 @@ def find_layout(
         )
     if header is None and header_row is None:
         notes.append(
-            "Found no header, so the columns are V1, V2 and so on. "
-            f"If there is one, pass {option('header_row', '1')}."
+            Hinted(
+                "Found no header, so the columns are V1, V2 and so on.",
+                f"If there is one, pass {option('header_row', '1')}.",
+            )
         )
     cells = (
         []
@@ -143,8 +146,10 @@ def find_layout(
     )
     if header_row is None and cells and all(map(readings, cells)):
         notes.append(
-            f"Took the numbers of {unit} {lines[start - 1].number} for the names. If it is data, "
-            "pass --header-row 0."
+            Hinted(
+                f"Took the numbers of {unit} {lines[start - 1].number} for the names.",
+                "If it is data, pass --header-row 0.",
+            )
         )
     rows = [line for line in lines[start:] if not is_comment(line.cells)]
     if cells and cells[-1] and len(cells) == shape.width - 1 and shape.has_row_names(rows):

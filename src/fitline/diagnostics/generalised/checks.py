@@ -16,6 +16,7 @@ from fitline.diagnostics.trends import find_trends
 from fitline.errors import counted
 from fitline.fitting.fit import Fit
 from fitline.fitting.methods import Generalised
+from fitline.results.notes import Hinted
 
 ON_ROWS = ("linearity", "dispersion", "independence", "outliers", "influence")
 FEWEST_EVENTS = 5  # for each coefficient (Vittinghoff and McCulloch 2007)
@@ -51,8 +52,8 @@ def _events_finding(fit: Fit, method: Generalised) -> Finding:
     if events >= FEWEST_EVENTS * fit.df_model:
         return Finding("events", "ok", f"Enough: {seen}.", size=events / fit.df_model)
     remedy = "Use fewer terms" + ("." if fit.is_penalised else ', or method="firth".')
-    message = (
-        f"Only {seen}: under {FEWEST_EVENTS} each, effects are exaggerated and intervals rough. {remedy}"
+    message = Hinted(
+        f"Only {seen}: under {FEWEST_EVENTS} each, effects are exaggerated and intervals rough.", remedy
     )
     return Finding("events", "warn", message, size=events / fit.df_model)
 

@@ -9,6 +9,7 @@ from fitline.diagnostics.finding import Finding, no_sign
 from fitline.diagnostics.generalised.refits import FreeFit
 from fitline.numerics.distributions import chi_square_upper, f_upper, normal_upper
 from fitline.numerics.ranks import Coded
+from fitline.results.notes import Hinted
 from fitline.results.numbers import number, percent
 
 ALPHA, ZEROS_ALPHA = 0.008, 0.004
@@ -44,7 +45,7 @@ def _overdispersion(refit: FreeFit) -> Finding:
         return Finding("dispersion", "ok", f"{seen} The errors and intervals allow for this.", [], p, ratio)
     other = "negative_binomial" if refit.has_theta else f"quasi{name.lower()}"
     effect = f"The standard errors are too small: they should be {number(math.sqrt(ratio), 2)} times as large"
-    return Finding("dispersion", "warn", f'{seen} {effect}. Use family="{other}".', [], p, ratio)
+    return Finding("dispersion", "warn", Hinted(f"{seen} {effect}.", f'Use family="{other}".'), [], p, ratio)
 
 
 def _uneven(refit: FreeFit) -> Finding:
@@ -76,7 +77,7 @@ def _uneven(refit: FreeFit) -> Finding:
     )
     if "constant_variance" in fit.covariance.allows_for:
         return Finding("dispersion", "ok", f"{seen} The standard errors allow for this.", [], p, ratio)
-    return Finding("dispersion", "warn", f'{seen} Use another family, or se="hc3".', [], p, ratio)
+    return Finding("dispersion", "warn", Hinted(seen, 'Use another family, or se="hc3".'), [], p, ratio)
 
 
 def dispersion_finding(refit: FreeFit) -> Finding:
@@ -84,9 +85,9 @@ def dispersion_finding(refit: FreeFit) -> Finding:
     family = fit.family
     assert family is not None
     if refit.is_binary and fit.spec.weights is not None and not fit.covariance.is_sandwich:
-        message = (
-            "A yes or no has no precision, so these errors count each row as often as its weight. "
-            'If the weights are such counts, pass them as frequencies=. If not, use se="hc3".'
+        message = Hinted(
+            "A yes or no has no precision, so these errors count each row as often as its weight.",
+            'If the weights are such counts, pass them as frequencies=. If not, use se="hc3".',
         )
         return Finding("dispersion", "warn", message)
     if refit.is_binary:

@@ -12,8 +12,13 @@ from fitline.correlation.matrix import CorrelationTable
 from fitline.correlation.wording import METHODS
 from fitline.render.plots.style import BLUE, footnote, literal, points, smoother, styled
 from fitline.results.numbers import proportion
+from fitline.results.typography import with_minus
 
 MOST_SCATTERED, _MOST_NUMBERED, _MOST_TICKS, _MOST_POINTS = 7, 16, 60, 5000
+
+
+def _title(table: CorrelationTable, name: str) -> str:
+    return table.data.source.variable(name).label or name
 
 
 def heat_map(table: CorrelationTable) -> Figure:
@@ -24,7 +29,7 @@ def heat_map(table: CorrelationTable) -> Figure:
     with styled(side + 1, side) as figure:
         axes = figure.subplots()
         image = axes.imshow(matrix[1:, :-1], cmap=colormaps["RdBu"], vmin=-1, vmax=1, interpolation="nearest")
-        step, names = -(-count // _MOST_TICKS), [literal(name, 24) for name in table.columns]
+        step, names = -(-count // _MOST_TICKS), [literal(_title(table, name), 28) for name in table.columns]
         size = 10 if count <= 25 else 7
         slant: Any = {"rotation": 45 if count <= 25 else 90, "rotation_mode": "anchor"}
         axes.set_xticks(
@@ -37,8 +42,11 @@ def heat_map(table: CorrelationTable) -> Figure:
         ):
             mark = METHODS[row["method"]][0] + " " if len(methods) > 1 and row["method"] != "pearson" else ""
             colour = "white" if abs(row["estimate"] or 0) > 0.6 else "black"
-            text = mark + (proportion(row["estimate"], 2) or "-")
+            text = mark + (with_minus(proportion(row["estimate"], 2)) or "-")
             axes.text(i, j - 1, text, ha="center", va="center", fontsize=8.5, color=colour)
+        if _MOST_NUMBERED < count <= _MOST_TICKS:  # in grey, nothing else would show the sign
+            down, across = np.nonzero(matrix[1:, :-1] < -0.1)
+            axes.scatter(across, down, marker="_", color="black", s=4000 / count / 4, linewidths=0.8)
         name = METHODS[next(iter(methods))][1] if len(methods) == 1 else "Association (η and V have no sign)"
         figure.colorbar(image, ax=axes, shrink=0.7, label=name + (", partial" if table.given else ""))
     return figure
@@ -60,7 +68,7 @@ def scatter_matrix(table: CorrelationTable) -> Figure:
 
     def name_axis(axes: Axes, which: str, name: str) -> None:
         axis, coding = getattr(axes, f"{which}axis"), table.data.coding
-        axis.set_label_text(literal(name, 48 if count == 2 else 18))
+        axis.set_label_text(literal(_title(table, name), 48 if count == 2 else 18))
         if (levels := coding.levels.get(name)) and len(levels.labels) <= 7:
             at = [levels.value_of(k) if name in coding.scored else k + 1 for k in range(len(levels.labels))]
             if name in coding.ordered:
@@ -94,7 +102,9 @@ def scatter_matrix(table: CorrelationTable) -> Figure:
                     axes.stairs(counts, edges + known.min(), fill=True, color=BLUE, alpha=0.45)
             for k, name in enumerate(names):
                 name_axis(grid[-1, k], "x", name)
-                name_axis(grid[k, 0], "y", name) if k else grid[0, 0].set_ylabel(literal(name, 18))
+                name_axis(grid[k, 0], "y", name) if k else grid[0, 0].set_ylabel(
+                    literal(_title(table, name), 18)
+                )
         remarks = [f"The {count} columns in the strongest pairs."] if count < len(table.columns) else []
         if is_sample:
             remarks.append(f"A seeded sample of {_MOST_POINTS:,} rows, with the extremes.")

@@ -18,11 +18,14 @@ from fitline.data.cells.levels import Levels
 from fitline.data.options import Value
 from fitline.data.store import Column
 from fitline.errors import FitlineError, listing, quoted
+from fitline.fitting.fit import Fit
 from fitline.fitting.tally import RESPONSE
 from fitline.formula.evaluate import factor_operand
 from fitline.formula.nodes import Name, Node
 from fitline.formula.selection import Selection
+from fitline.formula.titles import column_titles
 from fitline.inference.prediction import Request, predict_rows, undoes_transform
+from fitline.inference.readings import weights_of
 from fitline.numerics.arrays import Floats, Ints, Mask
 from fitline.render.plots.chances import binned_shares
 from fitline.render.plots.group_lines import GroupLines
@@ -31,7 +34,9 @@ from fitline.render.plots.style import (
     BLUE,
     COLOURS,
     GREY,
+    LINES,
     MARKERS,
+    category_axis,
     footnote,
     grouped_points,
     label_points,
@@ -39,9 +44,10 @@ from fitline.render.plots.style import (
     points,
     styled,
 )
-from fitline.results.numbers import level_name
-
-_MOST_CATEGORIES = 30
+from fitline.render.summary import equation
+from fitline.render.words.changes import event_name
+from fitline.results.numbers import level_name, proportion
+from fitline.results.typography import with_minus
 
 
 class FitPanel:
@@ -86,7 +92,7 @@ class FitPanel:
             positions = np.zeros(len(y)) if across is None else design.codes(factors[across], values) * 1.0
             jitter = np.random.default_rng(0).uniform(-0.16, 0.16, len(y)) / count
             along = positions + _dodge(groups, count) + jitter
-            _category_axis(axes, self.categories)
+            category_axis(axes, self.categories.labels if self.categories else [""])
         else:
             along = np.asarray(scene.sample.selection.columns[across])
         if self.is_chance:
@@ -112,7 +118,7 @@ class FitPanel:
         axes.set_ylim(*np.clip(axes.get_ylim(), *_view(scene, 1.0)))
         axes.set(
             xlabel=scene.title(Name(across)) if across else "",
-            ylabel=literal(f"Chance of {design.event}") if self.is_chance else scene.title(shown),
+            ylabel=literal(f"Chance of {event_name(fit)}") if self.is_chance else scene.title(shown),
         )
         if across is not None and self.categories is None and design.variables[across].kind == "date":
             axes.xaxis.set_major_locator(locator := AutoDateLocator())  # type: ignore[no-untyped-call]
@@ -141,8 +147,12 @@ class FitPanel:
 
     def legend(self, on: Figure | Axes, **placing: Any) -> None:
         level, labels = level_name(self.scene.fit.level), () if self.levels is None else self.levels.labels
-        handles: list[Any] = [Line2D([], [], color=COLOURS[k], marker=MARKERS[k]) for k in range(len(labels))]
-        texts, colour = [literal(f"{self.split}: {text}", 26) for text in labels], GREY if labels else BLUE
+        name = column_titles(self.scene.fit.design).get(self.split or "")
+        handles: list[Any] = [
+            Line2D([], [], color=COLOURS[k], marker=MARKERS[k], linestyle=LINES[k])
+            for k in range(len(labels))
+        ]
+        texts, colour = [literal(f"{name}: {text}", 34) for text in labels], GREY if labels else BLUE
         if self.across is None or self.categories is not None:
             handles += [Line2D([], [], color=colour, linewidth=width) for width in (3.5, 0.8)]
         else:
@@ -154,14 +164,41 @@ class FitPanel:
             handles[-1], texts[-1] = Line2D([], [], color=colour, marker="o", linestyle=""), "Observed share"
         for handle, text in self.groups.keys() if self.groups else ():
             handles, texts = [*handles, handle], [*texts, text]
-        on.legend(handles, texts, **placing)
+        on.legend(handles, texts, handlelength=2.8, **placing)
 
 
-def fit_plot(scene: Scene, x: str | None) -> Figure:
+def _add_equation(axes: Axes, fit: Fit, along: Floats, y: Floats) -> None:
+    """In the upper corner that the points leave free."""
+    if fit.family:
+        raise FitlineError("A generalised model has no equation in the response's own units to show.")
+    r_squared = proportion(fit.statistics["r_squared"], 3)
+    lines = [
+        *textwrap.wrap(with_minus(equation(fit, is_labelled=True)), 56),
+        *([f"R² = {r_squared}"] if r_squared else []),
+    ]
+    side = "left" if np.cov(along, y)[0, 1] >= 0 else "right"
+    box = {"facecolor": "white", "edgecolor": "none", "alpha": 0.8}
+    text = "\n".join(literal(line, 200) for line in lines)
+    axes.text(
+        0.03 if side == "left" else 0.97,
+        0.97,
+        text,
+        transform=axes.transAxes,
+        ha=side,
+        va="top",
+        bbox=box,
+        in_layout=False,
+    )
+
+
+def fit_plot(scene: Scene, x: str | None, with_equation: bool = False) -> Figure:
     panel = FitPanel(scene, x)
     with styled(6.8, 4.8) as figure:
         along, y, held = panel.draw(axes := figure.subplots())
-        panel.legend(figure, loc="outside upper center", ncols=3)
+        columns = 3 if figure.get_figwidth() > 6 else 2 if figure.get_figwidth() > 3 else 1
+        panel.legend(axes, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=columns)
+        if with_equation:
+            _add_equation(axes, scene.fit, along, y)
         footnote(figure, _caption(scene, held, panel.factors, panel.split))
         label_points(axes, along, y, scene.labels)
     return figure
@@ -186,6 +223,14 @@ def _dodge(group: Any, count: int) -> Any:
     return (group - (count - 1) / 2) * 0.7 / count
 
 
+def _weight_follows_x(scene: Scene) -> bool:
+    fit, behind = scene.fit, scene.fit.derivation.behind
+    names = fit.design.formula.needed_columns
+    return (
+        not fit.family and fit.spec.weights is not None and set(behind([fit.spec.weights])[0]) <= set(names)
+    )
+
+
 def _predicted(
     scene: Scene, varying: Mapping[str, Column], fixed: Mapping[str, Value], n: int
 ) -> list[dict[str, Floats]]:
@@ -193,6 +238,8 @@ def _predicted(
     fit = scene.fit
     columns = {name: pl.Series([v] * n) if isinstance(v, str) else np.full(n, v) for name, v in fixed.items()}
     weights = np.full(n, np.median(scene.sample.trials))
+    if _weight_follows_x(scene):
+        weights = weights_of(fit, {**columns, **varying}, n)
     requests = (Request(kind, level=fit.level) for kind in ("prediction", "confidence"))
     rows, limits = Selection({**columns, **varying}, n), _view(scene, 2.0)
     found = (predict_rows(fit, rows, weights, request, strict=False) for request in requests)
@@ -221,7 +268,15 @@ def _draw_line(
     axes.fill_between(grid, narrow["lower"], narrow["upper"], color=COLOURS[k], alpha=0.22, linewidth=0)
     outline = [withStroke(linewidth=3.4, foreground="white")]  # keeps the line clear of dense points
     colour = COLOURS[k] if count > 1 else "#003E62"
-    axes.plot(grid, narrow["fit"], color=colour, linewidth=1.8, path_effects=outline)
+    axes.plot(
+        grid,
+        narrow["fit"],
+        color=colour,
+        linewidth=1.8,
+        linestyle=LINES[k],
+        path_effects=outline,
+        zorder=2 if scene.sample.n > 100 else 0.9,
+    )
 
 
 def _draw_means(
@@ -244,19 +299,6 @@ def _draw_means(
     axes.plot(at, narrow["fit"], MARKERS[k], color="white", markeredgecolor=COLOURS[k], markersize=7)
 
 
-def _category_axis(axes: Axes, levels: Levels | None) -> None:
-    labels = [""] if levels is None else levels.labels
-    step = -(-len(labels) // _MOST_CATEGORIES)
-    crowded = max(map(len, labels)) * len(labels) > 60
-    slant: dict[str, Any] = (
-        {"rotation": 90 if len(labels) > 15 else 35, "ha": "center" if len(labels) > 15 else "right"}
-        if crowded
-        else {}
-    )
-    axes.set_xticks(range(0, len(labels), step), [literal(text, 22) for text in labels[::step]], **slant)
-    axes.set_xlim(-0.6, len(labels) - 0.4)
-
-
 def _caption(scene: Scene, held: Mapping[str, Value], factors: Mapping[str, Node], split: str | None) -> str:
     def spelt(name: str, value: Value) -> str:
         if name in factors:
@@ -266,12 +308,17 @@ def _caption(scene: Scene, held: Mapping[str, Value], factors: Mapping[str, Node
             return value
         return "the group's mean" if split else scene.fit.design.variables[name].spelt(value)
 
-    at = listing((f"{name} = {spelt(name, value)}" for name, value in held.items()), 4)
+    titles = column_titles(scene.fit.design)
+    at = listing((f"{titles[name]} = {spelt(name, value)}" for name, value in held.items()), 4)
     parts = [f"Drawn at {at}; the points vary in these too."] if held else []
     if scene.fit.groups:
         parts.append(
             f"The thick line is for {'a new' if scene.fit.groups.are_random else 'the average'} group."
         )
-    if scene.fit.spec.weights is not None and not (scene.fit.family and scene.fit.family.is_binomial):
+    if (
+        scene.fit.spec.weights
+        and not _weight_follows_x(scene)
+        and not (scene.fit.family and scene.fit.family.is_binomial)
+    ):
         parts.append("Prediction limits are for the median weight.")
-    return "\n".join(literal(line, 200) for line in textwrap.wrap(" ".join([*parts, scene.caption]), 105))
+    return literal(" ".join([*parts, scene.caption]).strip(), 1000)

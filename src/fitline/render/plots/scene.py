@@ -8,7 +8,8 @@ import numpy as np
 
 from fitline.fitting.fit import Fit
 from fitline.fitting.sampling import Sample
-from fitline.formula.nodes import Name, Node, label, unwrapped
+from fitline.formula.nodes import Node
+from fitline.formula.titles import titled
 from fitline.render.plots.style import literal
 
 MOST_LABELS = 8
@@ -43,7 +44,4 @@ class Scene:
         )
 
     def title(self, node: Node) -> str:
-        node = unwrapped(node)
-        return literal(
-            (self.fit.design.variables[node.name].label if isinstance(node, Name) else "") or label(node)
-        )
+        return literal(titled(self.fit.design, node))

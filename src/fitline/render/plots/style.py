@@ -1,9 +1,11 @@
 """One look for every figure, and the marks that plots share."""
 
+import textwrap
 import threading
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from io import BytesIO
 from itertools import product
 from pathlib import Path
@@ -18,12 +20,27 @@ from matplotlib.transforms import Bbox
 
 from fitline.errors import FitlineError, quoted
 from fitline.numerics.arrays import Floats, Ints, Mask
+from fitline.render.plots.fonts import supply_letters
+from fitline.render.plots.look import Look
 from fitline.results import files
 from fitline.results.blocks import printable
 
 # Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
+# In grey, the markers and the lines tell groups apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
 MARKERS = "os^DvP*X"
+LINES: tuple[Any, ...] = (
+    "-",
+    "--",
+    ":",
+    "-.",
+    (0, (6, 1)),
+    (0, (3, 1, 1, 1, 1, 1)),
+    (0, (1, 3)),
+    (0, (4, 4)),
+)
+_MOST_CATEGORIES, _LETTERS_PER_INCH = 30, 15.5
+_LOOK: ContextVar[Look] = ContextVar("look")
 BLUE, ORANGE, GREY = COLOURS[0], COLOURS[1], "#666666"
 _SETTINGS: dict[Any, Any] = {
     "font.size": 10,
@@ -52,9 +69,15 @@ class Plot(Figure):
 @contextmanager
 def styled(width: float, height: float) -> Iterator[Figure]:
     with _quiet_about_glyphs(), matplotlib.rc_context(_SETTINGS), np.errstate(all="ignore"):
-        figure = Plot(figsize=(width, height), layout="constrained")
+        look = _LOOK.get(Look())
+        scale = look.width / width if look.width else (look.height or height) / height
+        figure = Plot(
+            figsize=(look.width or width * scale, look.height or height * scale), layout="constrained"
+        )
         FigureCanvasAgg(figure)
         yield figure
+        _apply_texts(figure, look)
+        supply_letters(figure)
 
 
 @contextmanager
@@ -62,6 +85,42 @@ def _quiet_about_glyphs() -> Iterator[None]:
     with _DRAWING, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")
         yield
+
+
+def drawn_as(look: Look, draw: Callable[..., Figure], *arguments: Any) -> Figure:
+    """The size is settled first, since names are placed where they fit."""
+    token = _LOOK.set(look)
+    try:
+        return draw(*arguments)
+    finally:
+        _LOOK.reset(token)
+
+
+def _apply_texts(figure: Figure, look: Look) -> None:
+    """An axis label replaces each that says the same as the first."""
+    if look.title:
+        figure.suptitle(literal(look.title, 300), wrap=True)
+    for text, axes in (
+        (look.xlabel, [own.xaxis for own in figure.axes]),
+        (look.ylabel, [own.yaxis for own in figure.axes]),
+    ):
+        labelled = [axis for axis in axes if axis.get_label_text()] if len(axes) > 2 else axes
+        first = labelled[0].get_label_text() if labelled else ""
+        for axis in labelled if text is not None else ():
+            if axis.get_label_text() == first:
+                axis.set_label_text(literal(text or "", 200))
+
+
+def category_axis(axes: Axes, labels: Sequence[str]) -> None:
+    step = -(-len(labels) // _MOST_CATEGORIES)
+    crowded = max(map(len, labels)) * len(labels) > 60
+    slant: dict[str, Any] = (
+        {"rotation": 90 if len(labels) > 15 else 35, "ha": "center" if len(labels) > 15 else "right"}
+        if crowded
+        else {}
+    )
+    axes.set_xticks(range(0, len(labels), step), [literal(text, 22) for text in labels[::step]], **slant)
+    axes.set_xlim(-0.6, len(labels) - 0.4)
 
 
 def literal(text: str, most: int = 48) -> str:
@@ -165,4 +224,5 @@ def label_points(axes: Axes, x: Floats, y: Floats, labels: Mapping[int, str]) ->
 
 def footnote(figure: Figure, text: str) -> None:
     if text:
-        figure.supxlabel(text, fontsize=8, color=GREY)
+        lines = textwrap.wrap(text, int(figure.get_figwidth() * _LETTERS_PER_INCH), break_long_words=False)
+        figure.supxlabel("\n".join(lines), fontsize=8, color=GREY)

@@ -12,7 +12,8 @@ from fitline.errors import FitlineError
 from fitline.fitting.estimates import RATIO_KEYS
 from fitline.fitting.fit import Fit
 from fitline.formula.design import Term
-from fitline.formula.nodes import Call, label
+from fitline.formula.nodes import Call
+from fitline.formula.titles import coefficient_titles, titled
 from fitline.numerics.arrays import Floats
 from fitline.numerics.distributions import chi_square_critical
 from fitline.render.plots.scene import Scene
@@ -56,7 +57,7 @@ def _curve_panel(scene: Scene, term: Term, axes: Axes) -> tuple[Floats, Floats]:
 
 def coefficient_plot(fit: Fit) -> Figure:
     shown, remark = _slopes(fit, MOST_COEFFICIENTS)
-    rows = [fit.coefficients[j] for j in shown]
+    rows, titles = [fit.coefficients[j] for j in shown], coefficient_titles(fit.design)
     with styled(6.8, 1.3 + 0.3 * len(rows)) as figure:
         axes, at = figure.subplots(), range(len(rows))
         keys = RATIO_KEYS if fit.ratio_name else ("estimate", "conf_low", "conf_high")
@@ -72,8 +73,8 @@ def coefficient_plot(fit: Fit) -> Figure:
                 axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
             elif width <= 5:
                 axes.xaxis.set_major_locator(MaxNLocator(5))
-        axes.set_yticks(at, [literal(row["term"], 36) for row in rows])
-        response = literal(label(fit.design.formula.response), 30)
+        axes.set_yticks(at, [literal(titles[j], 44) for j in shown])
+        response = literal(titled(fit.design, fit.design.formula.response), 30)
         axes.set(
             ylim=(len(rows) - 0.5, -0.5),
             xlabel=f"{fit.ratio_name or 'Coefficient'} for {response}, with its {level_name(fit.level)} CI",
@@ -104,8 +105,11 @@ def added_variable_plots(scene: Scene) -> Figure:
             y = sample.residuals * fit.y_unit + slope * x
             points(axes, x, y)
             axes.plot(ends := np.array([x.min(), x.max()]), slope * ends, color=ORANGE)
-            response = literal(label(fit.design.formula.response), 22)
-            axes.set(xlabel=f"{literal(fit.design.names[j], 26)} | others", ylabel=f"{response} | others")
+            response = literal(titled(fit.design, fit.design.formula.response), 22)
+            axes.set(
+                xlabel=f"{literal(coefficient_titles(fit.design)[j], 26)} | others",
+                ylabel=f"{response} | others",
+            )
             axes.locator_params(nbins=4)
             drawn.append((axes, x, y))
         footnote(figure, remark + scene.caption)

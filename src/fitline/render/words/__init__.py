@@ -1,0 +1,1 @@
+"""A fit in sentences. Association is never worded as cause."""
