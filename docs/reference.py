@@ -5,7 +5,7 @@ from functools import cached_property
 from pathlib import Path
 
 import fitline
-from fitline.grouped import ByGroup, Models
+from fitline.grouped import ByGroup, Models, Steps
 from fitline.options import options_of
 from fitline.preparing.table import Data
 from fitline.results.result import Result
@@ -63,6 +63,7 @@ def page():
     parts += members("Data", "data", Data) + members("Results by group", "groups", ByGroup)
     parts += [
         *entry("fits.plot", Models.plot),
+        *members("Hierarchical regression", "steps", Steps),
         "## scikit-learn",
         *entry("fitline.sklearn.Regressor", Regressor),
     ]

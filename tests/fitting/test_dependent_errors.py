@@ -66,7 +66,10 @@ def test_a_joint_test_against_its_definition():
 def test_a_contrast_has_the_degrees_of_freedom_of_the_same_coefficient():
     contrast = fl.lm("y ~ x + kind", PANEL, cluster="unit").contrasts("kind", adjust=None).rows[2]
     coefficient = fl.lm("y ~ x + relevel(kind, 'r')", PANEL, cluster="unit").records()[3]
-    same_json(contrast | {"term": ""}, coefficient | {"contrast": "q - r", "term": ""})
+    same_json(
+        contrast | {"term": ""},
+        coefficient | {"contrast": "q - r", "term": "", "cohens_d": contrast["cohens_d"]},
+    )
 
 
 def test_dummies_nested_in_the_clusters_are_as_if_absorbed_and_have_no_errors():

@@ -145,5 +145,5 @@ def test_a_forked_child_does_not_hang():
 def test_latex_names_the_engine_that_its_letters_need():
     russian = fl.table(fl.lm("y ~ x", DATA), labels={"x": "Доза"}).to_latex()
     assert "Доза" in russian
-    assert russian.startswith("% This has letters that pdfLaTeX lacks. Use XeLaTeX")
+    assert "% This has letters that pdfLaTeX lacks. To see them, use XeLaTeX" in russian
     assert "XeLaTeX" not in fl.table(fl.lm("y ~ x", DATA), labels={"x": "Größe β"}).to_latex()

@@ -88,8 +88,10 @@ def test_a_linear_fit_of_a_yes_or_no_is_led_to_the_logistic():
 
 def test_a_ratio_too_large_to_hold_is_read_for_a_smaller_step():
     model = fl.glm("ill ~ tiny", FRAME.with_columns(tiny=pl.col("x") / 1e4))
-    ratio = fl.glm("ill ~ x", FRAME).records()[1]["ratio"] ** 10
-    assert "A rise of 0.001 in tiny" in str(model) and f"{ratio:.0f} times" in " ".join(str(model).split())
+    ratio = fl.glm("ill ~ x", FRAME).records()[1]["ratio"] ** 0.1
+    assert "additional 1e-05 units of tiny" in str(model) and f"{ratio:.2f} times" in " ".join(
+        str(model).split()
+    )
     assert "rescale" in said(model)
 
 

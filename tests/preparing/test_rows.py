@@ -182,7 +182,7 @@ def test_a_column_is_not_varied_apart_from_one_made_of_it():
 
 def test_a_table_says_how_its_models_rows_and_columns_differ():
     note = fl.table(fl.lm("y ~ x", FRAME), fl.lm("y ~ x", FRAME, define={"y": "log(y)"}, where="z > 3")).note
-    assert "Rows where z > 3 in Model 2. y is taken as log(y) in Model 2." in note
+    assert "Cases where z > 3 in Model 2. y is taken as log(y) in Model 2." in note
 
 
 @pytest.mark.parametrize(("define", "frequencies"), [({}, "dose * 2"), ({"dose": "dose * 2"}, "DOSE")])

@@ -35,9 +35,8 @@ def test_each_groups_line_runs_through_its_own_points():
     data = simulated(300)
     data["z"] += 5 * (data["g"] == "c")
     data["y"] -= 5 * (data["g"] == "c")
-    lines = [
-        line for line in fl.lm("y ~ x + z + g", data).plot().axes[0].lines if line.get_linestyle() == "-"
-    ]
+    lines = [line for line in fl.lm("y ~ x + z + g", data).plot().axes[0].lines if line.get_linewidth() > 1.2]
+    assert len({line.get_linestyle() for line in lines}) > 1  # for greyscale
     for line, level in zip(lines, "abc", strict=True):
         rows = data["g"] == level
         close(np.interp(data["x"][rows].mean(), *line.get_data()), data["y"][rows].mean())

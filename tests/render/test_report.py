@@ -49,7 +49,7 @@ def test_the_finding_is_worded_for_logs(tmp_path):
     model.report(path := tmp_path / "report.html")
     rise = 100 * (1.1 ** model.coef["log(Girth)"] - 1)
     for words in (
-        f"A 10% higher Girth goes with typical Volume being {rise:.1f}% higher",
+        f"A 10% higher Girth was associated with {rise:.1f}% higher Volume",
         "fitline fit",
         "Methods",
     ):

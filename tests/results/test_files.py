@@ -50,9 +50,9 @@ def test_what_cannot_be_a_frames_input_can_be_replaced(data):
     assert fl.load("model.json").n == 2000
 
 
-def test_a_report_is_html_by_name_too(data, run):
+def test_a_report_of_another_kind_is_refused(data, run):
     with pytest.raises(fl.FitlineError, match=r"must end in \.html"):
-        fl.lm("y ~ x", data).report("r.docx")
+        fl.lm("y ~ x", data).report("r.pdf")
     assert run("cor", data, "--report", "r.pdf")[0] == 2
     assert not list(data.parent.glob("r.*"))
 

@@ -135,7 +135,7 @@ def test_stars(style, limits):
     stars = {cells[0]: cells[1].count("*") for cells in table.cells}
     for row in table.rows[1 : len(model.coef)]:
         assert stars[row["label"]] == sum(row["p_value"] < limit for limit in limits)
-    assert f"* p < {limits[0]}".replace("0.", ".") in table.note
+    assert f"*p < {limits[0]}".replace("0.", ".") in table.note
 
 
 def test_an_error_in_brackets_is_not_left_for_a_spreadsheet_to_negate():

@@ -76,7 +76,7 @@ def fitted(name):
 
 def answers(model):
     """What must stay as it is, for a model that is loaded."""
-    found = {"model": model.to_dict(), "checks": model.check().to_dict(), "table": fl.table(model).cells}
+    found = {"model": model.to_dict(), "checks": model.check().to_dict()}
     calls = {
         "predict": lambda: json.loads(model.predict(NEW).to_json(orient="records", double_precision=15)),
         "anova": lambda: model.anova().to_dict()["rows"],

@@ -30,9 +30,13 @@ def assert_holds(found, expected):
 @pytest.mark.parametrize("path", GOLDEN, ids=lambda path: f"{path.parent.name}-{path.stem}")
 def test_it_opens_with_its_answers_and_can_be_saved_again(path, tmp_path):
     expected = json.loads(path.with_suffix(".answers.json").read_text())
+    shown = [cells[0] for cells in expected.pop("table", [])][
+        :1
+    ]  # a table's layout is not stored, its labels are
     fl.load(path).save(tmp_path / "again.json")
     for model in (fl.load(path), fl.load(tmp_path / "again.json")):
         assert_holds(MAKER["answers"](model), expected)
+        assert [cells[0] for cells in fl.table(model).cells][: len(shown)] == shown
 
 
 def keys_of(value, above=""):

@@ -25,12 +25,13 @@ _ESCAPES = str.maketrans(
     # A bracket or star that starts a row would be read as an argument of the \\ before it.
     | {sign: f"{{{sign}}}" for sign in "[*`"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", '"': "''"}
-    | dict(zip("▁▂▃▄▅▆▇█", (rf"\rule{{.5em}}{{{height}pt}}" for height in range(1, 9)), strict=True))
+    | dict(zip("▁▂▃▄▅▆▇█", (rf"\rule{{.4em}}{{{height}pt}}" for height in range(1, 9)), strict=True))
 )
 _IN_EVERY_ENGINE = "ßæÆøØœŒłŁı–—‘’“”†‡•…€£¥§©®°±µ·¿¡¹³¼½¾÷\xa0"
 _ACCENTS = "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327"
-_SIZES = {10.0: "", 9.0: r"\small", 8.0: r"\footnotesize", 7.0: r"\scriptsize"}
-_TEXT_WIDTH, _WIDER, _PAGE_ROWS = 345.0, 1.1, 36  # the article class's points; its type against Times
+# By the size of Times that is as wide: Computer Modern is wider, and more so when small.
+_SIZES = {11.0: "", 10.2: r"\small", 9.4: r"\footnotesize", 8.7: r"\scriptsize"}
+_TEXT_WIDTH, _PAGE_ROWS = 345.0, 36  # the article class's, in points
 _ENGINE_TEST = r"\ifdefined\Umathchar"
 
 
@@ -75,7 +76,7 @@ def _cell(text: str, column: Column) -> str:
     return _figures(text) + (rf"\phantom{{{_figures(lacking)}}}" if lacking else "")
 
 
-def _head(table: Table, columns: Sequence[Column]) -> Iterator[str]:
+def _head(table: Table, columns: Sequence[Column], size: float) -> Iterator[str]:
     if groups := table.spanning():
         yield (
             " & ".join(rf"\multicolumn{{{count}}}{{c}}{{{_escaped(text)}}}" for text, _, count in groups)
@@ -88,18 +89,18 @@ def _head(table: Table, columns: Sequence[Column]) -> Iterator[str]:
     for j, (title, column) in enumerate(zip(table.header, columns, strict=True)):
         text = _prose(title, table.has_symbols)
         if len(title) > 12 and j >= table.labels:
-            text = rf"\parbox[b]{{{(column.width - PADDING) * _WIDER:.1f}em}}{{\centering {text}}}"
+            text = rf"\parbox[b]{{{(column.width - PADDING) * size:.0f}pt}}{{\centering {text}}}"
         cells.append(text if j < table.labels else rf"\multicolumn{{1}}{{c}}{{{text}}}")
     yield " & ".join(cells) + r" \\"
 
 
 def _tabular(panel: Panel, rows: range) -> Iterator[str]:
     table, columns = panel.table, panel.columns
-    first = f"p{{{(columns[0].width - PADDING) * _WIDER:.1f}em}}" if panel.is_wrapped else "l"
+    first = f"p{{{(columns[0].width - PADDING) * panel.size:.0f}pt}}" if panel.is_wrapped else "l"
     kinds = "".join(first if j == 0 else "l" if j < table.labels else "r" for j in range(len(columns)))
-    yield rf"\setlength{{\tabcolsep}}{{{PADDING / 2:g}em}}"
+    yield rf"\setlength{{\tabcolsep}}{{{PADDING / 2:g}em}}%"
     yield from (rf"\begin{{tabular*}}{{\linewidth}}{{@{{\extracolsep{{\fill}}}}{kinds}@{{}}}}", r"\toprule")
-    yield from (*_head(table, columns), r"\midrule")
+    yield from (*_head(table, columns, panel.size), r"\midrule")
     for k in rows:
         is_footer, row = k >= len(table.rows) - table.footer, table.rows[k]
         cells = [_prose(text, True) if is_footer else _escaped(text) for text in row[: table.labels]]
@@ -117,7 +118,7 @@ def _label(table: Table) -> str:
 
 def _table(table: Table) -> Iterator[str]:
     """A float cannot break over pages, so a long table is several."""
-    for panel in panels(table, _TEXT_WIDTH / _WIDER, list(_SIZES)):
+    for panel in panels(table, _TEXT_WIDTH, list(_SIZES)):
         for start in range(0, len(table.rows) or 1, _PAGE_ROWS):
             own, stop = panel.table, min(start + _PAGE_ROWS, len(table.rows))
             caption = [rf"\caption{{{_escaped(own.title)}}}", rf"\label{{{_label(own)}}}", r"\smallskip"]

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from fitline.errors import FitlineError, quoted, suggestion
+from fitline.formula.design import INTERCEPT
 from fitline.results import markup, numbers
 from fitline.results.blocks import Block, Record, Table
 from fitline.results.numbers import fixed
@@ -98,7 +99,7 @@ def ratio_rounder(rows: Iterable[Record]) -> Callable[[float], str]:
     steps = [
         row["ratio"] * min(row["std_error"], 0.1)
         for row in rows
-        if 0 < row["ratio"] < math.inf and row["std_error"] > 0
+        if 0 < row["ratio"] < math.inf and row["std_error"] > 0 and row.get("term") != INTERCEPT
     ]
     decimals = min(max([2, *(-math.floor(math.log10(step)) for step in steps if step > 1e-5)]), 4)
     return lambda value: (
