@@ -189,3 +189,40 @@ def test_the_shell_writes_the_same_table_and_paragraphs(run):
     flags = "--keep", "x", "--title", "Both", "--labels", "x=Work"
     assert run("table", SURVEY, "y ~ x", "y ~ x + g", *flags)[1].split() == str(expected).split()
     assert run("writeup", SURVEY, "y ~ x + g")[1].split() == str(models[1].writeup()).split()
+
+
+CARS = EXAMPLES / "mtcars.csv"
+
+
+def test_each_lag_and_each_step_is_told_by_its_own_test():
+    lagged = fl.lm(
+        "y ~ lag(x) + lag(z)",
+        FRAME.with_columns(y=pl.col("z").shift() * 3 + pl.col("y"), t=pl.int_range(90)),
+        order="t",
+    )
+    assert_says(lagged.writeup().results, lagged.records()[2]["statistic"])
+    stepped = fl.lm("mpg ~ I(hp > 100) + hp", CARS)
+    assert_says(stepped.writeup().results, *(row["statistic"] for row in stepped.records()[1:]))
+
+
+def test_a_product_made_by_hand_gives_its_parts_no_verdict_of_their_own():
+    results = fl.lm("mpg ~ wt + am + I(wt * am)", CARS).writeup().results
+    assert "together" in results and "additional" not in results and "No clear association" not in results
+
+
+def test_a_test_has_the_sign_of_the_effect_as_it_is_told():
+    assert re.search(r"lower mpg.*t\(30\) = −", fl.lm("I(-mpg) ~ wt", CARS).writeup().results)
+
+
+def test_an_effect_that_the_data_do_not_determine_gets_no_direction():
+    frame = FRAME.with_columns(late=(pl.col("site") > 5).cast(float))
+    assert not re.search("with +units", fl.lm("y ~ x * late | site", frame).writeup().results)
+
+
+def test_a_remark_in_a_label_is_no_unit():
+    results = fl.lm("mpg ~ wt", CARS, labels={"wt": "Weight (self-reported)"}).writeup().results
+    assert "additional unit of Weight (self-reported)" in results
+
+
+def test_table_one_counts_a_column_of_zeros_and_ones():
+    assert ["1", "13 (40.6)"] in fl.table(fl.describe(CARS, ["am"])).cells

@@ -129,7 +129,7 @@ def read_back(fit: Fit, new: Source, by: str | None, at: Mapping[str, Any] | Non
         **_estimate_columns(f"{name} ", fit.level),
         "Flag": field("flag", str),
     }
-    notes = [f"The standards run from {numbers.exact(lowest)} to {numbers.exact(highest)}."]
+    notes = [f"The standards run from {lowest:.6g} to {highest:.6g}."]
     notes += (
         ["Replicates are averaged, and their scatter is taken to be that of the standards."] if by else []
     )
@@ -170,6 +170,8 @@ def recovery(standards: Sample) -> Listing:
         "Recovery (%)": field("recovery", lambda v: "" if math.isnan(v) else f"{v:.1f}"),
     }
     notes = noted("method", ["Each standard is read back from the line, as a percentage of its known value."])
+    if any(math.isnan(row["estimate"]) for row in rows):
+        notes += noted("caution", ["A blank marks a reading that the curve never reaches."])
     return Listing(
         rows, notes, tabulate(rows, shown), [Heading("Recovery of the standards")], column_titles(fit.design)
     )

@@ -1,9 +1,12 @@
 """The largest of several correlated |t|, as in Dunnett's (1955) comparisons with a control.
 
 Along a fixed direction u of the r-dimensional sphere, the largest is m(u) times the root of r F(r, df). The
-directions are averaged by seeded simulation, as a ratio to the same average of single tests, which is known.
-That leaves an error of about 0.0001 in p.
+directions are averaged over Richtmyer's even sequence, as a ratio to the same average of single tests, which
+is known. That leaves an error of under 0.0001 in p.
 """
+
+import itertools
+import math
 
 import numpy as np
 
@@ -21,15 +24,19 @@ def _binned(values: Floats) -> tuple[Floats, Floats]:
     return np.bincount(bins, values)[counts > 0] / counts[counts > 0], counts[counts > 0] * 1.0
 
 
+def _primes(count: int) -> list[int]:
+    found = (n for n in itertools.count(2) if all(n % k for k in range(2, math.isqrt(n) + 1)))
+    return list(itertools.islice(found, count))
+
+
 class LargestT:
     def __init__(self, covariance: Floats) -> None:
         errors = np.sqrt(covariance.diagonal())
         sizes, axes = np.linalg.eigh(covariance / errors / errors[:, None])
         root = axes[:, sizes > 1e-10] * np.sqrt(sizes[sizes > 1e-10])
         self.count, self.rank = root.shape
-        draws = np.random.default_rng(1955).normal(
-            size=(self.rank, max(_CELLS // self.count, _FEWEST_DIRECTIONS))
-        )
+        places = np.arange(1, max(_CELLS // self.count, _FEWEST_DIRECTIONS))
+        draws = special().ndtri(np.outer(np.sqrt(_primes(self.rank)), places) % 1)
         each = np.abs(root @ draws) / np.sqrt(np.einsum("rn,rn->n", draws, draws))
         self.largest, self.single = _binned(each.max(axis=0)), _binned(each.ravel())
 

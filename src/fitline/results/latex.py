@@ -96,7 +96,9 @@ def _head(table: Table, columns: Sequence[Column], size: float) -> Iterator[str]
 
 def _tabular(panel: Panel, rows: range) -> Iterator[str]:
     table, columns = panel.table, panel.columns
-    first = f"p{{{(columns[0].width - PADDING) * panel.size:.0f}pt}}" if panel.is_wrapped else "l"
+    # What stands in for a letter is wider than the letter.
+    is_wrapped = panel.is_wrapped or any(_ENGINE_TEST in _escaped(row[0]) for row in table.rows)
+    first = f"p{{{(columns[0].width - PADDING) * panel.size:.0f}pt}}" if is_wrapped else "l"
     kinds = "".join(first if j == 0 else "l" if j < table.labels else "r" for j in range(len(columns)))
     yield rf"\setlength{{\tabcolsep}}{{{PADDING / 2:g}em}}%"
     yield from (rf"\begin{{tabular*}}{{\linewidth}}{{@{{\extracolsep{{\fill}}}}{kinds}@{{}}}}", r"\toprule")
@@ -105,7 +107,7 @@ def _tabular(panel: Panel, rows: range) -> Iterator[str]:
         is_footer, row = k >= len(table.rows) - table.footer, table.rows[k]
         cells = [_prose(text, True) if is_footer else _escaped(text) for text in row[: table.labels]]
         cells += [_cell(*pair) for pair in list(zip(row, columns, strict=True))[table.labels :]]
-        lead = (r"\raggedright " if panel.is_wrapped else "") + (r"\quad " if k in table.indented else "")
+        lead = (r"\raggedright " if is_wrapped else "") + (r"\quad " if k in table.indented else "")
         yield from [r"\addlinespace"] if k == len(table.rows) - table.footer else []
         yield lead + " & ".join(cells) + (r" \\" if cells[1:] else r" \tabularnewline")
     yield from (r"\bottomrule", r"\end{tabular*}")

@@ -16,7 +16,7 @@ _HYPHEN = re.compile(r"(?<![\w.)\-])-(?=[.\d])")
 _FIRST_NUMBER = re.compile(r"[(<>]? ?[-−]?(?=\.?\d)[\d,]*")
 _NARROW = dict.fromkeys(" .,:;iljft!|'", 0.28) | dict.fromkeys("()[]-r", 0.34) | dict.fromkeys("mwMW%—", 0.9)
 PADDING = 1.0  # between columns, in ems
-_LEAST_LABELS = 11.0  # the ems that wrapped labels need
+_LEAST_LABELS, _TIGHT_LABELS = 11.0, 6.5  # the ems that wrapped labels need; and get, to keep a table whole
 
 
 def with_minus(text: str) -> str:
@@ -97,6 +97,8 @@ def panels(table: Table, room: float, sizes: Sequence[float]) -> list[Panel]:
     first, *others = columns = [_column(table, j) for j in range(len(table.header))]
     rest, least = sum(column.width for column in others), min(first.width, _LEAST_LABELS)
     size = next((size for size in sizes if (least + rest) * size <= room), None)
+    if size is None and (_TIGHT_LABELS + rest) * sizes[-1] <= room:
+        size, least = sizes[-1], _TIGHT_LABELS
     if size is None and len(columns) > table.labels + 1:
         middle = (table.labels + len(columns) + 1) // 2
         left = replace(_with_columns(table, range(middle)), note="")

@@ -1,5 +1,6 @@
 """A study's "Table 1": its variables, for each group and for all."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
@@ -9,7 +10,7 @@ from fitline.errors import listing
 from fitline.formula.titles import Labels
 from fitline.render.publication.table import PublicationTable, as_note, check_known
 from fitline.results.blocks import Record
-from fitline.results.numbers import fixed
+from fitline.results.numbers import exact, fixed
 
 _MOST_LEVELS, _SKEWED = 20, 2.0
 
@@ -28,6 +29,22 @@ def _measured(row: Record, decimals: int, by_quartiles: bool) -> str:
     if by_quartiles:
         return "{} [{}, {}]".format(*(fixed(row[key], decimals) for key in ("median", "q1", "q3")))
     return fixed(row["mean"], decimals) + ("" if row["sd"] is None else f" ({fixed(row['sd'], decimals)})")
+
+
+def _as_two_levels(rows: Sequence[Record]) -> Sequence[Record]:
+    """Numbers are counted if they have two values, as they do when their variance is all that their range
+    allows."""
+    whole = rows[-1]
+    if whole["levels"] or whole["kind"] != "number" or not whole["sd"] or whole["n"] < 4:
+        return rows
+    low, high, mean, n = (whole[key] for key in ("min", "max", "mean", "n"))
+    if not math.isclose(whole["sd"] ** 2 * (n - 1) / n, (mean - low) * (high - mean), rel_tol=1e-9):
+        return rows
+    upper = [round(row["n"] * (row["mean"] - low) / (high - low)) if row["n"] else 0 for row in rows]
+    return [
+        row | {"levels": {exact(low): row["n"] - count, exact(high): count}}
+        for row, count in zip(rows, upper, strict=True)
+    ]
 
 
 def _lines(title: str, rows: Sequence[Record], labels: Labels) -> Iterator[list[str]]:
@@ -67,7 +84,7 @@ def sample_table(
         if not _is_describable(books[-1][name]) or (keep is None and name in whole.identifiers):
             passed_over.append(title)
             continue
-        first, *others = _lines(title, [book[name] for book in books], labels)
+        first, *others = _lines(title, _as_two_levels([book[name] for book in books]), labels)
         indented += range(len(cells) + 1, len(cells) + 1 + len(others))
         cells += [first, *others]
     has_gaps = any(row["missing"] and row["levels"] for row in whole.rows)

@@ -17,6 +17,10 @@ from fitline.results import numbers
 from fitline.results.blocks import Record
 
 _WITH_UNIT = re.compile(r"(.*\S) [(\[]([^()\[\]\d][^()\[\]]{0,14})[)\]]")
+# A symbol, a plural or a rate; not a remark such as "baseline".
+_UNIT = re.compile(
+    r"(?!(?:log|ln|raw|z|std|mean|sum|pre|post|T\d)$)(?:\S{1,5}|[^-]*[a-z]s|.*(?:/|%| per ).*)"
+)
 
 
 class Step(NamedTuple):
@@ -29,7 +33,7 @@ def name_and_unit(fit: Fit, node: Node) -> tuple[str, str]:
     title, node = titled(fit.design, node), unwrapped(node)
     is_labelled = isinstance(node, Name) and fit.design.variables[node.name].label
     found = _WITH_UNIT.fullmatch(title) if is_labelled else None
-    return (found[1], found[2]) if found else (title, "")
+    return (found[1], found[2]) if found and _UNIT.fullmatch(found[2]) else (title, "")
 
 
 def name_of(fit: Fit, node: Node) -> str:
@@ -119,7 +123,11 @@ def readable_step(fit: Fit, term: Term, k: int) -> Step | None:
 
 
 def raw_columns(fit: Fit, term: Term) -> frozenset[str]:
-    return frozenset(fit.derivation.behind(columns_of(*term.nodes), across_time=False)[0])
+    """A lag or a difference stands for itself."""
+    behind = fit.derivation.behind
+    return frozenset(
+        raw for name in columns_of(*term.nodes) for raw in behind([name], across_time=False)[0] or [name]
+    )
 
 
 def _rounded_alike(values: list[float]) -> list[str]:
@@ -131,6 +139,13 @@ def _rounded_alike(values: list[float]) -> list[str]:
         return [numbers.number(value, 3) for value in values]
     decimals = max(0, -math.floor(math.log10(unit)))
     return ["" if math.isnan(value) else f"{round(value, decimals) + 0.0:,.{decimals}f}" for value in values]
+
+
+def response_scale(fit: Fit) -> float:
+    """Of the model's response, for a unit of the response as it is told."""
+    if fit.family or fit.branches is None:
+        return 1.0
+    return log_factor(fit.design.transform) or math.prod(own.a for own in fit.design.transform.steps)
 
 
 def change(fit: Fit, row: Record, step: float = 1.0, is_repeat: bool = False) -> tuple[str, str]:
@@ -155,8 +170,7 @@ def change(fit: Fit, row: Record, step: float = 1.0, is_repeat: bool = False) ->
         estimate, *ends = (100 * math.expm1(min(value / factor, 700)) for value in (estimate, *ends))
         unit = "%"
     else:
-        scale = math.prod(own.a for own in transform.steps) if fit.branches is not None else 1.0
-        estimate, *ends = (value / scale for value in (estimate, *ends))
+        estimate, *ends = (value / response_scale(fit) for value in (estimate, *ends))
         unit = {"%": "percentage points"}.get(unit, unit or "units")
     sign = 1 if estimate >= 0 else -1
     size, low, high = _rounded_alike([sign * estimate, *sorted(sign * end for end in ends)])

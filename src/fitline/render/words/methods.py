@@ -17,6 +17,7 @@ from fitline.render.words.changes import event_name, log_factor, name_of
 from fitline.results import numbers
 from fitline.version import __version__
 
+_FEWEST_TO_CHECK = 10  # residual degrees of freedom
 _POWERS = {0.5: "square root", 2.0: "square", 3.0: "cube", -1.0: "reciprocal"}
 _CHECKED = {
     "constant_variance": "equal variance",
@@ -148,13 +149,15 @@ def _checks(fit: Fit, checks: Checks) -> Iterator[str]:
     judged = (
         _CHECKED.get(finding.check, finding.check)
         for finding in checks.findings
-        if finding.status != "skipped"
+        if finding.status != "skipped" and (finding.check != "collinearity" or fit.design.terms[1:])
     )
     if names := listing(filter(None, judged), 12):
         problems = listing(finding.problem for finding in checks.warnings)
         subject = "the final model" if fit.chosen else "the complete cases" if fit.pooling else "the model"
         outcome = f"these checks showed {problems}" if problems else "no check showed a problem"
         yield f"We checked {subject} for {names}; {outcome}."
+    if fit.df_residual < _FEWEST_TO_CHECK:
+        yield "With so few observations, the checks can show little."
 
 
 def methods(fit: Fit, checks: Checks) -> list[str]:

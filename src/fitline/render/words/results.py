@@ -12,7 +12,8 @@ import numpy as np
 from fitline.errors import FitlineError, listing
 from fitline.fitting.fit import Fit
 from fitline.formula.design import Term
-from fitline.formula.nodes import Name, Node, columns_of, label
+from fitline.formula.evaluate import is_logical
+from fitline.formula.nodes import Chain, Name, Node, columns_of, label, unwrapped
 from fitline.inference import marginal
 from fitline.inference.anova import f_test_along
 from fitline.inference.grid import Grid, Point
@@ -26,6 +27,7 @@ from fitline.render.words.changes import (
     raw_columns,
     readable_step,
     response_name,
+    response_scale,
     sentence,
     step_in,
     with_unit,
@@ -90,17 +92,31 @@ class Narrator:
         columns = [j for term in terms for j in range(term.start, term.span.stop)]
         return Effect(terms, f_test_along(self.fit, self.fit.testable(columns)))
 
+    def _is_product(self, term: Term) -> bool:
+        """An interaction that was multiplied out by hand."""
+        node, defined = unwrapped(term.members[0].node), self.fit.derivation.definitions
+        node = next((unwrapped(found.node) for found in defined if Name(found.name) == node), node)
+        return len(term.members) == 1 and isinstance(node, Chain) and set(node.operators) == {"*"}
+
+    def _is_tangled(self, effect: Effect) -> bool:
+        return len({raw_columns(self.fit, term) for term in effect.terms}) > 1
+
     @cached_property
     def effects(self) -> list[Effect]:
         """Terms that lie within an interaction are told with it."""
         columns = {term: raw_columns(self.fit, term) for term in self.fit.design.terms[:_MOST_TERMS]}
-        grouped: dict[frozenset[str], list[Term]] = {}
+        products = [own for term, own in columns.items() if self._is_product(term)]
+        grouped: dict[frozenset[str] | Term, list[Term]] = {}
         for term, own in columns.items():
             if not any(own < other and len(outer.members) > 1 for outer, other in columns.items()):
-                grouped.setdefault(own, []).append(term)
+                whole = next((other for other in products if own < other), None)
+                is_step = len(term.members) == 1 and (term.is_factor or is_logical(term.members[0].node))
+                grouped.setdefault(whole or (term if is_step else own), []).append(term)
         return [self._tested(terms) for terms in grouped.values()]
 
     def name(self, effect: Effect) -> str:
+        if self._is_tangled(effect):
+            return f"{listing(in_words(self.fit, term.members[0].node) for term in effect.terms)} together"
         if len(effect.nodes) > 1:
             return f"the interaction of {listing(self._column_name(node) for node in effect.nodes)}"
         return self._column_name(effect.nodes[0])
@@ -111,37 +127,47 @@ class Narrator:
             self.fit, Name(names[0]) if len(names) == 1 and node not in self.fit.design.levels else node
         )
 
-    def _t_test(self, row: Record) -> str:
+    def _t_test(self, row: Record, sign: float = 1.0) -> str:
         df, symbol = row.get("df", self.fit.covariance.df), self.fit.covariance.t_name
         if math.isnan(row["p_value"]):
             return ""
         return (
             f"{symbol}{'' if symbol == 'z' else f'({numbers.degrees(df)})'} = "
-            f"{numbers.statistic(row['statistic'])}, {numbers.p_phrase(row['p_value'])}"
+            f"{numbers.statistic(sign * row['statistic'])}, {numbers.p_phrase(row['p_value'])}"
         )
 
-    def test_of(self, effect: Effect) -> str:
+    def test_of(self, effect: Effect, is_signed: bool = True) -> str:
         test = effect.test
-        if sum(term.width for term in effect.terms) == 1:
+        if is_signed and sum(term.width for term in effect.terms) == 1:
             return self._t_test(self.fit.coefficients[effect.terms[0].start])
-        return numbers.f_phrase(
+        return ("Wald " if self.fit.family else "") + numbers.f_phrase(
             test["statistic"], test["df"], test.get("df_residual", self.fit.covariance.df), test["p_value"]
         )
 
     def _amount(self, row: Record, step: float = 1.0) -> str:
         """For the end of a sentence."""
-        return ", ".join(filter(None, [*change(self.fit, row, step), self._t_test(row)]))
+        sign = math.copysign(1, step * response_scale(self.fit))
+        return ", ".join(filter(None, [*self._change(row, step), self._t_test(row, sign)]))
+
+    def _change(self, row: Record, step: float, is_repeat: bool = False) -> tuple[str, str]:
+        if math.isnan(row["estimate"]):
+            raise FitlineError("The data do not determine this effect.")
+        return change(self.fit, row, step, is_repeat)
 
     def _amounts(self, rows: Sequence[Record], step: float = 1.0) -> Iterator[str]:
         """For a list, in which the response is named once."""
         for k, row in enumerate(rows):
-            size, interval = change(self.fit, row, step, k > 0)
+            size, interval = self._change(row, step, k > 0)
             yield f"{size} ({interval}, {numbers.p_phrase(row['p_value'])})" if interval else size
 
-    def _against_first(self, levels: Sequence[str], rows: Sequence[Record]) -> str:
-        return listing(
-            f"{level} had {amount}" for level, amount in zip(levels[1:], self._amounts(rows), strict=True)
+    def _against_first(self, node: Node, rows: Sequence[Record]) -> str:
+        first, *others = levels = self.fit.design.levels[node].labels
+        name = f"{self._column_name(node)} = "
+        each = "" if all(level[:1].isalpha() for level in levels) else name
+        parts = (
+            f"{each}{level} had {amount}" for level, amount in zip(others, self._amounts(rows), strict=True)
         )
+        return f"compared with {name}{first}, {listing(parts)}"
 
     def _predicted(self, points: Sequence[Point]) -> Floats:
         """On the response's own scale."""
@@ -172,7 +198,8 @@ class Narrator:
         """'rose from 3 at x = 1 to 8 at 5, and then fell to 6 at 9'"""
         values = np.linspace(*self.ranges.get(column, self.fit.tally.span(column)), _CURVE_POINTS)
         y = self._predicted([place.at(column, value) for value in values.tolist()])
-        stops = [0, *(np.flatnonzero(np.diff(np.diff(y) > 0)) + 1).tolist(), len(y) - 1]
+        moving = np.flatnonzero(np.abs(np.diff(y)) > 1e-9 * np.ptp(y))  # a level stretch is no turn
+        stops = [0, *moving[1:][np.diff(np.diff(y)[moving] > 0)].tolist(), len(y) - 1]
         spread = float(np.ptp(y))
         if len(stops) > 4:
             low, high = (
@@ -190,8 +217,13 @@ class Narrator:
         name, course = self.name(effect), self._course(column, Point())
         yield (
             f"Across the values of {name}, the predicted {response_name(self.fit).removeprefix('the ')} "
-            f"{course}, {self.test_of(effect)}."
+            f"{course}{self._exposure}, {self.test_of(effect, False)}."
         )
+
+    @property
+    def _exposure(self) -> str:
+        names = columns_of(*self.fit.design.formula.offsets)
+        return f", at the mean of {listing(name_of(self.fit, Name(name)) for name in names)}" if names else ""
 
     def _factor(self, effect: Effect) -> Iterator[str]:
         fit, term, name = self.fit, effect.terms[0], self.name(effect)
@@ -200,14 +232,14 @@ class Narrator:
         yield f"The categories of {name} differed in {response_name(fit)}, {self.test_of(effect)}."
         if steps and len(levels) <= _MOST_LEVELS:
             rows = fit.coefficients[term.span]
-            yield f"Compared with {levels[0]}, {self._against_first(levels, rows)}."
+            yield sentence(self._against_first(effect.nodes[0], rows))
             return
         means = self._predicted(self.grid.points(label(effect.nodes[0]), None, None)[0])
         low, high = (
             f"{self._value(means[k], float(np.ptp(means)))} for {levels[k]}"
             for k in (np.nanargmin(means), np.nanargmax(means))
         )
-        yield f"The predicted value ranged from {low} to {high}."
+        yield f"The predicted value ranged from {low} to {high}{self._exposure}."
 
     def _place(self, moderator: Node, row: Record) -> str:
         value, name = next(iter(row.values())), self._column_name(moderator)
@@ -226,11 +258,10 @@ class Narrator:
             f"{self.test_of(effect)}"
         )
         yield f"The {depended}." if is_clear else f"There was no clear evidence that the {depended}."
-        if more:
-            return
-        if not is_clear:
-            yield from self._averaged(focal, moderator)
-            yield from self._averaged(moderator, focal)
+        if more or not is_clear:
+            for node in (focal, moderator, *more):
+                with suppress(FitlineError):
+                    yield from self._averaged(node)
         elif focal in fit.design.levels:
             yield from self._cells(focal, moderator)
         else:
@@ -240,21 +271,30 @@ class Narrator:
         column = columns_of(node)[0]
         return sum(column in columns_of(other) for other in self.fit.design.formula.appearance) == 1
 
-    def _averaged(self, node: Node, other: Node) -> Iterator[str]:
-        fit, name = self.fit, self._column_name(other)
-        held = f"Averaged over {name}" if other in fit.design.levels else f"At the mean of {name}"
-        if not has_plain_effects(fit):
-            return
-        if node not in fit.design.levels:
-            if (step := step_in(fit, node)) and self._is_straight(node):
-                [row] = marginal.slopes(self.grid, label(node), None, None).rows
+    def _is_category(self, node: Node) -> bool:
+        return node in self.fit.design.levels or self.fit.tally.span(columns_of(node)[0]) == (0, 1)
+
+    def _averaged(self, node: Node) -> Iterator[str]:
+        fit = self.fit
+        shared = (own for term in fit.design.terms if node in term.nodes for own in term.nodes)
+        others = [own for own in dict.fromkeys(shared) if own != node]
+        names = listing(dict.fromkeys(map(self._column_name, others)))
+        held = f"Averaged over {names}" if any(map(self._is_category, others)) else f"At the mean of {names}"
+        if node in fit.design.levels:
+            if has_plain_effects(fit) and len(levels := fit.design.levels[node].labels) <= _MOST_LEVELS:
+                rows = marginal.contrasts(self.grid, label(node), None, None, "none", levels[0]).rows
+                yield f"{held}, and {self._against_first(node, rows)}."
+        elif (step := step_in(fit, node)) and self._is_straight(node):
+            [row] = marginal.slopes(self.grid, label(node), None, None).rows
+            if has_plain_effects(fit):
                 yield f"{held}, {step.words} was associated with {self._amount(row, step.size)}."
-        elif len(levels := fit.design.levels[node].labels) <= _MOST_LEVELS:
-            rows = marginal.contrasts(self.grid, label(node), None, None, "none", levels[0]).rows
-            yield (
-                f"{held}, and compared with {self._column_name(node)} = {levels[0]}, "
-                f"{self._against_first(levels, rows)}."
-            )
+            elif row["p_value"] < 1 - fit.level:
+                yield (
+                    f"{held}, the predicted {response_name(fit).removeprefix('the ')} across "
+                    f"{self._column_name(node)} "
+                    f"{self._course(columns_of(node)[0], Point())}{self._exposure}, "
+                    f"{numbers.p_phrase(row['p_value'])}."
+                )
 
     def _cells(self, focal: Node, moderator: Node) -> Iterator[str]:
         levels, groups = (self.fit.design.levels[node].labels for node in (focal, moderator))
@@ -291,7 +331,7 @@ class Narrator:
             for row, amount in zip(found.rows, self._amounts(found.rows, step.size), strict=True)
         )
         yield sentence(f"{step.words} was associated with {listing(parts)}")
-        if found.moderation:
+        if found.moderation and not self._is_category(moderator):
             region = marginal.region_words(found.moderation, self._column_name(moderator))
             yield f"By the Johnson-Neyman method, the association was {region}."
 
@@ -302,7 +342,13 @@ class Narrator:
             if len(effect.terms) == term.width == 1 and has_plain_effects(fit)
             else None
         )
-        if step:
+        if self._is_tangled(effect):
+            for own in filter(self._is_product, effect.terms):
+                yield (
+                    f"The test of {self.name(effect)} gave {self.test_of(effect)}, and that of the product "
+                    f"{self.test_of(self._tested([own]))}."
+                )
+        elif step:
             row = fit.coefficients[term.start]
             amount = self._amount(row, step.size)
             if row["p_value"] >= 1 - fit.level:
@@ -349,7 +395,7 @@ class Narrator:
                 for own in tested
                 if any({term.label, *columns_of(*term.nodes)} & set(keep) for term in own.terms)
             ]
-        found = [text for own in told for text in self.told(own)]
+        found = list(dict.fromkeys(text for own in told for text in self.told(own)))
         rest = [own for own in tested if own not in told] if keep is None else []
         if more := [self.name(own) for own in rest if own.test["p_value"] < 1 - fit.level]:
             found.append(f"There were also associations with {listing(more)}.")

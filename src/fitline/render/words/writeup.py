@@ -77,7 +77,7 @@ def _steps(blocks: Blocks) -> tuple[str, list[str]]:
             gain = (
                 "gave"
                 if share is None
-                else f"{'added' if k > 1 else 'accounted for'} {share:.1%} of the variance,"
+                else f"{'added' if k > 1 else 'accounted for'} {max(share, 0):.1%} of the variance,"
             )
             added.append(f"Step {k} {gain} {test}.")
     return (
