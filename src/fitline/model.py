@@ -21,6 +21,7 @@ from fitline.diagnostics.collinearity import vif
 from fitline.diagnostics.finding import Checks
 from fitline.diagnostics.labels import RowLabels, row_labels
 from fitline.diagnostics.measures import influence_frame
+from fitline.diagnostics.study import Studies
 from fitline.diagnostics.unused import with_unused
 from fitline.engine.opening import open_source
 from fitline.errors import DataChangedError, FitlineError, NoSuchAttributeError, check_choice
@@ -194,6 +195,10 @@ class Model(Result):
     @cached_property
     def _checked_rows(self) -> Sample | None:
         return None if reason_to_skip(self._on_rows) else with_unused(self.sample, self.source)
+
+    @cached_property
+    def _studies(self) -> Studies:
+        return {}
 
     def to_dict(self) -> Record:
         """The coefficients, the statistics and the notes."""
@@ -430,12 +435,12 @@ class Model(Result):
 
     def _checked(self, labels: RowLabels = lambda rows: {}) -> Checks:
         if (pooling := self.internals.pooling) is None:
-            return run_checks(self.internals, self._checked_rows, labels)
+            return run_checks(self.internals, self._checked_rows, labels, memory=self._studies)
         if not pooling.on_complete_rows:
             return skipped(
                 self.internals, "The complete rows cannot be fitted, and imputed values prove nothing."
             )
-        checks = run_checks(self._on_rows, self._checked_rows, labels)
+        checks = run_checks(self._on_rows, self._checked_rows, labels, memory=self._studies)
         said = f"Checked on the {pooling.complete_rows:,} complete rows: imputed values suit any model."
         return replace(checks, notes=[*checks.notes, Note("rows", said)])
 
@@ -445,7 +450,9 @@ class Model(Result):
 
     def advise(self) -> "Advice":
         """Remedies for the warnings, tried and ranked. This model is left as it is."""
-        found = advise(self._on_rows, self.source, self._checked_rows, self.check(), self.internals.spec)
+        found = advise(
+            self._on_rows, self.source, self._checked_rows, self.check(), self.internals.spec, self._studies
+        )
         return Advice(**vars(found), original=self)
 
     def _scene(self) -> "Scene":

@@ -17,6 +17,7 @@ from fitline.data.source import Source
 from fitline.diagnostics.checks import reason_to_skip
 from fitline.diagnostics.finding import Checks
 from fitline.diagnostics.response import response_kind
+from fitline.diagnostics.study import Studies
 from fitline.fitting.fit import Fit
 from fitline.fitting.options import Spec
 from fitline.fitting.sampling import Sample
@@ -26,13 +27,15 @@ _FAR_WORSE = 1.5
 _FLAW, _CURVE = 0.06, 0.01  # what a warning and a curve cost, as a share of the error
 
 
-def advise(fit: Fit, source: Source, sample: Sample | None, checks: Checks, asked: Spec) -> Recommendation:
+def advise(
+    fit: Fit, source: Source, sample: Sample | None, checks: Checks, asked: Spec, studies: Studies
+) -> Recommendation:
     """`fit` is of the complete rows, where the user `asked` for imputation."""
     if (reason := reason_to_skip(fit)) or sample is None:
         return Recommendation(f"There is no advice to give. {reason}", None, [], [], None)
     # An extreme row comes without its group, and would pass for the spread of a family.
     is_drawn_only = fit.groups or fit.family or response_kind(sample).needs_family
-    bench = Bench(sample.without_extremes() if is_drawn_only else sample, asked.missing == "impute")
+    bench = Bench(sample.without_extremes() if is_drawn_only else sample, asked.missing == "impute", studies)
     current = Trial(Revision(Form(fit.design.formula.response, "", 0.0)), fit, checks, sample)
     with np.errstate(all="ignore"):
         base = _settled(bench, current) if current.flaws else current

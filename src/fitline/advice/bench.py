@@ -13,6 +13,7 @@ from fitline.data.variable import Variable
 from fitline.diagnostics.checks import reason_to_skip, run_checks
 from fitline.diagnostics.finding import Checks
 from fitline.diagnostics.response import passed_bounds, response_kind
+from fitline.diagnostics.study import Studies
 from fitline.errors import FitlineError
 from fitline.fitting.fit import Fit
 from fitline.fitting.fit_model import fit_model
@@ -82,12 +83,13 @@ class HeldOut:
 
 
 class Bench:
-    def __init__(self, sample: Sample, is_imputed: bool) -> None:
-        self.is_imputed = is_imputed
+    def __init__(self, sample: Sample, is_imputed: bool, studies: Studies) -> None:
+        self.is_imputed, self.studies = is_imputed, dict(studies)
         self.sample, self.source, self.original = sample, sample.as_source(), sample.fit
         self.kind = None if sample.fit.family else response_kind(sample)
         self.own_bounds: dict[str, Any] = {key: getattr(sample.fit.spec, key) for key in ("floor", "ceiling")}
         self._scores: dict[str, HeldOut] = {}
+        self._trained: dict[tuple[str, int], Fit] = {}  # by the spec and the first row held out
         self._held: list[Ints] = []
 
     def add_column(self, name: str, values: Floats) -> None:
@@ -130,7 +132,7 @@ class Bench:
             }
             fit = replace(fit, spec=replace(fit.spec, **{**passed_bounds(rows, self.kind), **given}))
             rows = replace(rows, fit=fit)
-        return Trial(revision, fit, run_checks(fit, rows, with_notes=False), rows)
+        return Trial(revision, fit, run_checks(fit, rows, with_notes=False, memory=self.studies), rows)
 
     def tried(self, revision: Revision, spec: Spec) -> Trial | None:
         return self.checked(revision, self.fitted(revision, spec))
@@ -169,12 +171,16 @@ class Bench:
 
     def _losses(self, spec: Spec, whole: Fit, held: Ints) -> Floats:
         sample = self.sample.with_only([*whole.design.variables, *self.sample.design.variables])
-        rows, training = sample.take(held), sample.take(np.delete(np.arange(sample.n), held)).as_source()
+        rows, unbounded = sample.take(held), replace(spec, floor=None, ceiling=None)
         weights = (
             np.ones(rows.n) if spec.weights is None else np.asarray(rows.selection.columns[spec.weights])
         )
         try:  # a robust fit is slow, and by design hardly moves for any row
-            fit = whole if spec.method == "robust" else fit_model(spec, training)
+            if spec.method != "robust" and (key := (repr(unbounded), int(held[0]))) not in self._trained:
+                training = sample.take(np.delete(np.arange(sample.n), held)).as_source()
+                self._trained[key] = fit_model(replace(unbounded, parsed=whole.design.formula), training)
+            fit = whole if spec.method == "robust" else self._trained[key]
+            fit = replace(fit, spec=replace(fit.spec, floor=spec.floor, ceiling=spec.ceiling))
             found = predict_rows(fit, rows.selection, weights, Request(), strict=False)
         except FitlineError:  # too few rows are left, or none of some group
             found = predict_rows(whole, rows.selection, weights, Request(), strict=False)

@@ -9,7 +9,7 @@ import numpy as np
 
 from fitline.advice.bench import Bench, Trial
 from fitline.advice.dependence import allowing_for_dependence
-from fitline.advice.search import Revision, Search
+from fitline.advice.search import Revision, Search, margin
 from fitline.diagnostics.finding import Leads
 from fitline.fitting.tally import RESPONSE
 from fitline.formula.nodes import Name, spell
@@ -111,7 +111,7 @@ def _likeliest(bench: Bench, base: Trial, search: Search) -> list[Revision]:
         found = [pair for pair in found if pair[1].response.is_log or not pair[1].is_bendy]
     chosen: dict[object, Revision] = {}
     for score, revision in found:
-        if revision.reshapes and score < found[0][0] + 25 + 0.15 * bench.sample.n:
+        if revision.reshapes and score < found[0][0] + margin(bench.sample.n):
             chosen.setdefault(
                 (revision.response.node, revision.is_bendy, bool(revision.more_terms)), revision
             )

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from fitline.advice.forms import Form, described, predictor_forms, response_forms
-from fitline.diagnostics.evidence import standardised
+from fitline.diagnostics.evidence import Covariate
 from fitline.diagnostics.finding import Leads
 from fitline.errors import FitlineError
 from fitline.fitting.fit import Fit
@@ -17,9 +17,11 @@ from fitline.fitting.fit_model import estimate
 from fitline.fitting.sampling import Sample
 from fitline.formula.nodes import Call, Node, columns_of, spell, spell_name, unwrapped
 from fitline.formula.parser import parse_expression
+from fitline.numerics.arrays import Floats
 
 _MOST_CROSSED = 3
 _MOST_TRIED = 12  # predictors whose forms are tried, for each form of the response
+_FEW_PREDICTORS, _PATIENCE = 8, 3
 _LEAST_BEND = 2.0  # the squared t of a predictor's square, below which its forms are not worth a refit
 
 
@@ -103,8 +105,17 @@ class Revision:
         forms = self.predictors.values()
         costs = [form.cost for form in forms if not (form.is_log and self.response.is_log)]
         costs += [(0.0, 1.0, -1.0)[min(len(forms) - len(costs), 2)]]
-        # In many rows any change gains something, and it must be enough to matter.
-        return (self.response.cost + sum(costs) + len(self.more_terms) * (math.log(n) + 4)) * max(1, n / 300)
+        return (self.response.cost + sum(costs) + len(self.more_terms) * (math.log(n) + 4)) * _dearness(n)
+
+
+def _dearness(n: int) -> float:
+    """In many rows any change gains something, and it must be enough to matter."""
+    return max(1, n / 300)
+
+
+def margin(n: int) -> float:
+    """By which a revision may trail the likeliest, and still be worth a trial."""
+    return 25 + 0.15 * n
 
 
 def _deviance(fit: Fit) -> float:
@@ -127,6 +138,7 @@ class Search:
             node: own for node, own in predictor_forms(sample).items() if node not in start.predictors
         }
         self.tried: dict[str, tuple[float, Revision, Fit | None]] = {}
+        self.bends: dict[Node, Floats] = {}
 
     def _text(self, revision: Revision) -> str:
         """Groups that were found among the unused columns are absorbed, which is quicker."""
@@ -162,6 +174,7 @@ class Search:
     def run(self, is_bent: bool) -> list[tuple[float, Revision]]:
         """All revisions tried, best first. Curves and interactions are tried only if the residuals bend."""
         self.forms = {node: [f for f in own if is_bent or not f.is_bendy] for node, own in self.forms.items()}
+        chosen = []
         for response in response_forms(self.sample):
             starts = [start := replace(self.start, response=response)]
             if is_bent and (response.is_log or not response.cost) and not self.start.predictors:
@@ -170,38 +183,49 @@ class Search:
             if response.is_log:
                 logs = {node: form for node, forms in self.forms.items() for form in forms[1:] if form.is_log}
                 starts.append(replace(start, predictors={**start.predictors, **logs}))
-            self._improve(min(starts, key=self.score))
+            chosen.append(min(starts, key=self.score))
+        within_reach = min(map(self.score, chosen)) + margin(self.sample.n)
+        for start in chosen:
+            self._improve(start, within_reach)
         return sorted(
             ((score, revision) for score, revision, _ in self.tried.values() if score < math.inf),
             key=lambda pair: pair[0],
         )
 
-    def _improve(self, revision: Revision) -> None:
-        """Try the forms of the predictor along which the residuals bend most, until none bends."""
+    def _improve(self, revision: Revision, within_reach: float) -> None:
+        """Try the forms of the predictor along which the residuals bend most, until none bends. Among many
+        predictors, a few tries that gain nothing end it, or one that leaves the score out of reach."""
+        patience = _PATIENCE if len(self.forms) > _FEW_PREDICTORS else math.inf
         done: set[Node] = set()
-        while len(done) < _MOST_TRIED and (node := self._most_bent(revision, done)) is not None:
+        while len(done) < _MOST_TRIED and (node := self._most_bent(revision, done, patience > 0)) is not None:
             done.add(node)
             others = {key: form for key, form in revision.predictors.items() if key != node}
             options = [
                 replace(revision, predictors=others | ({node: form} if form.words else {}))
                 for form in self.forms[node]
             ]
-            revision = min(options, key=self.score)
+            best = min(options, key=self.score)
+            patience -= _PATIENCE if self.score(best) > within_reach else best == revision
+            revision = best
 
-    def _most_bent(self, revision: Revision, done: set[Node]) -> Node | None:
+    def _most_bent(self, revision: Revision, done: set[Node], is_patient: bool) -> Node | None:
+        """Without patience, only among those in which the checks saw this response curve."""
+        curved = () if revision.response.cost and not is_patient else self.leads.curved
         fit = self.tried[self._text(revision)][2]
-        if fit is None or fit.perfect or len(done) == len(self.forms):
+        nodes = [node for node in self.forms if node not in done and (is_patient or node in curved)]
+        if fit is None or fit.perfect or not nodes:
             return None
         batch, root_weights = fit.at(self.sample.selection, strict=False), np.sqrt(self.sample.weights)
         values, e = batch.values, batch.residuals * root_weights
+        least = _LEAST_BEND * _dearness(self.sample.n) if len(self.forms) > 2 else -1.0
         bends = {}
-        for node in (node for node in self.forms if node not in done):
-            x = standardised(
-                values.numbers(revision.predictors[node].node if node in revision.predictors else node)
-            )
-            bend = x * x
-            bend = (bend - 1 - x * (bend @ x) / len(x)) * root_weights
+        for node in nodes:
+            if (
+                own := revision.predictors[node].node if node in revision.predictors else node
+            ) not in self.bends:
+                self.bends[own] = Covariate(own, values.numbers(own)).bend * root_weights
+            bend = self.bends[own]
             if (size := float(bend @ bend)) > 1e-9 * float(root_weights @ root_weights):
                 bends[node] = float(bend @ e) ** 2 / size / fit.covariance.variance
-        best = max(bends, key=bends.__getitem__, default=None)
-        return best if best is not None and (bends[best] > _LEAST_BEND or len(self.forms) <= 2) else None
+        worth = (node for node, size in bends.items() if size > least or node in curved)
+        return max(worth, key=bends.__getitem__, default=None)

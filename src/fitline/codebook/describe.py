@@ -1,7 +1,7 @@
 """describe(): each variable's scale, summary and levels, with hints."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -14,7 +14,9 @@ from fitline.data.cells.dates import date_text
 from fitline.data.cells.levels import settle_levels
 from fitline.data.source import Source
 from fitline.data.variable import Variable
+from fitline.engine.threads import in_order
 from fitline.errors import DataChangedError, FitlineError, counted, listing
+from fitline.numerics.quantiles import quantiles_of_sorted
 from fitline.results import numbers
 from fitline.results.blocks import (
     Block,
@@ -30,6 +32,7 @@ from fitline.results.blocks import (
 from fitline.results.notes import Note, noted
 from fitline.results.result import Result
 
+_FEW_ROWS = 20_000  # for which threads cost more than they save
 BARS = " ▁▂▃▄▅▆▇█"
 _KEYS = ("name", "label", "scale", "kind", "n", "missing", "mean", "sd", "min", "q1", "median", "q3", "max",
          "skewness", "levels", "histogram", "hints")  # fmt: skip
@@ -120,8 +123,8 @@ def describe(source: Source, named: Sequence[str] | None) -> Codebook:
     if not [source.resolve(name) for name in names]:
         raise FitlineError(f"{source.store.title} has no columns: it is empty.")
     size = max(20_000, SAMPLE_CELLS // len(names))
-    notes: list[str] = []
-    rows, readable = [], []
+    tasks: list[Callable[[], tuple[Record, list[str]]]] = []
+    readable = []
     try:
         together = profiles(source, names, size)
     except FitlineError:
@@ -131,19 +134,21 @@ def describe(source: Source, named: Sequence[str] | None) -> Codebook:
         try:
             if (found := together[k : k + 1] if together else profiles(source, [name], size)) is None:
                 raise source.without_rows()
-            rows.append(_row(source.variable(name), found[0], notes))
+            tasks.append(partial(_row, source.variable(name), found[0]))
             readable.append(name)
         except DataChangedError:
             raise
         except FitlineError as error:
             problems.append(error)
-            rows.append(dict.fromkeys(_KEYS) | {"name": name, "scale": "unreadable", "hints": [str(error)]})
+            tasks.append(partial(_unreadable, name, error))
     if not readable:
         raise problems[0]
+    done = list(in_order(tasks) if source.whole.rows > _FEW_ROWS else (task() for task in tasks))
+    rows, notes = [row for row, _ in done], [note for _, own in done for note in own]
     if any(row["median"] is not None and row["n"] > size for row in rows):
         notes.append(
             f"{'Histograms' if source.has_frequencies else 'Quartiles and histograms'} come from a seeded "
-            f"sample of {size:,} values; "
+            f"sample of up to {size:,} values; "
             "the other figures are exact."
         )
     patterns = missing_patterns(source, [row["name"] for row in rows if row["missing"]])
@@ -151,7 +156,13 @@ def describe(source: Source, named: Sequence[str] | None) -> Codebook:
     return Codebook(source.whole.cases, source.whole.excluded, rows, patterns, said)
 
 
-def _row(variable: Variable, profile: Profile, notes: list[str]) -> Record:
+def _unreadable(name: str, error: FitlineError) -> tuple[Record, list[str]]:
+    return dict.fromkeys(_KEYS) | {"name": name, "scale": "unreadable", "hints": [str(error)]}, []
+
+
+def _row(variable: Variable, profile: Profile) -> tuple[Record, list[str]]:
+    """With any notes on its levels."""
+    notes: list[str] = []
     row: Record = dict.fromkeys(_KEYS) | {
         "name": variable.name,
         "label": variable.label or None,
@@ -159,12 +170,14 @@ def _row(variable: Variable, profile: Profile, notes: list[str]) -> Record:
     }
     row |= {"kind": variable.kind, "n": profile.n, "missing": profile.missing, "hints": []}
     if not profile.n:
-        return row | {"hints": ["Has no values."]}
+        return row | {"hints": ["Has no values."]}, notes
     if variable.categorical:
         labels = None
         if profile.counts is not None:
-            levels, said = settle_levels(profile.counts, variable)
-            notes += said
+            try:
+                levels, notes = settle_levels(profile.counts, variable)
+            except FitlineError as error:
+                return _unreadable(variable.name, error)
             labels = levels.labels
             row["levels"] = dict(zip(labels, levels.counts, strict=True))
             row["histogram"] = list(levels.counts) if len(labels) <= 10 else None
@@ -175,18 +188,21 @@ def _row(variable: Variable, profile: Profile, notes: list[str]) -> Record:
         values, (low, high) = profile.values(), profile.ends.tolist()
         steps, n = profile.moments.recurrence(), profile.moments.count
         mean, spread = profile.moments.mean_and_spread()
-        row |= dict(zip(("q1", "median", "q3"), profile.quartiles(), strict=True))
+        quantiles = (
+            profile.distribution.quantiles if profile.distribution else partial(quantiles_of_sorted, values)
+        )
+        row |= dict(zip(("q1", "median", "q3"), quantiles([0.25, 0.5, 0.75]).tolist(), strict=True))
         row |= {"min": low, "max": high, "mean": mean}
         row["sd"] = spread * math.sqrt(n / (n - 1)) if n > 1 else None
         if spread and n > 2:
             # The second Lanczos coefficient is the mean plus the skewness in SDs; adjusted as SPSS does.
             row["skewness"] = float(steps.a[1] - steps.a[0]) / spread * math.sqrt(n * (n - 1)) / (n - 2)
         if not variable.categorical:
-            row["histogram"] = np.histogram(values / 2 - low / 2, 10, (0, high / 2 - low / 2 or 1))[
-                0
-            ].tolist()
+            edges = 2 * (low / 2 + np.arange(1, 10) / 10 * (high / 2 - low / 2))  # halves cannot overflow
+            ends = values.searchsorted(edges) if low < high else np.full(9, len(values))
+            row["histogram"] = np.diff(ends, prepend=0, append=len(values)).tolist()
             if low == high:
                 row["hints"].append("Is constant.")
             elif variable.kind == "number":
                 row["hints"] += number_hints(variable, values, profile.ends, n > len(values))
-    return row
+    return row, notes

@@ -8,6 +8,7 @@ import numpy as np
 from fitline.data.variable import Variable
 from fitline.errors import counted, listing
 from fitline.numerics.arrays import Floats
+from fitline.numerics.quantiles import quantiles_of_sorted
 from fitline.results.notes import Hinted
 from fitline.results.numbers import exact
 from fitline.results.shell import shell_word
@@ -51,21 +52,26 @@ def level_hints(variable: Variable, labels: Sequence[str] | None, n: int) -> Ite
 
 
 def number_hints(variable: Variable, values: Floats, ends: Floats, is_sample: bool) -> Iterator[str]:
-    distinct = np.union1d(values, ends)
-    whole = bool((distinct % 1 == 0).all())
-    if whole and len(values) > 5 and len(np.unique(values)) == len(values):
+    """`values` are in order."""
+    has_ties = not (is_new := values[1:] != values[:-1]).all()
+    distinct = values[np.append(True, is_new)] if has_ties else values
+    if distinct[0] > ends[0] or distinct[-1] < ends[1]:
+        distinct = np.concatenate([ends[ends < distinct[0]], distinct, ends[ends > distinct[-1]]])
+    whole = all((np.rint(some) == some).all() for some in (distinct[:64], distinct))
+    if whole and len(values) > 5 and not has_ties:
         consecutive = ends[0] in (0, 1) and ends[1] - ends[0] == len(values) - 1
         if consecutive or _IDENTIFIER.search(variable.name):
             yield ROW_NUMBER
             return
-    ordinary = distinct[~np.isin(distinct, [*_CODES, -1])]
+    outer = np.union1d(distinct[: len(_CODES) + 2], distinct[-len(_CODES) - 2 :])
+    ordinary = outer[~np.isin(outer, [*_CODES, -1])]
     codes = []
     if len(ordinary) > 1:
         low, high = ordinary[0], ordinary[-1]
-        beyond = distinct[
-            (distinct > high + 0.5 * (high - low))
-            | ((distinct < 0) & (low >= 0))
-            | (distinct < low - 0.5 * (high - low))
+        beyond = outer[
+            (outer > high + 0.5 * (high - low))
+            | ((outer < 0) & (low >= 0))
+            | (outer < low - 0.5 * (high - low))
         ]
         codes = beyond.tolist()
     if codes:
@@ -75,9 +81,10 @@ def number_hints(variable: Variable, values: Floats, ends: Floats, is_sample: bo
             f"If so: {_declaration('missing-values', variable, ','.join(spelt))}",
         )
         values, distinct = values[~np.isin(values, codes)], distinct[~np.isin(distinct, codes)]
-    lower, upper = np.quantile(values, [0.25, 0.75]) if len(values) else (0.0, 0.0)
+    lower, upper = quantiles_of_sorted(values, [0.25, 0.75]) if len(values) else (0.0, 0.0)
     fence = 3 * (upper - lower)
-    if fence and (far := distinct[(distinct < lower - fence) | (distinct > upper + fence)]).size:
+    below, above = distinct.searchsorted(lower - fence), distinct.searchsorted(upper + fence, "right")
+    if fence and (far := np.append(distinct[:below], distinct[above:])).size:
         count = "" if is_sample else f" ({counted(int(np.isin(values, far).sum()), 'row')})"
         farthest = far[np.argmax(np.abs(far - (lower + upper) / 2))]
         yield (

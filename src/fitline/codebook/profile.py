@@ -18,7 +18,32 @@ from fitline.numerics.quadrature import Quadrature
 from fitline.numerics.quantiles import Distribution
 
 MOST_COUNTED = 1000
-SAMPLE_CELLS = 4_000_000
+SAMPLE_CELLS = 16_000_000
+
+
+@dataclass(frozen=True)
+class Drawn:
+    """Values that each survived so many seeded tosses of a coin."""
+
+    parts: Sequence[Floats]
+    tosses: int = 0
+
+    @property
+    def count(self) -> int:
+        return sum(map(len, self.parts))
+
+    def halved(self) -> "Drawn":
+        values = np.concatenate(self.parts)
+        rng = np.random.default_rng([checksum(values.view(np.uint64)), self.tosses])
+        return Drawn([np.compress(rng.integers(2, size=len(values), dtype=bool), values)], self.tosses + 1)
+
+    def within(self, size: int, tosses: int = 0) -> "Drawn":
+        return self.halved().within(size, tosses) if self.count > size or self.tosses < tosses else self
+
+    def merge(self, other: "Drawn", size: int) -> "Drawn":
+        tosses = max(self.tosses, other.tosses)
+        parts = [part for own in (self, other) for part in own.within(size, tosses).parts]
+        return Drawn(parts, tosses).within(size)
 
 
 @dataclass(frozen=True)
@@ -29,19 +54,17 @@ class Profile:
     counts: Counter[Value] | None  # of the levels; None once there are too many
     ends: Floats  # the least and the greatest
     moments: Quadrature | None
-    sample: Floats  # (2, m): random keys, and the values that drew the smallest
+    sample: Drawn
     size: int
     distribution: Distribution | None  # in place of the sample, where rows have frequencies
 
     def values(self) -> Floats:
+        """In order."""
         if self.distribution is None:
-            return np.asarray(self.sample[1])
+            (values := np.concatenate(self.sample.parts)).sort()
+            return values
         count = int(self.distribution.counts.sum())
         return self.distribution.ranked(np.rint(np.linspace(0, count - 1, min(count, self.size))))
-
-    def quartiles(self) -> list[float]:
-        quantiles = self.distribution.quantiles if self.distribution else partial(np.quantile, self.sample[1])
-        return list(map(float, quantiles([0.25, 0.5, 0.75])))
 
     def merge(self, other: "Profile") -> "Profile":
         counts = None if self.counts is None or other.counts is None else self.counts + other.counts
@@ -53,31 +76,28 @@ class Profile:
             counts if counts is not None and len(counts) <= MOST_COUNTED else None,
             np.array([min(self.ends[0], other.ends[0]), max(self.ends[1], other.ends[1])]),
             a.merge(b) if a and b else a or b,
-            _thinned(np.hstack([self.sample, other.sample]), self.size),
+            self.sample.merge(other.sample, self.size),
             self.size,
             c.merge(d) if c and d else c or d,
         )
 
 
-def _thinned(sample: Floats, size: int) -> Floats:
-    return sample if sample.shape[1] <= size else sample[:, np.argpartition(sample[0], size)[:size]]
-
-
 def _profile(column: Column, size: int, categorical: bool, counted: bool) -> Profile:
-    absent = int(missing(column).sum())
-    values = column[np.isfinite(column)] if isinstance(column, np.ndarray) else np.empty(0)
+    values = column if isinstance(column, np.ndarray) else np.empty(0)
+    ends, absent = [values.min(initial=np.inf), values.max(initial=-np.inf)], 0
+    if not np.isfinite(ends).all():
+        absent, values = int(missing(column).sum()), values[np.isfinite(values)]
+        ends = [values.min(initial=np.inf), values.max(initial=-np.inf)]
     head = column[: 3 * MOST_COUNTED]
     counts = count_values(column) if categorical and len(count_values(head)) <= MOST_COUNTED else None
-    infinite = len(column) - absent - len(values) if isinstance(column, np.ndarray) else 0
-    keys = np.random.default_rng(checksum(values.view(np.uint64))).random(len(values))
     return Profile(
         len(column) - absent,
         absent,
-        infinite,
+        len(column) - absent - len(values) if isinstance(column, np.ndarray) else 0,
         counts if counts is not None and len(counts) <= MOST_COUNTED else None,
-        np.array([values.min(initial=np.inf), values.max(initial=-np.inf)]),
+        np.array(ends),
         Quadrature.of(values, 2) if len(values) else None,
-        np.empty((2, 0)) if counted else _thinned(np.array([keys, values]), size),
+        Drawn([np.empty(0) if counted else values]).within(size),
         size,
         Distribution.of(values) if counted and len(values) else None,
     )

@@ -43,13 +43,14 @@ class VariancePattern:
 class VariancePatternFinder:
     def __init__(self, evidence: Evidence) -> None:
         self.evidence = evidence
-        axes = [(covariate.label, covariate.values) for covariate in evidence.covariates]
+        axes = []
         if len(evidence.fit.design.terms) > 1:
             axes.append(("the fitted value", evidence.fitted))
         if evidence.fit.spec.weights is not None:
             axes.append(("the weight", evidence.sample.weights))
         # Ranks, from -1 to 1, keep a few far values from deciding the matter.
-        self.axes = [(name, Coded.of(values).centred_ranks() / len(values)) for name, values in axes]
+        self.axes = [(covariate.label, covariate.ranks) for covariate in evidence.covariates]
+        self.axes += [(name, Coded.of(values).centred_ranks() / len(values)) for name, values in axes]
 
     def __call__(self, refit: Refit, dependence: Dependence) -> tuple[list[VariancePattern], Floats]:
         """The patterns found, strongest first, and each row's variance under them, relative to the rest."""
@@ -73,13 +74,15 @@ class VariancePatternFinder:
         size = np.abs(refit.scaled[used] - np.median(refit.scaled[used]))
         n, centred = len(size), size - size.mean()
         total, budget = float(centred @ centred), ALPHA / max(1.3 * len(self.axes) + len(factors), 1)
+        inside, spread = used * 1.0, np.zeros(len(used))
+        spread[used] = centred
         for name, rank in self.axes:
             for bent, share in ((False, 1.0), (True, 0.3)):
                 along = np.abs(rank) if bent else rank
-                along = (along - along[used].mean()) * used
+                along = (along - along @ inside / n) * inside
                 if not (length := float(along @ along)) > 1e-9:
                     continue
-                gain = float(along[used] @ centred) ** 2 / length
+                gain = float(along @ spread) ** 2 / length
                 f = gain / max(total - gain, 1e-300) * (min(n - 2, refit.df)) / dependence.inflation(along, 2)
                 if (p := f_upper(f, 1, min(n - 2, refit.df))) >= budget * share:
                     continue

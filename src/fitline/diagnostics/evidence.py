@@ -16,17 +16,20 @@ from fitline.formula.evaluate import is_spline
 from fitline.formula.nodes import Call, Node, columns_of, label
 from fitline.numerics.arrays import Floats, Ints, Mask, centre_and_unit
 from fitline.numerics.projection import PerGroup, Projection
+from fitline.numerics.ranks import Coded
 from fitline.numerics.rows import Rows
 
 # A row that is set aside keeps a trace of weight, so that a level made only of such rows is still fitted.
 _TRACE = 1e-7
+STAIRS = 20
 
 
 def standardised(values: Floats) -> Floats:
     centre, unit = centre_and_unit(values)
-    values = values / unit - centre
-    values = values - values.mean()
-    return np.asarray(values / (values.std() or 1.0))
+    values = (values if unit == 1 else values / unit) - centre
+    values -= values.sum() / len(values)
+    values /= math.sqrt(values @ values / len(values)) or 1.0
+    return values
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,22 @@ class Covariate:
     @cached_property
     def distinct(self) -> Floats:
         return np.unique(self.values)
+
+    @cached_property
+    def ranks(self) -> Floats:
+        """From -1 to 1."""
+        return Coded.of(self.values).centred_ranks() / len(self.values)
+
+    @cached_property
+    def stairs(self) -> Ints:
+        """Classes of about equal size."""
+        return ((self.ranks + 1) * (STAIRS / 2)).astype(np.intp)
+
+    @cached_property
+    def bend(self) -> Floats:
+        """Its square, less what a line in it accounts for."""
+        square = self.values**2
+        return np.asarray(square - 1 - self.values * (square @ self.values / len(square)))
 
 
 @dataclass(frozen=True)

@@ -105,6 +105,7 @@ class Leads:
     serial: float = 0.0  # the correlation of neighbours in one series, where it was found
     design_effect: float = 1.0  # roughly how far dependence overstates the evidence of the rows
     has_strays: bool = False  # responses so wild that no remedy can be judged beside them
+    curved: Sequence[Node] = ()  # predictors in which the residuals curve
 
 
 @dataclass(frozen=True, repr=False, eq=False)

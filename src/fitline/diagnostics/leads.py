@@ -9,12 +9,13 @@ from fitline.diagnostics.dependence import Dependence
 from fitline.diagnostics.evidence import Evidence
 from fitline.diagnostics.finding import Leads
 from fitline.diagnostics.independence import errors_for
+from fitline.diagnostics.linearity import Curve
 from fitline.diagnostics.trends import Trends
 
 
 def leads_of(
     evidence: Evidence,
-    terms: Sequence[str],
+    curves: Sequence[Curve],
     dependence: Dependence,
     trends: Trends | None,
     codes: Sequence[Coded],
@@ -24,7 +25,7 @@ def leads_of(
     )
     inflations = [dependence.inflation(covariate.values) for covariate in evidence.covariates]
     return Leads(
-        terms,
+        [curve.shape.term for curve in curves if curve.shape.term],
         errors_for(evidence, dependence),
         dependence.covariate.node if dependence.covariate else None,
         trends is not None,
@@ -32,4 +33,5 @@ def leads_of(
         dependence.within[0] if dependence.kind == "seasons" else None,
         dependence.correlation if is_serial else 0.0,
         float(np.max(inflations, initial=1.0)),
+        curved=[curve.shape.covariate.node for curve in curves if curve.shape.covariate],
     )

@@ -1,14 +1,15 @@
 """Do the residuals curve: in a predictor, in the fitted values, or where two predictors meet?"""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property, partial
 from itertools import combinations, islice
 
 import numpy as np
 
 from fitline.diagnostics.dependence import Dependence
-from fitline.diagnostics.evidence import Covariate, Evidence, Refit
+from fitline.diagnostics.evidence import STAIRS, Covariate, Evidence, Refit
 from fitline.diagnostics.finding import Finding, no_sign, slight
 from fitline.errors import listing
 from fitline.formula.nodes import Name, columns_of, label, spell
@@ -19,16 +20,22 @@ from fitline.results.numbers import percent
 ALPHA = 0.011
 LEAST_SIZE = 0.2  # the curve's root mean square, in residual SDs
 _MOST_CURVES, _MOST_PAIRED, _MOST_REPEATED_VALUES = 5, 6, 20
+_MOST_IN_FULL, _FEWEST_TO_SCREEN = 6, 1000  # predictors, and rows
 
 
 @dataclass(frozen=True)
 class Shape:
     kind: str  # bend, wave, repeats, fitted or interaction
     name: str
-    columns: Floats
+    build: Callable[[], Floats]
     share: float  # of the false-alarm budget
     covariate: Covariate | None = None
     term: str = ""
+
+    @cached_property
+    def columns(self) -> Floats:
+        """Among many predictors, most are never needed."""
+        return self.build()
 
 
 @dataclass(frozen=True)
@@ -44,10 +51,14 @@ def _spline(covariate: Covariate, knots: int) -> Floats:
     at = np.unique(
         np.quantile(covariate.distinct, np.linspace(0.02, 0.98, min(knots, len(covariate.distinct))))
     )
-    cubes = np.maximum(covariate.values[:, None] - at, 0)
+    cubes = np.maximum(covariate.values - at[:, None], 0)
     cubes *= cubes * cubes
-    steps = (cubes[:, :-1] - cubes[:, -1:]) / (at[-1] - at[:-1])
-    return np.asarray(steps[:, :-1] - steps[:, -1:])
+    steps = (cubes[:-1] - cubes[-1]) / (at[-1] - at[:-1, None])
+    return np.asarray(steps[:-1] - steps[-1]).T
+
+
+def _products(a: Floats, b: Floats) -> Floats:
+    return (a[:, :, None] * b[:, None, :]).reshape(len(a), -1)
 
 
 def _repeats(covariate: Covariate) -> Floats:
@@ -63,14 +74,14 @@ def shapes_of(evidence: Evidence) -> Iterator[Shape]:
     curving = [covariate for covariate in evidence.covariates if len(covariate.distinct) > 2]
     for covariate in curving:
         share = 1 / len(curving)
-        yield Shape("bend", covariate.label, covariate.values[:, None] ** 2, share, covariate)
+        yield Shape("bend", covariate.label, partial(np.square, covariate.values[:, None]), share, covariate)
         if len(covariate.distinct) > 3 and _has_repeats(covariate):
-            yield Shape("repeats", covariate.label, _repeats(covariate), share / 2, covariate)
+            yield Shape("repeats", covariate.label, partial(_repeats, covariate), share / 2, covariate)
         elif len(covariate.distinct) > 3 and n >= 15:
-            spline = _spline(covariate, 4 if n < 60 else 7 if n < 400 else 10)
+            spline = partial(_spline, covariate, 4 if n < 60 else 7 if n < 400 else 10)
             yield Shape("wave", covariate.label, spline, share / 2, covariate)
     if len(design.terms) > 1:
-        yield Shape("fitted", "the fitted values", evidence.fitted[:, None] ** 2, 0.3)
+        yield Shape("fitted", "the fitted values", partial(np.square, evidence.fitted[:, None]), 0.3)
     predictors = [(c.node, c.values[:, None]) for c in evidence.covariates]
     predictors += [
         (node, (codes[:, None] == np.arange(1, codes.max() + 1)) * 1.0)
@@ -84,9 +95,8 @@ def shapes_of(evidence: Evidence) -> Iterator[Shape]:
         if not any(set(columns_of(a[0], b[0])) <= names for names in crossed)
     ]
     for (first, a), (second, b) in pairs:
-        columns = (a[:, :, None] * b[:, None, :]).reshape(n, -1)
         name, term = f"{label(first)} and {label(second)}", f"{spell(first)}:{spell(second)}"
-        yield Shape("interaction", name, columns, 0.3 / len(pairs), term=term)
+        yield Shape("interaction", name, partial(_products, a, b), 0.3 / len(pairs), term=term)
 
 
 def allowance(shape: Shape, refit: Refit) -> Floats:
@@ -102,6 +112,23 @@ def allowance(shape: Shape, refit: Refit) -> Floats:
     return np.hstack(columns)
 
 
+def _promising(shapes: list[Shape], weights: Floats, e: Floats) -> list[Shape]:
+    """Among many predictors, those in which the residuals follow a parabola or a staircase most closely."""
+    covariates = {shape.name: shape.covariate for shape in shapes if shape.covariate}
+    if len(covariates) <= _MOST_IN_FULL or len(e) < _FEWEST_TO_SCREEN:
+        return shapes
+    pull, precision = weights * e, weights**2
+    chance = STAIRS * float(e @ e) / len(e)
+
+    def gain(name: str) -> float:
+        bend, stairs = covariates[name].bend, covariates[name].stairs
+        steps = np.bincount(stairs, pull) ** 2 @ (1 / np.maximum(np.bincount(stairs, precision), 1e-300))
+        return float(max((bend @ pull) ** 2 / (bend**2 @ precision + 1e-300), (steps - chance) / 2))
+
+    chosen = sorted(covariates, key=gain)[-_MOST_IN_FULL:]
+    return [shape for shape in shapes if not shape.covariate or shape.name in chosen]
+
+
 def strongest_curve(
     refit: Refit, shapes: list[Shape], dependence: Dependence, least_size: float = LEAST_SIZE
 ) -> Curve | None:
@@ -109,12 +136,13 @@ def strongest_curve(
     if not shapes or refit.exhausted:
         return None
     weights, e = refit.root_precision * refit.kept, refit.residuals * refit.kept
-    columns = np.hstack([shape.columns for shape in shapes])
-    sizes = np.sqrt(weights**2 @ columns**2)
-    left = np.asfortranarray(
-        refit.projection.residuals(columns) * weights[:, None] / np.where(sizes > 0, sizes, 1)
-    )
     budget, stop, best = ALPHA / sum(shape.share for shape in shapes), 0, -math.inf
+    shapes = _promising(shapes, weights, e)
+    columns = np.concatenate([shape.columns.T for shape in shapes])
+    sizes = np.sqrt(np.einsum("kn,kn,n->k", columns, columns, weights**2))
+    left = np.asfortranarray(refit.projection.residuals(columns.T))
+    left *= weights[:, None]
+    left /= np.where(sizes > 0, sizes, 1)
     strongest = None
     for shape in shapes:
         own, stop = left[:, stop : stop + shape.columns.shape[1]], stop + shape.columns.shape[1]

@@ -157,10 +157,10 @@ class FittedBatch(Batch):
 
     @cached_property
     def leverage(self) -> Floats:
-        leverage = self.weights * self.unit_leverage
+        leverage = self.weighted(self.unit_leverage)
         if self.fit.groups and not self.fit.groups.has_exact_leverage:
             return np.minimum(leverage, 0.95)
-        return np.where(leverage > 1 - 1e-10, 1.0, leverage)
+        return np.where(is_whole, 1.0, leverage) if (is_whole := leverage > 1 - 1e-10).any() else leverage
 
     @cached_property
     def odds(self) -> Floats:

@@ -1,9 +1,11 @@
 """Least squares: learn the design, fold the moments, solve."""
 
+import operator
 from functools import partial
 
 import numpy as np
 
+from fitline.data.chunk import Chunk
 from fitline.data.source import Source
 from fitline.engine.fold import fold
 from fitline.errors import FitlineError, quoted
@@ -14,10 +16,12 @@ from fitline.fitting.methods import LeastSquares
 from fitline.fitting.options import Spec
 from fitline.fitting.tally import RESPONSE, Summary, Tally, summarise
 from fitline.formula.design import Design, Term
+from fitline.numerics.arrays import Floats, Mask
 from fitline.numerics.distributions import chi_square_critical, ratio
 from fitline.numerics.double_double import DD
 from fitline.numerics.large_factor import solve_around
 from fitline.numerics.moments import Moments
+from fitline.numerics.remainders import Remainders
 from fitline.numerics.solve import FAST_TOLERANCE, Solution, solve_exact, solve_fast
 
 # Up to these sizes the exact tier, and a pass for the greatest leverage, cost little.
@@ -42,6 +46,7 @@ def least_squares(
         return not approximate and design.width <= EXACT_COLUMNS and rows * (design.width + 1) <= EXACT_CELLS
 
     solution: Solution | None = None
+    tolerance = 1e-7 if approximate else FAST_TOLERANCE
     if factor := large_factor(design):
         tally, moments = _fold_moments(design, source, exact=False)
 
@@ -57,7 +62,9 @@ def least_squares(
         if not is_small(tally.n):
             counted = design.indicators & (spec.weights is None)
             solution = solve_fast(moments.gram, design.centre, design.rounding, counted)
-    if solution is None or solution.error > (1e-7 if approximate else FAST_TOLERANCE):
+            if solution is None or solution.error > tolerance:
+                solution = _by_remainders(design, source, moments.gram, counted)
+    if solution is None or solution.error > tolerance:
         tally, moments = _fold_moments(design, source, exact=True)
         solution = solve_exact(DD(moments.gram, moments.tail), design.centre, design.rounding)
     if not solution.kept.any():
@@ -69,6 +76,21 @@ def least_squares(
     branches = design.transform.branches(tally.span(RESPONSE))
     bound = _leverage_bound(design, moments, tally.n)
     return Fit(*estimates, spec, tally, LeastSquares(), branches, bound, notes=tuple(prepared.notes))
+
+
+def _remainder_products(design: Design, remainders: Remainders, chunk: Chunk) -> Floats | None:
+    used = design.rule.select(chunk)
+    return remainders.products(design.rows(used, response=True), used.weights) if used.n else None
+
+
+def _by_remainders(design: Design, source: Source, gram: Floats, counted: Mask) -> Solution | None:
+    if (remainders := Remainders.of(gram)) is None:
+        return None
+    products = fold(
+        source, list(design.variables), partial(_remainder_products, design, remainders), operator.add
+    )
+    assert products is not None
+    return remainders.solve(gram, products, design.centre, design.rounding, counted)
 
 
 def large_factor(design: Design) -> Term | None:

@@ -51,20 +51,21 @@ def _sum(sandwich: Sandwich | None, batch: FittedBatch) -> _Sums:
     fit, shape = batch.fit, None
     times: Floats = np.full(1, np.nan)
     if fit.design.transform.curved:
+        variances: Any = fit.variances(batch.x) if fit.variance_model else fit.covariance.variance
         scaled = (
-            0 * batch.residuals
-            if fit.perfect
-            else batch.residuals * np.sqrt(batch.weights / fit.variances(batch.x))
+            0 * batch.residuals if fit.perfect else batch.residuals * np.sqrt(batch.weighted(1 / variances))
         )
-        shape = Quadrature.of(scaled, SHAPE_POINTS)
+        shape = Quadrature.roughly(scaled, SHAPE_POINTS)
     if sandwich and sandwich.needs_order and (order := fit.spec.order) is not None:
         times = ordering_values(batch.selection.columns[order], fit.design.variables[order])
     meat = sandwich.meat(batch) if sandwich and not fit.perfect else None
     lone = int(has_no_residual(batch).sum()) if sandwich and sandwich.leverage_power is not None else 0
-    in_order, repeats = bool((np.diff(times) >= 0).all()), bool((np.diff(times) == 0).any())
-    return _Sums(
-        float(batch.line_leverage.max()), lone, shape, meat, (times[0], times[-1]), in_order, repeats
+    # Without a sandwich, many rows are not worth a product each: the fit has a bound.
+    leverage = (
+        fit.most_leverage if sandwich is None and fit.most_leverage < np.inf else batch.line_leverage.max()
     )
+    in_order, repeats = bool((np.diff(times) >= 0).all()), bool((np.diff(times) == 0).any())
+    return _Sums(float(leverage), lone, shape, meat, (times[0], times[-1]), in_order, repeats)
 
 
 def with_residual_pass(fit: Fit, sandwich: Sandwich | None, source: Source, absorber: Absorber | None) -> Fit:

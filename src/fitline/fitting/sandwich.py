@@ -44,12 +44,12 @@ class Heteroscedastic:
         return {"hc2": 1, "hc3": 2}.get(self.kind, 0)
 
     def meat(self, batch: FittedBatch) -> _Products:
-        squares = (batch.weights * batch.residuals) ** 2
+        squares = batch.weighted(batch.residuals) ** 2
         if self.leverage_power:
-            pooled = batch.weights * batch.fit.covariance.variance
-            squares = np.where(
-                has_no_residual(batch), pooled, squares * (1 + batch.odds) ** self.leverage_power
-            )
+            with np.errstate(divide="ignore", invalid="ignore"):
+                squares /= (1 - batch.leverage) ** self.leverage_power
+            if (lone := has_no_residual(batch)).any():
+                squares[lone] = batch.weights[lone] * batch.fit.covariance.variance
         return _Products(batch.fit.basis.weighted_products(batch.x, squares))
 
     def covariance(

@@ -30,9 +30,9 @@ class Transform:
 
     def log_jacobian(self, values: Floats) -> float:
         total = 0.0
-        for step in self.steps:
+        for k, step in enumerate(self.steps):
+            values = self.steps[k - 1].forward(values) if k else values
             total += float(step.log_slope(values).sum())
-            values = step.forward(values)
         return total
 
     def branches(self, span: Sequence[float]) -> tuple[bool, ...] | None:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -119,11 +119,18 @@ def _predict_chunk(fit: Fit, found: dict[str, Variable], request: Request, chunk
         )
     if not selection.n:
         return _frame(fit, request, chunk.size, kept, {})
-    weights = np.ones(chunk.size)
+    weights: Any = 1.0
     if (name := fit.spec.weights) is not None:
         weights = np.asarray(columns.get(name, np.full(chunk.size, np.nan)))
         check_weights(weights, name)
-    return _frame(fit, request, chunk.size, kept, predict_rows(fit, selection, weights[kept], request))
+        weights = weights[kept]
+    return _frame(
+        fit,
+        request,
+        chunk.size,
+        kept,
+        predict_rows(fit, selection, weights, request),
+    )
 
 
 def _line(batch: FittedBatch, quickly: bool) -> tuple[Floats, Any]:
@@ -164,14 +171,14 @@ def band(
             of_line.append((own * ~placed.is_new, error_df))
             of_row.append((own * placed.is_new, max(placed.effects.groupings[0].count - 1, 1)))
         parts = of_line + of_row if for_row else of_line
-        variance, df = sum(part for part, _ in parts), covariance.df
+        variance, df = reduce(np.add, (part for part, _ in parts)), covariance.df
         if covariance.has_own_df:  # Welch's; to five digits, since each distinct value costs a quantile
-            df = np.exp(np.round(np.log(variance**2 / sum(part**2 / own_df for part, own_df in parts)), 5))  # type: ignore[assignment]
-        half = t_critical(request.level, df) * np.sqrt(variance)
-        row_error = np.sqrt(sum(part for part, _ in of_row))
+            df = np.exp(np.round(np.log(variance**2 / sum(part**2 / own_df for part, own_df in parts)), 5))
+        half = t_critical(request.level, df) * fit.y_unit * np.sqrt(variance)
+        row_error = np.sqrt(reduce(np.add, (part for part, _ in of_row)))
     return Band(
         centre,
-        half * fit.y_unit,
+        half,
         row_error * fit.y_unit,
         batch.line_leverage,
         placed is not None and placed.is_new,
@@ -255,9 +262,19 @@ def _frame(
     has_mean = fit.design.transform.curved and undoes_transform(fit, request)
     flags = ["extrapolated", *(["new_group"] if fit.design.formula.random else [])]
     names = ["fit", "lower", "upper", *flags, *(["mean"] if has_mean else [])]
-    columns = np.full((len(names), size), np.nan)
-    for column, name in zip(columns, names, strict=True):
-        column[kept] = values.get(name, np.nan)
-    return pl.DataFrame(dict(zip(names, columns, strict=True)), nan_to_null=True).cast(
-        dict.fromkeys(flags, pl.Boolean)
-    )
+
+    def series(name: str) -> pl.Series:
+        if len(kept) < size or name not in values:
+            (column := np.full(size, np.nan))[kept] = values.get(name, np.nan)
+        else:
+            column = values[name]
+        has_gaps = bool(np.isnan(column).any())
+        if name not in flags:
+            return pl.Series(name, column, nan_to_null=has_gaps)
+        return (
+            pl.Series(name, column, nan_to_null=True).cast(pl.Boolean)
+            if has_gaps
+            else pl.Series(name, column > 0)
+        )
+
+    return pl.DataFrame(list(map(series, names)))

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from fitline.numerics.arrays import Floats
-from fitline.numerics.moments import fast_moments
+from fitline.numerics.moments import cross_products
 from fitline.numerics.rows import Rows
 
 
@@ -29,14 +29,13 @@ class Basis:
         """x' (X'WX)^-1 x for each row."""
         if rows.factors and not self.is_ill_conditioned and rows.width > 32:
             return rows.quadratic(self.inverse)
-        blocks = rows.blocks(1 << 17 if rows.width < 32 else 1 << 21)  # the former stay in cache
-        parts = [rows] if len(blocks) <= 1 else map(rows.take, blocks)
-        return np.concatenate([np.einsum("nr,nr->n", q, q) for q in (p.dot(self.root) for p in parts)])
+        parts = (rows.dot(self.root, span) for span in rows.blocks(1 << 16 if rows.width < 64 else 1 << 19))
+        return np.concatenate([np.einsum("nr,nr->n", q, q) for q in parts] or [np.empty(0)])
 
     def weighted_products(self, rows: Rows, weights: Floats) -> Floats:
         """R' X' diag(weights) X R, (r, r)."""
         if not self.is_ill_conditioned:
-            return self.root.T @ fast_moments(rows, weights).gram @ self.root
+            return self.root.T @ cross_products(rows, weights) @ self.root
         total = np.zeros((self.root.shape[1],) * 2)
         for block in rows.blocks():
             q = rows.take(block).dot(self.root) * np.sqrt(weights[block])[:, None]

@@ -28,6 +28,7 @@ class Moments:
 
 
 _RUN = 4096  # rows that are summed one by one; the bound in solve.py rests on it
+_CACHED_CELLS = 1 << 17
 _by_thread = threading.local()
 
 
@@ -87,14 +88,16 @@ def fast_moments(rows: Rows, weights: Floats | None = None) -> Moments:
 
 
 def cross_products(rows: Rows, weights: Floats) -> Floats:
-    """Z'WZ alone, for rows that are few enough to stay in cache."""
+    """Z'WZ alone, for rows that are centred once and weighted many times."""
     if rows.factors:
         return fast_moments(rows, weights).gram
-    block = rows.centred * np.sqrt(weights)
+    root, step = np.sqrt(weights), max(_CACHED_CELLS // rows.width, 2000)
     if rows.n < 2000:
+        block = rows.centred * root
         return np.asarray(block @ block.T)
-    lower = _lower_products(block)
-    return np.where(np.tri(len(lower), dtype=bool), lower, lower.T)
+    spans = (slice(start, start + step) for start in range(0, rows.n, step))
+    lower = np.sum([_lower_products(rows.centred[:, span] * root[span]) for span in spans], axis=0)
+    return np.asarray(np.where(np.tri(len(lower), dtype=bool), lower, lower.T))
 
 
 def _lower_products(block: Floats) -> Floats:

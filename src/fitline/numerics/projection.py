@@ -8,7 +8,7 @@ import numpy as np
 
 from fitline.numerics.arrays import Floats, Ints
 from fitline.numerics.basis import Basis
-from fitline.numerics.moments import fast_moments
+from fitline.numerics.moments import cross_products
 from fitline.numerics.rows import Rows
 from fitline.numerics.solve import independent_factor, unit_diagonal
 
@@ -52,7 +52,7 @@ class Projection:
             left = self._within(whole := rows.expanded())
             rows = Rows.of(left * (weights @ left**2 > 1e-8 * (weights @ whole**2)))
         self.rows = rows
-        scaled, norms = unit_diagonal(fast_moments(rows, weights).gram)
+        scaled, norms = unit_diagonal(cross_products(rows, weights))
         self.basis = Basis(independent_factor(scaled, 1e-10)[1] / norms[:, None], norms)
         self.rank: int = self.basis.root.shape[1] + round(float((self._own**2).sum(axis=0) @ weights))
         self.df = int(np.count_nonzero(weights)) - self.rank

@@ -6,6 +6,8 @@ import numpy as np
 
 from fitline.numerics.arrays import Floats, centre_and_unit
 
+_MANY, _BINS = 30_000, 512
+
 
 @dataclass(frozen=True)
 class Recurrence:
@@ -25,6 +27,32 @@ class Recurrence:
         return polynomials[1:]
 
 
+def _two_points(values: Floats, unit: float) -> tuple[Floats, Floats]:
+    """With the values' mean, variance and skewness."""
+    values = values if unit == 1 else values / unit
+    n, mean = len(values), values.mean()
+    values -= mean
+    squares = values * values
+    if not (total := squares.sum()):
+        return np.array([mean * unit]), np.array([float(n)])
+    recurrence = np.array([[0.0, 0.0], [np.sqrt(total / n), squares @ values / total]])
+    nodes, vectors = np.linalg.eigh(recurrence)
+    return (mean + nodes) * unit, n * vectors[0] ** 2
+
+
+def _by_bins(values: Floats) -> tuple[Floats, Floats]:
+    """Two points for each narrow bin, with its count, mean and variance."""
+    low, step = values.min(), float(np.ptp(values)) / _BINS or 1.0
+    places = (values - low) / step
+    bins = places.astype(np.intp)
+    places -= bins
+    counts = np.bincount(bins)
+    filled = np.flatnonzero(counts)
+    means, squares = (np.bincount(bins, own)[filled] / counts[filled] for own in (places, places * places))
+    spreads = np.sqrt(np.maximum(squares - means**2, 0.0))
+    return low + step * (filled + means + [-spreads, spreads]).ravel(), np.tile(counts[filled] / 2, 2)
+
+
 @dataclass(frozen=True)
 class Quadrature:
     """A Gauss rule: `size` points match moments up to 2 size - 1 (Golub and Welsch 1969)."""
@@ -38,9 +66,18 @@ class Quadrature:
     @classmethod
     def of(cls, values: Floats, size: int, weights: Floats | None = None) -> "Quadrature":
         centre, unit = centre_and_unit(values)
+        if weights is None and size == 2 and len(values) > _MANY:
+            return cls(centre * unit, *_two_points(values - centre * unit, unit), size, len(values))
         weights = np.ones(len(values)) if weights is None else weights
         whole = cls(centre * unit, values - centre * unit, weights, size, len(values))
         return whole.compressed() if len(values) > 1024 else whole
+
+    @classmethod
+    def roughly(cls, values: Floats, size: int) -> "Quadrature":
+        """For values of about unit size. Of many, the moments beyond the second are only close."""
+        if len(values) <= _MANY:
+            return cls.of(values, size)
+        return cls(0.0, *_by_bins(values), size, len(values))
 
     def merge(self, other: "Quadrature") -> "Quadrature":
         nodes = np.concatenate([self.nodes, other.nodes + (other.origin - self.origin)])

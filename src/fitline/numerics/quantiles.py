@@ -1,5 +1,6 @@
 """Exact quantiles, from a summary that merges: the distinct values and how often each occurs."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -34,6 +35,14 @@ class Distribution:
 
     def quantiles(self, shares: ArrayLike) -> Floats:
         """As R's default, type 7."""
-        places = np.asarray(shares) * (self.counts.sum() - 1)
-        below, above = self.ranked([np.floor(places), np.ceil(places)])
-        return np.asarray(below + (above - below) * (places % 1))
+        return _between_ranks(self.ranked, self.counts.sum(), shares)
+
+
+def _between_ranks(ranked: Callable[[Ints], Floats], count: int, shares: ArrayLike) -> Floats:
+    places = np.asarray(shares) * (count - 1)
+    below, above = ranked(np.array([np.floor(places), np.ceil(places)], np.intp))
+    return np.asarray(below + (above - below) * (places % 1))
+
+
+def quantiles_of_sorted(values: Floats, shares: ArrayLike) -> Floats:
+    return _between_ranks(values.take, len(values), shares)

@@ -58,8 +58,11 @@ class Rows:
     def centred(self) -> Floats:
         """The dense columns, (k, n)."""
         out = np.empty((len(self.dense), self.n))
-        for column, centre, row in zip(self.dense, self.centre, out, strict=True):
-            np.subtract(column, centre, out=row)
+        for column, centre, row in zip(self.dense, self.centre.tolist(), out, strict=True):
+            if column.strides[0] or not self.n:
+                np.subtract(column, centre, row)
+            else:
+                row.fill(column[0] - centre)
         return out
 
     @cached_property
@@ -92,9 +95,15 @@ class Rows:
         centre = np.concatenate([self.centre, np.zeros(k)])
         return Rows(self.n, self.width + k, [*self.dense, *extra.T], at, centre, self.factors)
 
-    def dot(self, b: Floats) -> Floats:
-        """Z b, for b (width,) or (width, k)."""
-        out: Floats = self.centred.T @ b[self.dense_at]
+    def dot(self, b: Floats, span: slice | None = None) -> Floats:
+        """Z b, for b (width,) or (width, k); or that of some rows."""
+        if (
+            span is not None
+            and self.n > span.stop - span.start
+            and (self.factors or "centred" not in vars(self))
+        ):
+            return self.take(span).dot(b)
+        out: Floats = (b[self.dense_at].T @ (self.centred if span is None else self.centred[:, span])).T
         for dummies in self.factors:
             out += dummies.spread(b)
         return out

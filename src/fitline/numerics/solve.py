@@ -66,7 +66,7 @@ def unit_diagonal(gram: Floats) -> tuple[Floats, Floats]:
     return gram / norms / norms[:, None], norms
 
 
-def _uncentred_norms(gram: Floats, centre: Floats) -> Floats:
+def uncentred_norms(gram: Floats, centre: Floats) -> Floats:
     squares = gram.diagonal() + centre * (2 * gram[0] + centre * gram[0, 0])
     return np.asarray(np.sqrt(np.maximum(squares, 0.0)))
 
@@ -91,7 +91,7 @@ def solve_fast(gram: Floats, centre: Floats, rounding: Floats, counted: Mask) ->
     of_variances = (inverse**2 @ errors[:-1]) / inverse[:, kept].diagonal()
     error = float(of_variances.max(initial=(beta**2 @ errors[:-1] + errors[-1]) / rss))
 
-    sizes = rounding * _uncentred_norms(gram, centre) / norms
+    sizes = rounding * uncentred_norms(gram, centre) / norms
     if (sizes[:-1] @ np.abs(root) > 0.01).any():
         return None  # a remainder near the rounding of the inputs: the rank rule must decide
     root = root / norms[:-1, None]
@@ -126,7 +126,7 @@ def solve_exact(gram: DD, centre: Floats, rounding: Floats) -> Solution:
     """
     m = len(gram.hi)
     scale = 1 / power_of_two_above(np.sqrt(gram.hi.diagonal()))
-    sizes = rounding * _uncentred_norms(gram.hi, centre) * scale
+    sizes = rounding * uncentred_norms(gram.hi, centre) * scale
     g = gram.scaled(scale * scale[:, None])
     # Row m follows the intercept's weight as it would be without centring, to spare it cancellation.
     u = DD.of(np.vstack([np.eye(m), np.eye(1, m)[0] - centre * scale / scale[0]]))
@@ -203,7 +203,7 @@ def solve_within(
 
     gram, shown = cleared(again(False))
     relative = (
-        np.sqrt(floor) / np.maximum(_uncentred_norms(gram.hi, centre), 1e-300) * (gram.hi.diagonal() > 0)
+        np.sqrt(floor) / np.maximum(uncentred_norms(gram.hi, centre), 1e-300) * (gram.hi.diagonal() > 0)
     )
     relative = np.append(rounding[0], relative[1:])
     solution = solve_fast(gram.hi, centre, relative, nothing)

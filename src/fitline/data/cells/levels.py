@@ -21,6 +21,8 @@ from fitline.results.numbers import exact
 
 _GENOTYPE = re.compile(r"(?:([a-z])/?\1[ ;]?)+")
 
+FEW_CELLS = 1000  # which Python goes through before Polars has started
+
 
 def missing(column: Column) -> Mask:
     return np.isnan(column) if isinstance(column, np.ndarray) else column.is_null().to_numpy()
@@ -82,6 +84,10 @@ def _distinct(values: Column) -> tuple[Ints, int]:
 
 
 def count_values(column: Column) -> Counter[Value]:
+    if len(column) <= FEW_CELLS:
+        if isinstance(column, np.ndarray):
+            return Counter((column[~np.isnan(column)] + 0.0).tolist())
+        return Counter(text for text in column.to_list() if text is not None)
     series = pl.Series(column + 0.0).drop_nans() if isinstance(column, np.ndarray) else column.drop_nulls()
     keys = series.hash()  # 64-bit keys group far more quickly than text
     return Counter(dict(zip(series.gather(keys.arg_unique().sort()), keys.unique_counts(), strict=True)))
@@ -123,6 +129,8 @@ class Levels:
             order = np.argsort(known)
             position = order[np.minimum(np.searchsorted(known[order], column), len(known) - 1)]
             return np.where(known[position] == column, table[position], -1)
+        if len(column) <= FEW_CELLS:
+            return np.array([self._lookup.get(text, -1) for text in column.to_list()], np.intp)
         places = column.cast(pl.Enum(map(str, self.values)), strict=False).to_physical()
         codes: Ints = table[places.cast(pl.Int64).fill_null(-1).to_numpy()]
         return codes

@@ -85,9 +85,8 @@ def examine(evidence: Evidence, name: RowNamer) -> Checks:
         *row_findings(refit, outlying, name),
     ]
     codes = list(find_codes(straight.linear))
-    terms = [curve.shape.term for curve in curves if curve.shape.term]
     return Checks(
         [*findings, *from_the_fit(fit), coding_finding(codes)],
         [],
-        leads_of(evidence, terms, dependence, trends, codes),
+        leads_of(evidence, curves, dependence, trends, codes),
     )

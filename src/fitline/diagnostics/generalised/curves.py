@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 
 import numpy as np
@@ -28,7 +29,7 @@ def _logs_of_skewed(evidence: Evidence) -> Iterator[Shape]:
     for covariate in evidence.covariates:
         raw = covariate.raw + (covariate.raw.min() == 0 and covariate.raw.max() > 5)
         if raw.min() > 0 and np.ptp(raw) > _SKEWED * np.median(raw) and len(covariate.distinct) > 5:
-            yield Shape("wave", covariate.label, np.log(raw / raw.max())[:, None], 0.5, covariate)
+            yield Shape("wave", covariate.label, partial(np.log, raw[:, None] / raw.max()), 0.5, covariate)
 
 
 def find_curves(straight: FreeFit, dependence: Dependence) -> tuple[list[Curve], FreeFit]:

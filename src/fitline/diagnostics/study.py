@@ -1,0 +1,128 @@
+"""What the residuals of a measured response show. Flaws mimic each other, so each is judged after allowing
+for the others."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fitline.diagnostics.coding import Coded, find_codes
+from fitline.diagnostics.constant_variance import VariancePattern, VariancePatternFinder
+from fitline.diagnostics.dependence import Dependence
+from fitline.diagnostics.evidence import Evidence, Refit
+from fitline.diagnostics.influence import dominant_rows, reversing_rows
+from fitline.diagnostics.linearity import Curve, CurveFinder, allowance, strongest_curve
+from fitline.diagnostics.normality import Shape, find_shape
+from fitline.diagnostics.outliers import outlying_rows, set_outliers_aside
+from fitline.diagnostics.strongest_dependence import find_dependence, in_time, in_unused_groups
+from fitline.diagnostics.trends import Trends, find_trends
+from fitline.numerics.arrays import Mask
+from fitline.numerics.projection import PerGroup
+
+_ONLY_LARGE_FLAWS = 200  # in fewer rows, a curve that is real is also large
+
+
+@dataclass(frozen=True)
+class Study:
+    refit: Refit  # with every flaw allowed for
+    for_rows: Refit  # from which outlying rows are measured
+    curves: list[Curve]
+    small_curve: Curve | None
+    patterns: list[VariancePattern]
+    shape: Shape | None
+    outlying: Mask
+    dependence: Dependence
+    trends: Trends | None
+    codes: list[Coded]
+
+
+Studies = dict[Hashable, Study]  # of models for the same rows
+
+
+def _study(evidence: Evidence) -> Study:
+    find_curves, find_patterns = CurveFinder(evidence), VariancePatternFinder(evidence)
+    # One outlying row can look like any flaw, so such rows are set aside before anything else is judged.
+    straight = set_outliers_aside(evidence.start())
+    reversing = reversing_rows(straight)
+    straight = straight.keeping(straight.kept & ~reversing)
+    first_look, dominant = straight, dominant_rows(straight) | reversing
+    grouped = in_unused_groups(
+        straight, *([evidence.start()] if straight.n < 0.97 * evidence.sample.n else [])
+    )
+    curves, refit = find_curves(straight, grouped)
+    patterns, variances = find_patterns(refit, grouped)
+    dependence = (
+        find_dependence(replace(refit, precision=refit.precision / variances) if patterns else refit)
+        if not refit.exhausted
+        else Dependence()
+    )
+    dependence = grouped if grouped.found else dependence
+
+    if curves or patterns or dependence.found:
+        # Rows that only looked outlying come back, and each flaw must now stand with the others allowed for.
+        if curves or patterns:
+            kept = set_outliers_aside(replace(refit, precision=refit.precision / variances)).kept & ~dominant
+            straight, refit = straight.keeping(kept), refit.keeping(kept)
+        patterns, variances = find_patterns(refit, dependence)
+        curves, refit = find_curves(replace(straight, precision=straight.precision / variances), dependence)
+        refit = refit.keeping(set_outliers_aside(refit).kept & ~dominant)
+        dependence = dependence if grouped.found or refit.exhausted else find_dependence(refit)
+
+    curves = curves or _within_clusters(refit, find_curves, dependence)
+    shape = find_shape(refit, dependence)
+    not_normal = shape is not None and shape.found
+    if (
+        shape is not None
+        and evidence.sample.drawn.sum() - refit.n > 1
+        and shape.p_value < 0.02
+        and not evidence.fit.method.resists_outliers
+    ):
+        # Several far rows, and the rest lean the same way: they are the tip of a long tail.
+        shape = find_shape(
+            refit.keeping(evidence.sample.drawn & ~outlying_rows(refit, long_tailed=True)), dependence
+        )
+        not_normal = shape is not None and shape.found
+    outlying = outlying_rows(refit, not_normal, uneven=bool(patterns)) | dominant
+    is_one_run = (
+        dependence.kind == "serial" and not evidence.fit.groups and not evidence.fit.spec.extra_columns
+    )
+    serial = dependence if is_one_run or refit.exhausted or grouped.found else in_time(refit)
+    if (trends := find_trends(first_look, serial)) and serial is not None:
+        dependence = serial
+    is_many = not curves and evidence.sample.n > _ONLY_LARGE_FLAWS
+    small = strongest_curve(refit, find_curves.shapes, dependence, least_size=0.0) if is_many else None
+    codes = list(find_codes(_with_smooth_curves(straight, curves)))
+    # A curve can bend to meet a remote row, so such a row's distance is taken from the straight fit.
+    for_rows = first_look if dominant.any() else refit
+    return Study(refit, for_rows, curves, small, patterns, shape, outlying, dependence, trends, codes)
+
+
+def study_of(evidence: Evidence, memory: Studies) -> Study:
+    """Bounds and robust errors change what a flaw means, but not what the residuals show."""
+    fit, sample = evidence.fit, evidence.sample
+    formula = fit.design.formula
+    if fit.spec.se not in ("classical", "hc3") or fit.groups or not sample.drawn.all():
+        return _study(evidence)
+    key = formula.response, formula.terms, fit.spec.method, fit.spec.order, sample.n, f"{fit.sigma:.10g}"
+    if key not in memory:
+        memory[key] = _study(evidence)
+    return memory[key]
+
+
+def _within_clusters(refit: Refit, finder: CurveFinder, dependence: Dependence) -> list[Curve]:
+    """A large curve in each group, which the differences between the groups can hide."""
+    evidence, codes = refit.evidence, dependence.clusters
+    if not dependence.found or dependence.kind != "clusters" or codes is None or evidence.per_group:
+        return []
+    within = replace(refit, evidence=replace(evidence, per_group=PerGroup(codes, np.ones((1, len(codes))))))
+    bends = [shape for shape in finder.shapes if shape.kind == "bend"]
+    curve = strongest_curve(within, bends, Dependence(), least_size=0.5)
+    return [replace(curve, explained=curve.explained * within.rss / refit.rss)] if curve else []
+
+
+def _with_smooth_curves(straight: Refit, curves: list[Curve]) -> Refit:
+    """Allowing for the curves, but not for those in a few values, which may be what codes look like."""
+    for shape in (curve.shape for curve in curves):
+        if shape.covariate and len(shape.covariate.distinct) > 20:
+            straight = straight.adding(allowance(shape, straight))
+    return straight
