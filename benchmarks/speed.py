@@ -19,6 +19,7 @@ import polars as pl
 import polars_ds
 import pyfixest
 import statsmodels.formula.api as smf
+from scipy import stats
 from sklearn.linear_model import LogisticRegression
 from tables import FITLINE, simulated
 
@@ -154,10 +155,116 @@ def correlated(method, gaps=0.0):
     return race
 
 
+def with_errors(kind):
+    def race(frame, formula):
+        columns, rng = frame.drop("y").columns, np.random.default_rng(1)
+        frame = frame.with_columns(g=rng.integers(0, 10_000, len(frame)))
+        pandas_frame = frame.to_pandas()
+        options = {"hc3": {"se": "hc3"}, "cluster": {"cluster": "g"}, "lags": {"lags": 12}}[kind]
+        seconds, error = timed(lambda: fl.lm(formula, frame, **options).records()[1]["std_error"])
+        yield "fitline", (seconds, error)
+        if kind == "hc3":
+            report = polars_ds.lin_reg_report(*columns, target="y", add_bias=True, std_err="hc3").alias(
+                "found"
+            )
+            yield "polars-ds", timed(lambda: frame.select(report).unnest("found")["hc3_se"][0])
+        elif kind == "cluster":  # it has only CR1, which is cheaper than CR2 and differs a little
+            yield (
+                "pyfixest",
+                (timed(lambda: pyfixest.feols(formula, pandas_frame, vcov={"CRV1": "g"}))[0], None),
+            )
+        else:
+            errors = {"cov_type": "HAC", "cov_kwds": {"maxlags": 12, "use_correction": True}}
+            yield "statsmodels", timed(lambda: smf.ols(formula, pandas_frame).fit(**errors).bse["x0"])
+
+    return race
+
+
+def predicting(count):
+    def race(frame, formula):
+        new = frame.head(count)
+        ours, theirs, pandas_new = (
+            fl.lm(formula, frame),
+            smf.ols(formula, frame.to_pandas()).fit(),
+            new.to_pandas(),
+        )
+        yield "fitline", timed(lambda: ours.predict(new)["upper"][0])
+        yield "statsmodels", timed(lambda: theirs.get_prediction(pandas_new).conf_int(obs=True)[0, 1])
+
+    return race
+
+
+def described(frame, formula):
+    pandas_frame = frame.to_pandas()
+    yield "fitline", timed(lambda: fl.describe(frame).rows[0]["median"])
+    yield "pandas", timed(lambda: pandas_frame.describe().iloc[5, 0])
+    yield "Polars", timed(lambda: frame.describe(interpolation="linear")[6, 1])
+
+
+def from_arrays(frame, formula):
+    x, y = frame.drop("y").to_numpy(order="c"), frame["y"].to_numpy()
+    yield "fitline", timed(lambda: fl.lsfit(x, y, intercept=False).records()[0]["estimate"])
+    yield "NumPy", timed(lambda: np.linalg.lstsq(x, y)[0][0])
+
+
+def with_text(frame, formula):
+    pandas_frame = frame.with_columns(g=np.resize(list("abcd"), len(frame))).to_pandas()
+    yield "fitline", timed(lambda: fl.lm(formula + " + g", pandas_frame).coef["x0"])
+    yield "statsmodels", timed(lambda: smf.ols(formula + " + g", pandas_frame).fit().params["x0"])
+
+
+def one_pair(frame, formula):
+    x, y = frame["x0"].to_numpy(), frame["y"].to_numpy()
+    yield "fitline", timed(lambda: fl.cor(x, y).rows[0]["conf_low"])
+    yield "SciPy", timed(lambda: stats.pearsonr(x, y).confidence_interval().low)
+
+
+def advised(frame, formula):
+    frame = frame.with_columns(y=((pl.col("y") - pl.col("y").mean()) / pl.col("y").std()).exp())
+    pandas_frame = frame.to_pandas()
+    yield "fitline", timed(lambda: fl.lm(formula, frame).advise().model.n)
+    yield (
+        "a bare statsmodels summary",
+        (timed(lambda: smf.ols(formula, pandas_frame).fit().summary())[0], None),
+    )
+
+
+def beside_the_plain_fit(template):
+    def race(frame, formula):
+        years = np.random.default_rng(1).integers(1980, 2025, len(frame))
+        frame = frame.with_columns(total=pl.col("x0") + pl.col("x1"), year=years, size=pl.col("y").abs() + 1)
+        yield "fitline", timed(lambda: fl.lm(template.format(formula.split("~")[1]), frame).n)
+        yield "the plain fit", timed(lambda: fl.lm(formula, frame).n)
+
+    return race
+
+
+def controlled(frame, formula):
+    names = frame.columns
+    yield "fitline", timed(lambda: fl.cor(frame, names[2:], given=names[:2]).rows[0]["n"])
+    yield "plain correlations", timed(lambda: fl.cor(frame).rows[0]["n"])
+
+
 WORKLOADS = {
     "tall": (in_memory, 2_000_000, 20),
     "wide": (in_memory, 100_000, 500),
     "small": (in_memory, 100, 3),
+    "text": (with_text, 200, 3),
+    "arrays": (from_arrays, 1_000_000, 10),
+    "hc3": (with_errors("hc3"), 1_000_000, 10),
+    "cluster": (with_errors("cluster"), 1_000_000, 10),
+    "lags": (with_errors("lags"), 1_000_000, 10),
+    "predict": (predicting(1_000_000), 1_000_000, 10),
+    "predict1": (predicting(1), 200, 3),
+    "aliased": (beside_the_plain_fit("y ~ {} + total"), 1_000_000, 10),
+    "years": (beside_the_plain_fit("y ~ {} + year + I(year^2)"), 1_000_000, 10),
+    "log": (beside_the_plain_fit("log(size) ~ {}"), 1_000_000, 10),
+    "advice-small": (advised, 200, 3),
+    "advice-tall": (advised, 20_000, 40),
+    "advice-wide": (advised, 5_000, 200),
+    "describe": (described, 1_000_000, 10),
+    "pair": (one_pair, 200, 1),
+    "partial": (controlled, 20_000, 39),
     "factors": (with_factors, 2_000_000, 5),
     "groups": (by_group, 2_000_000, 5),
     "absorb1": (absorbing("unit"), 2_000_000, 5),

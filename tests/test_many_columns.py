@@ -3,10 +3,11 @@
 import numpy as np
 import pytest
 from scipy import stats
-from support import close, warned
+from support import close, same_json, warned
 
 import fitline as fl
 from fitline.codebook import describe
+from fitline.fitting import least_squares
 from fitline.numerics.quadrature import Quadrature
 
 FORMULA = "y ~ " + " + ".join(f"x{j}" for j in range(15))
@@ -59,3 +60,15 @@ def test_binned_residuals_keep_the_mean_of_an_undone_log():
     e = np.random.default_rng(2).standard_t(8, 200_000)
     rule = Quadrature.roughly(e, 16).compressed()
     close(rule.weights @ np.exp(rule.origin + rule.nodes), np.exp(e).sum(), 1e-7)
+
+
+@pytest.mark.parametrize("options", [{}, {"weights": "x9"}, {"se": "hc3"}])
+def test_blocks_from_one_summary_are_the_separate_fits(options, monkeypatch):
+    data = wide(np.sqrt) | {"g": np.tile(list("abc"), 1000)}
+    data["x2"][:100] = np.nan
+    steps = ["x0 + g", "x1:g", "x1 + poly(x3, 2) + x2"]
+    expected = fl.blocks("log(y)", steps, data, **options)
+    monkeypatch.setattr(least_squares, "EXACT_CELLS", 0)
+    found = fl.blocks("log(y)", steps, data, **options)
+    same_json(found.to_dict(), expected.to_dict())
+    same_json(fl.table(found).rows, fl.table(expected).rows)

@@ -13,7 +13,7 @@ from fitline.fitting.imputation.impute import Imputations, impute
 from fitline.fitting.imputation.plan import make_plan
 from fitline.fitting.imputation.pooling import imputed_fit, on_complete_rows
 from fitline.fitting.learning import unlearnt_design
-from fitline.fitting.least_squares import LEVERAGE_CELLS, least_squares
+from fitline.fitting.least_squares import LEVERAGE_CELLS, from_wider, least_squares
 from fitline.fitting.mixed import mixed_fit
 from fitline.fitting.notes import fit_notes
 from fitline.fitting.options import Spec
@@ -30,10 +30,15 @@ from fitline.results.numbers import exact
 
 
 def estimate(
-    spec: Spec, source: Source, *, scale_on_used_rows: bool = False, approximate: bool = False
+    spec: Spec,
+    source: Source,
+    *,
+    scale_on_used_rows: bool = False,
+    approximate: bool = False,
+    wider: Fit | None = None,
 ) -> tuple[Fit, Absorber | None]:
     """The fit with classical errors, and what absorbed its effects. `approximate` settles for a few
-    digits."""
+    digits. `wider` is a fit of the same response and rows to more terms."""
     design = unlearnt_design(spec, source)
     spec = spec.suited_to(design.formula)
     if source.store.is_borrowed and (
@@ -47,6 +52,8 @@ def estimate(
         return mixed_fit(spec, source, design, scale_on_used_rows), None
     if design.formula.absorbs:
         return absorbed_fit(spec, source, design, scale_on_used_rows)
+    if wider is not None and spec.method == "ols" and (found := from_wider(wider, spec, design)):
+        return found, None
     return least_squares(
         spec, source, design, scale_on_used_rows=scale_on_used_rows, approximate=approximate
     ), None
@@ -59,8 +66,10 @@ def _check_bounds(fit: Fit) -> None:
             raise FitlineError(f"{response} reaches {exact(value)}, beyond its {name} of {exact(bound)}.")
 
 
-def _with_errors(spec: Spec, source: Source, scale_on_used_rows: bool = False) -> Fit:
-    fit, absorber = estimate(spec, source, scale_on_used_rows=scale_on_used_rows)
+def _with_errors(
+    spec: Spec, source: Source, scale_on_used_rows: bool = False, wider: Fit | None = None
+) -> Fit:
+    fit, absorber = estimate(spec, source, scale_on_used_rows=scale_on_used_rows, wider=wider)
     _check_bounds(fit)
     design, sandwich = fit.design, sandwich_of(fit, source)
     is_small = fit.n * design.width <= LEVERAGE_CELLS
@@ -86,10 +95,12 @@ def _described(fit: Fit, source: Source) -> Fit:
     return replace(fit, notes=(*first, *fit.notes, *of_kind("reading", read)))
 
 
-def fit_model(spec: Spec, source: Source, *, scale_on_used_rows: bool = False) -> Fit:
+def fit_model(
+    spec: Spec, source: Source, *, scale_on_used_rows: bool = False, wider: Fit | None = None
+) -> Fit:
     if spec.missing == "impute":
         return _described(imputed_fit(spec, source, _with_errors), source)
-    return _described(_with_errors(spec, source, scale_on_used_rows), source)
+    return _described(_with_errors(spec, source, scale_on_used_rows, wider), source)
 
 
 def complete_rows_fit(fit: Fit, source: Source) -> Fit:

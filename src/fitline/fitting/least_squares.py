@@ -1,6 +1,7 @@
 """Least squares: learn the design, fold the moments, solve."""
 
 import operator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -76,6 +77,32 @@ def least_squares(
     branches = design.transform.branches(tally.span(RESPONSE))
     bound = _leverage_bound(design, moments, tally.n)
     return Fit(*estimates, spec, tally, LeastSquares(), branches, bound, notes=tuple(prepared.notes))
+
+
+def from_wider(wider: Fit, spec: Spec, design: Design) -> Fit | None:
+    """Without a pass, from the cross-products of a fit to the same rows. None if they lack a column, or if
+    the exact tier is cheap or needed."""
+    outer = wider.design
+    if wider.n * (outer.width + 1) <= EXACT_CELLS or design.formula.intercept != outer.formula.intercept:
+        return None
+    levels = {node: outer.levels[node] for node in design.formula.appearance if node in outer.levels}
+    design = replace(design, constants=outer.constants, levels=levels)
+    place = {name: j for j, name in enumerate(outer.names)}
+    if (
+        not set(design.formula.appearance) <= set(outer.formula.appearance)
+        or not set(design.names) <= place.keys()
+    ):
+        return None
+    if large_factor(design):
+        return None
+    at = np.array([*(place[name] for name in design.names), outer.width])
+    design, gram = design.centred(outer.centre[at], outer.unit[at]), wider.gram[np.ix_(at, at)]
+    solution = solve_fast(gram, design.centre, design.rounding, design.indicators & (spec.weights is None))
+    if solution is None or solution.error > FAST_TOLERANCE:
+        return None
+    df = wider.n - len(solution.effects)
+    estimates = design, gram, solution, Covariance(ratio(solution.rss, df), df), spec.level
+    return Fit(*estimates, spec, wider.tally, LeastSquares(), wider.branches, wider.most_leverage)
 
 
 def _remainder_products(design: Design, remainders: Remainders, chunk: Chunk) -> Floats | None:

@@ -375,7 +375,10 @@ def hierarchical(response: str, blocks: Sequence[str | Sequence[str]], source: S
     spec = replace(spec, complete_in=needed, intervals="wald" if spec.family else spec.intervals)
     last = fit_model(replace(spec, formula=formulas[-1]), source)  # it settles a family that is left open
     fits = [
-        *(fit_model(replace(spec, formula=text, family=last.spec.family), source) for text in formulas[:-1]),
+        *(
+            fit_model(replace(spec, formula=text, family=last.spec.family), source, wider=last)
+            for text in formulas[:-1]
+        ),
         last,
     ]
     fits[0].require_least_squares("Hierarchical regression")

@@ -22,7 +22,8 @@ class Resistant:
 
 
 def _bisquare(u: Floats) -> Floats:
-    return np.maximum(1 - u**2, 0.0)
+    inside = np.square(u)
+    return np.maximum(np.subtract(1, inside, inside), 0.0, out=inside)
 
 
 def _s_scale(residuals: Floats, df: int, steps: int = 200) -> float:
@@ -31,7 +32,11 @@ def _s_scale(residuals: Floats, df: int, steps: int = 200) -> float:
     scale = float(np.partition(np.abs(residuals), middle)[middle]) / 0.6745
     for _ in range(steps if scale else 0):
         inside = _bisquare(residuals / (_S_TUNING * scale))
-        change = math.sqrt(max(len(inside) - float(inside**2 @ inside), 0.0) / (df / 2))
+        squares = inside * inside
+        total = max(len(inside) - (cubes := float(squares @ inside)), 0.0)
+        change, slope = math.sqrt(total / (df / 2)), 6 * (float(squares.sum()) - cubes)
+        if steps > 3 and abs(total - df / 2) < 0.1 * slope:  # near enough for Newton's step in log s
+            change = math.exp((total - df / 2) / slope)
         scale *= change
         if abs(change - 1) < 1e-9:
             break
