@@ -12,7 +12,6 @@ from fitline.fitting.batch import FittedBatch
 from fitline.fitting.fit import Fit
 
 _BATCH_CELLS = 1 << 21
-_CACHED_ROWS = 1 << 16  # for summaries that are small, and so cheap to merge
 
 
 def merged(a: Any, b: Any) -> Any:
@@ -32,8 +31,6 @@ def over_batches(
 ) -> T:
     """`width` is the number of columns that `summarise` makes for each row."""
     width = max(width, fit.design.width if fit.groups else 1)
-    if not fit.groups and not fit.design.levels and not fit.spec.clusters:
-        width = max(width, _BATCH_CELLS // _CACHED_ROWS)
     found = fold(
         source, list(fit.design.variables), partial(_over_chunk, fit, summarise, merge, width), merge
     )

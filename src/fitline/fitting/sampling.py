@@ -214,9 +214,11 @@ def _pick(fit: Fit, wanted: Ints | None, extremes: bool, chunk: Chunk) -> list[p
             "residual": scores[0][index],
             "influence": scores[1][index],
         }
-        return pl.DataFrame(first | {str(j): column for j, column in enumerate(columns)})
+        named = first | {str(j): column for j, column in enumerate(columns)}
+        return pl.DataFrame([pl.Series(name, column) for name, column in named.items()])
 
-    return [frame(drawn, cases), frame(extreme, np.full(len(extreme), -1))]
+    picked = frame(drawn, cases)
+    return [picked, frame(extreme, np.full(len(extreme), -1)) if len(extreme) else picked.clear()]
 
 
 def _merge_picked(left: list[pl.DataFrame], right: list[pl.DataFrame]) -> list[pl.DataFrame]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from fitline.numerics.arrays import Floats, centre_and_unit
 
-_MANY, _BINS = 30_000, 512
+_MANY, _BINS, _MOST_KEPT = 30_000, 512, 8192
 
 
 @dataclass(frozen=True)
@@ -42,8 +42,9 @@ def _two_points(values: Floats, unit: float) -> tuple[Floats, Floats]:
 
 def _by_bins(values: Floats) -> tuple[Floats, Floats]:
     """Two points for each narrow bin, with its count, mean and variance."""
-    low, step = values.min(), float(np.ptp(values)) / _BINS or 1.0
-    places = (values - low) / step
+    step = float(values.max() - (low := values.min())) / _BINS or 1.0
+    places = values - low
+    places *= 1 / step
     bins = places.astype(np.intp)
     places -= bins
     counts = np.bincount(bins)
@@ -82,7 +83,8 @@ class Quadrature:
     def merge(self, other: "Quadrature") -> "Quadrature":
         nodes = np.concatenate([self.nodes, other.nodes + (other.origin - self.origin)])
         weights = np.concatenate([self.weights, other.weights])
-        return Quadrature(self.origin, nodes, weights, self.size, self.count + other.count).compressed()
+        whole = Quadrature(self.origin, nodes, weights, self.size, self.count + other.count)
+        return whole.compressed() if len(nodes) > _MOST_KEPT else whole
 
     def recurrence(self) -> Recurrence:
         """Lanczos steps on the nodes; fewer than `size` where they have fewer distinct values."""
