@@ -72,3 +72,20 @@ def test_blocks_from_one_summary_are_the_separate_fits(options, monkeypatch):
     found = fl.blocks("log(y)", steps, data, **options)
     same_json(found.to_dict(), expected.to_dict())
     same_json(fl.table(found).rows, fl.table(expected).rows)
+
+
+@pytest.mark.parametrize("power", [2, 3])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_curve_is_found_though_another_predictor_stands_in_for_most_of_it(power, seed):
+    rng = np.random.default_rng(seed)
+    data = {f"x{j}": rng.uniform(-2, 2, 3000) for j in range(15)}
+    data["x1"] = data["x0"] ** power + 0.07 * data["x1"]
+    model = fl.lm(FORMULA, data | {"y": 3.5 * data["x0"] ** power + rng.normal(size=3000)})
+    assert "linearity" in warned(model)
+
+
+@pytest.mark.parametrize("wild", [1e120, -1e200])
+def test_one_huge_value_in_a_long_column_is_described(wild):
+    x = np.append(np.zeros(39_999), wild)
+    [row] = fl.describe({"x": x + np.arange(40_000)}).rows
+    close([row["mean"], row["sd"], row["skewness"]], [wild / 40_000, abs(wild) / 200, np.sign(wild) * 200])

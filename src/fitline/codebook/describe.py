@@ -199,7 +199,7 @@ def _row(variable: Variable, profile: Profile) -> tuple[Record, list[str]]:
             row["skewness"] = float(steps.a[1] - steps.a[0]) / spread * math.sqrt(n * (n - 1)) / (n - 2)
         if not variable.categorical:
             edges = 2 * (low / 2 + np.arange(1, 10) / 10 * (high / 2 - low / 2))  # halves cannot overflow
-            ends = values.searchsorted(edges) if low < high else np.full(9, len(values))
+            ends = values.searchsorted(np.maximum(edges, np.nextafter(low, np.inf)))
             row["histogram"] = np.diff(ends, prepend=0, append=len(values)).tolist()
             if low == high:
                 row["hints"].append("Is constant.")

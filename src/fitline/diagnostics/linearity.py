@@ -112,20 +112,26 @@ def allowance(shape: Shape, refit: Refit) -> Floats:
     return np.hstack(columns)
 
 
-def _promising(shapes: list[Shape], weights: Floats, e: Floats) -> list[Shape]:
-    """Among many predictors, those in which the residuals follow a parabola or a staircase most closely."""
+def _promising(shapes: list[Shape], refit: Refit) -> list[Shape]:
+    """Among many predictors, those whose square, cube or staircase the residuals follow most closely."""
     covariates = {shape.name: shape.covariate for shape in shapes if shape.covariate}
-    if len(covariates) <= _MOST_IN_FULL or len(e) < _FEWEST_TO_SCREEN:
+    if len(covariates) <= _MOST_IN_FULL or refit.n < _FEWEST_TO_SCREEN:
         return shapes
-    pull, precision = weights * e, weights**2
-    chance = STAIRS * float(e @ e) / len(e)
-
-    def gain(name: str) -> float:
-        bend, stairs = covariates[name].bend, covariates[name].stairs
-        steps = np.bincount(stairs, pull) ** 2 @ (1 / np.maximum(np.bincount(stairs, precision), 1e-300))
-        return float(max((bend @ pull) ** 2 / (bend**2 @ precision + 1e-300), (steps - chance) / 2))
-
-    chosen = sorted(covariates, key=gain)[-_MOST_IN_FULL:]
+    precision, pull = refit.precision * refit.kept, refit.residuals * refit.root_precision * refit.kept
+    powers = np.empty((2 * len(covariates), len(pull)))
+    for own, square, cube in zip(covariates.values(), powers[::2], powers[1::2], strict=True):
+        square[:] = own.bend
+        np.multiply(square, own.values, cube)
+    # Another predictor may stand in for most of a power, and then only the rest shows in the residuals.
+    gains = (powers @ pull) ** 2 / (refit.projection.squares_left(powers.T) + 1e-7 * precision.sum())
+    steps = [
+        np.bincount(own.stairs, pull) ** 2 @ (1 / (np.bincount(own.stairs, precision) + 1e-300))
+        for own in covariates.values()
+    ]
+    scores = np.maximum(
+        gains.reshape(-1, 2).max(axis=1), (np.array(steps) - STAIRS * refit.rss / refit.n) / 2
+    )
+    chosen = {[*covariates][k] for k in np.argsort(scores)[-_MOST_IN_FULL:]}
     return [shape for shape in shapes if not shape.covariate or shape.name in chosen]
 
 
@@ -137,7 +143,7 @@ def strongest_curve(
         return None
     weights, e = refit.root_precision * refit.kept, refit.residuals * refit.kept
     budget, stop, best = ALPHA / sum(shape.share for shape in shapes), 0, -math.inf
-    shapes = _promising(shapes, weights, e)
+    shapes = _promising(shapes, refit)
     columns = np.concatenate([shape.columns.T for shape in shapes])
     sizes = np.sqrt(np.einsum("kn,kn,n->k", columns, columns, weights**2))
     left = np.asfortranarray(refit.projection.residuals(columns.T))

@@ -71,6 +71,12 @@ class Projection:
             v = v - self.rows.dot(self.coefficients(v))
         return v
 
+    def squares_left(self, v: Floats) -> Floats:
+        """The weighted sums of squares of residuals(v), for v (n, k), to the rounding of v's own."""
+        v = self._within(v)
+        along = self.basis.root.T @ self.rows.t_dot(weighted := (v.T * self.weights).T)
+        return np.asarray(np.maximum(np.einsum("nk,nk->k", weighted, v) - (along**2).sum(axis=0), 0.0))
+
     @cached_property
     def unit_leverage(self) -> Floats:
         """Each row's leverage if its weight were 1."""

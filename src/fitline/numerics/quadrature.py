@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fitline.numerics.arrays import Floats, centre_and_unit
+from fitline.numerics.arrays import Floats, centre_and_unit, power_of_two_above
 
 _MANY, _BINS, _MOST_KEPT = 30_000, 512, 8192
 
@@ -27,9 +27,12 @@ class Recurrence:
         return polynomials[1:]
 
 
-def _two_points(values: Floats, unit: float) -> tuple[Floats, Floats]:
+def _two_points(values: Floats) -> tuple[Floats, Floats]:
     """With the values' mean, variance and skewness."""
-    values = values if unit == 1 else values / unit
+    unit = float(
+        power_of_two_above(np.array(max(values.max(), -values.min())))
+    )  # so that cubes stay in range
+    values /= unit
     n, mean = len(values), values.mean()
     values -= mean
     squares = values * values
@@ -68,7 +71,7 @@ class Quadrature:
     def of(cls, values: Floats, size: int, weights: Floats | None = None) -> "Quadrature":
         centre, unit = centre_and_unit(values)
         if weights is None and size == 2 and len(values) > _MANY:
-            return cls(centre * unit, *_two_points(values - centre * unit, unit), size, len(values))
+            return cls(centre * unit, *_two_points(values - centre * unit), size, len(values))
         weights = np.ones(len(values)) if weights is None else weights
         whole = cls(centre * unit, values - centre * unit, weights, size, len(values))
         return whole.compressed() if len(values) > 1024 else whole
