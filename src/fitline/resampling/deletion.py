@@ -87,7 +87,7 @@ def fold_errors(assign: Assign, training: Training, first: int, batch: FittedBat
         folds = folds[kept]
     else:
         folds = assign(batch)
-    q = batch.x.dot(batch.fit.solution.root)
+    q = np.ascontiguousarray(batch.x.dot(batch.fit.solution.root))  # since rows are taken from it
     moves, leverage, is_new = np.empty(batch.n), np.empty(batch.n), np.zeros(batch.n, bool)
     for k, index in _by_fold(folds):
         own = q.take(index, axis=0) @ training.axes[k]
