@@ -28,6 +28,7 @@ from fitline.fitting.options import FitOptions, ModelOptions, Spec
 from fitline.formula.nodes import spell_name
 from fitline.grouped import Descriptions, Models, Steps, Tables
 from fitline.inference import comparison
+from fitline.inference.hierarchical import hierarchical
 from fitline.model import Model
 from fitline.options import called_as
 from fitline.paper import TableOptions, table_of
@@ -325,7 +326,7 @@ def blocks(call: _Blocks) -> Steps:
     """Hierarchical regression: add each block of terms in turn, always on the same rows. With `family`, a
     GLM."""
     spec, source = _specified("", open_source(call.data), call)
-    return Steps(**vars(comparison.hierarchical(call.response, call.blocks, source, spec)))
+    return Steps(**vars(hierarchical(call.response, call.blocks, source, spec)))
 
 
 def table(

@@ -16,7 +16,7 @@ from fitline.fitting.fit_model import fit_model
 from fitline.fitting.options import Spec
 from fitline.formula.nodes import spell_name
 from fitline.formula.terms import read_formula
-from fitline.inference.comparison import Blocks
+from fitline.inference.hierarchical import Blocks
 from fitline.model import Model, PlotKind
 from fitline.preparing.groups import HANDFUL, Groups
 from fitline.preparing.prepare import both_conditions, with_condition

@@ -9,7 +9,7 @@ from fitline.correlation.columns import name_list
 from fitline.correlation.matrix import CorrelationTable
 from fitline.errors import FitlineError
 from fitline.grouped import Descriptions, Models
-from fitline.inference.comparison import Blocks
+from fitline.inference.hierarchical import Blocks
 from fitline.model import Model
 from fitline.options import Options, check_count
 from fitline.render.publication.correlations import correlation_table

@@ -226,3 +226,14 @@ def test_a_remark_in_a_label_is_no_unit():
 
 def test_table_one_counts_a_column_of_zeros_and_ones():
     assert ["1", "13 (40.6)"] in fl.table(fl.describe(CARS, ["am"])).cells
+
+
+def test_a_ratio_for_a_tiny_unit_is_told_from_its_limits():
+    model = fl.glm("ill ~ I(x * 1e6) + z", OUTCOMES)
+    row, cells = model.records()[1], fl.table(model).cells[1]
+    shown = [*figures_in(cells[3]), *figures_in(cells[4])]
+    close(shown, [row[key] for key in ("ratio", "ratio_low", "ratio_high")], 0, row["std_error"] / 2)
+
+
+def test_an_equation_in_a_paragraph_has_a_true_minus():
+    assert "37.29 − 5.344 × wt" in fl.lm("mpg ~ wt", CARS).writeup().results

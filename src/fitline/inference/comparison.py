@@ -1,34 +1,21 @@
 """Comparing fits of the same rows, without going back to the data."""
 
-import dataclasses
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
 
-import numpy as np
-import polars as pl
-
-from fitline.data.source import Source
-from fitline.data.store import Column
 from fitline.errors import FitlineError, listing, quoted
 from fitline.fitting.fit import Fit
-from fitline.fitting.fit_model import fit_model
-from fitline.fitting.options import Spec
-from fitline.formula.evaluate import factor_operand
-from fitline.formula.nodes import Name, label, spell_name
-from fitline.formula.selection import Selection
-from fitline.formula.terms import read_formula
+from fitline.formula.nodes import label
 from fitline.inference.anova import f_test_along
 from fitline.inference.likelihood_ratio import full_likelihood, likelihood_ratio_step
+from fitline.inference.nesting import absorbed, column_keys, is_nested
 from fitline.numerics.distributions import ratio
-from fitline.preparing.prepare import with_formula
 from fitline.results import numbers
 from fitline.results.blocks import Items, Record, field, tabulate, test_columns, whole
-from fitline.results.notes import Hinted, Note, noted, of_kind
+from fitline.results.notes import Hinted, noted
 from fitline.results.result import Listing
 
-_MOST_PROBED_COLUMNS = 400
-_WALD = "Each is a Wald test with errors that are {}."
+WALD = "Each is a Wald test with errors that are {}."
 
 
 def comparable_aic(fit: Fit) -> tuple[float, float]:
@@ -68,80 +55,6 @@ def check_same_rows(a: Fit, b: Fit) -> None:
         )
 
 
-def _column_keys(fit: Fit) -> list[tuple[str, ...]]:
-    """The same for a:b as for b:a."""
-    return [tuple(sorted(name.split(":"))) for name in fit.design.names]
-
-
-def _absorbed(fit: Fit) -> set[frozenset[Name]]:
-    return set(map(frozenset, fit.design.formula.groups if fit.design.formula.absorbs else ()))
-
-
-def _absorbs_as_much(small: Fit, large: Fit) -> bool:
-    return all(any(factor <= other for other in _absorbed(large)) for factor in _absorbed(small))
-
-
-def _is_nested(small: Fit, large: Fit) -> bool:
-    a, b = small.design, large.design
-    if (
-        a.transform.steps != b.transform.steps
-        or small.parameters > large.parameters
-        or not _absorbs_as_much(small, large)
-        or a.rule.fills.items() - b.rule.fills.items()
-    ):
-        return False
-    if small.family or large.family:
-        kinds = [
-            fit.family and (fit.family.link, fit.family.name.replace("negative_binomial", "poisson"))
-            for fit in (small, large)
-        ]
-        if kinds[0] != kinds[1] or small.variances_estimated > large.variances_estimated:
-            return False
-    is_by_likelihood = a.formula.random or b.formula.random or small.family or large.pooling
-    if not is_by_likelihood and large.solution.rss > small.solution.rss + 1e-9 * (
-        small.solution.rss + small.mss
-    ):
-        return False
-    if set(a.names) <= set(b.names) and a.formula.offsets == b.formula.offsets:
-        return True
-    return b.width <= _MOST_PROBED_COLUMNS and _spans(small, large)
-
-
-def _spans(small: Fit, large: Fit) -> bool:
-    """Try both designs on made-up rows: this sees that x lies within poly(x, 2), or a + b within a and b."""
-    rng, n = np.random.default_rng(0), 500 + 20 * large.design.width
-    columns: dict[str, Column] = {}
-    for fit in (large, small):
-        for name in fit.design.formula.needed_columns:
-            is_text = fit.design.variables[name].kind == "text"
-            columns.setdefault(
-                name,
-                pl.Series([None] * n, dtype=pl.String) if is_text else rng.uniform(*fit.tally.span(name), n),
-            )
-    for fit in (small, large):
-        for node, levels in fit.design.levels.items():
-            if isinstance(inner := factor_operand(node), Name):
-                drawn = rng.choice(np.array(levels.values), n)
-                columns[inner.name] = pl.Series(drawn) if drawn.dtype.kind == "U" else drawn
-    rows = Selection(columns, n)
-    try:
-        with np.errstate(all="ignore"):
-            batches = [replace(fit, groups=None).at(rows, strict=False) for fit in (small, large)]
-            (inner_x, outer_x), offsets = [b.x.expanded() for b in batches], [b.offset for b in batches]
-    except FitlineError:
-        return False
-    both = np.column_stack([outer_x, inner_x, np.zeros(n) + offsets[0] - offsets[1]])
-    both = both[np.isfinite(both).all(axis=1)]
-    if len(both) < 5 * both.shape[1]:
-        return False
-    both /= np.maximum(np.abs(both).max(axis=0), 1e-300)
-    width = large.design.width
-    outer, inner_rank, together = (
-        np.linalg.matrix_rank(m, rtol=1e-10) for m in (both[:, :width], both[:, width:-1], both)
-    )
-    return bool(together == outer and inner_rank >= small.rank)
-
-
 def _needs_wald(fits: Sequence[Fit]) -> bool:
     """Firth's penalty differs from model to model, so that their likelihoods do not compare."""
     return any(fit.covariance.is_sandwich or fit.is_penalised for fit in fits)
@@ -177,7 +90,7 @@ def named_models(fits: Sequence[Fit]) -> Items:
     )
 
 
-def _any_step(fits: Sequence[Fit], k: int, largest: Fit | None, notes: list[str], number: int) -> Record:
+def any_step(fits: Sequence[Fit], k: int, largest: Fit | None, notes: list[str], number: int) -> Record:
     """From the model before the kth."""
     pair = fits[k - 1 : k + 1]
     is_mixed = any(fit.design.formula.random for fit in fits)
@@ -185,7 +98,7 @@ def _any_step(fits: Sequence[Fit], k: int, largest: Fit | None, notes: list[str]
         fit.family and fit.family.name == "negative_binomial" for fit in pair
     ) and not _needs_wald(pair)
     return (
-        likelihood_ratio_step(pair, _is_nested, notes, number)
+        likelihood_ratio_step(pair, is_nested, notes, number)
         if is_mixed or has_theta
         else _step(pair[0], pair[1], largest, notes, number)
     )
@@ -202,7 +115,7 @@ def _own_figures(fits: Sequence[Fit], fit: Fit) -> Record:
     return {key: fit.statistics.get(key) for key in ("df_residual", *keys)}
 
 
-def _deviance_columns(fit: Fit) -> dict[str, Callable[[Record], str]]:
+def deviance_columns(fit: Fit) -> dict[str, Callable[[Record], str]]:
     columns = {
         "Res. df": field("df_residual", whole),
         "Deviance": field("deviance"),
@@ -225,7 +138,7 @@ def _step(before: Fit, after: Fit, largest: Fit | None, notes: list[str], number
     )
     if small.family and large.family and small.family.link != large.family.link:
         notes.append(f"{pair} differ in their link, so they get no test. Compare their AIC.")
-    elif not _is_nested(small, large):
+    elif not is_nested(small, large):
         notes.append(
             f"{pair} {'are not nested as written' if same_scale else 'transform the response differently'}, "
             f"so they get no {large.covariance.f_name} test. Compare their AIC"
@@ -235,20 +148,20 @@ def _step(before: Fit, after: Fit, largest: Fit | None, notes: list[str], number
     elif not df:
         notes.append(f"{pair} are the same model in different forms.")
     elif not _needs_wald([small, large]):
-        scale = largest if largest is not None and _is_nested(large, largest) else large
+        scale = largest if largest is not None and is_nested(large, largest) else large
         less, more = (
             fit.statistics["deviance"] if fit.family else fit.solution.rss for fit in (large, small)
         )
         step |= {"df": df, **scale.f_test(ratio(max(more - less, 0.0), scale.covariance.variance), df)}
     else:
-        known = set(_column_keys(small))
-        added = [j for j, key in enumerate(_column_keys(large)) if key not in known]
+        known = set(column_keys(small))
+        added = [j for j, key in enumerate(column_keys(large)) if key not in known]
         test = f_test_along(large, large.testable(added))
         if (
             test["df"] == df
-            and known <= set(_column_keys(large))
+            and known <= set(column_keys(large))
             and same_total
-            and _absorbed(small) == _absorbed(large)
+            and absorbed(small) == absorbed(large)
         ):
             step |= {key: test[key] for key in ("df", "statistic", "p_value")}
             step |= {"df_denominator": test["df_residual"]} if "df_residual" in test else {}
@@ -260,14 +173,14 @@ def _step(before: Fit, after: Fit, largest: Fit | None, notes: list[str], number
     return step
 
 
-_NO_STEP = dict.fromkeys(("r_squared_change", "df", "statistic", "p_value"))
-_STEP_COLUMNS = {
+NO_STEP = dict.fromkeys(("r_squared_change", "df", "statistic", "p_value"))
+STEP_COLUMNS = {
     "R²": field("r_squared", numbers.proportion),
     "ΔR²": field("r_squared_change", numbers.proportion),
     "df": field("df", whole),
     **test_columns("F"),
 }
-_SQUARES_COLUMNS = {"Res. df": field("df_residual", whole), "Res. SS": field("ss_residual"), **_STEP_COLUMNS}
+_SQUARES_COLUMNS = {"Res. df": field("df_residual", whole), "Res. SS": field("ss_residual"), **STEP_COLUMNS}
 _LIKELIHOOD_COLUMNS = {
     "Parameters": field("parameters", whole),
     "Log lik.": field("log_likelihood", numbers.statistic),
@@ -297,9 +210,9 @@ def compare(fits: Sequence[Fit]) -> Listing:
     largest, rows = max(fits, key=lambda fit: fit.parameters), []
     for k, fit in enumerate(fits):
         aic, bic = comparable_aic(fit)
-        own, step = _own_figures(fits, fit), _any_step(fits, k, largest, notes, k + 1) if k else {}
+        own, step = _own_figures(fits, fit), any_step(fits, k, largest, notes, k + 1) if k else {}
         rows.append(
-            {"model": k + 1, "formula": fit.spec.formula, **own, **_NO_STEP, **step, "aic": aic, "bic": bic}
+            {"model": k + 1, "formula": fit.spec.formula, **own, **NO_STEP, **step, "aic": aic, "bic": bic}
         )
     if any(fit.design.transform.steps for fit in fits):
         notes.append(
@@ -330,7 +243,7 @@ def compare(fits: Sequence[Fit]) -> Listing:
         **(
             _LIKELIHOOD_COLUMNS
             if is_mixed
-            else _deviance_columns(largest)
+            else deviance_columns(largest)
             if any(fit.family for fit in fits)
             else _SQUARES_COLUMNS
         ),
@@ -339,71 +252,5 @@ def compare(fits: Sequence[Fit]) -> Listing:
         name: field(name.lower(), lambda value: f"{value:.1f}" if math.isfinite(value) else "")
         for name in ("AIC", "BIC")
     }
-    said = [*largest.covariance.notes(_WALD), *noted("method", notes)]
+    said = [*largest.covariance.notes(WALD), *noted("method", notes)]
     return Listing(rows, said, tabulate(rows, columns), [named_models(fits)])
-
-
-@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
-class Blocks(Listing):
-    n: int
-    n_excluded: int
-    fits: Sequence[Fit] = dataclasses.field(repr=False)  # after each block
-    source: Source = dataclasses.field(repr=False)
-
-
-def hierarchical(response: str, blocks: Sequence[str | Sequence[str]], source: Source, spec: Spec) -> Blocks:
-    if not isinstance(response, str) or not isinstance(blocks, list | tuple) or not blocks:
-        raise FitlineError(
-            'blocks() needs a response and a list of blocks, such as "y", ["age + sex", "income"].'
-        )
-
-    def as_term(text: object) -> str:
-        return spell_name(text) if isinstance(text, str) and text in source.columns else str(text)
-
-    texts = [
-        " + ".join(map(as_term, block if isinstance(block, list | tuple) else [block])) for block in blocks
-    ]
-    formulas = [f"{as_term(response)} ~ {' + '.join(texts[:k]) or '1'}" for k in range(len(texts) + 1)]
-    source = with_formula(source, formulas[-1], spec.clusters)
-    parsed = [read_formula(text, source.columns, source.resolve) for text in formulas]
-    if parsed[-1].groups:
-        raise FitlineError(
-            "A block cannot hold absorbed or random effects (|). Fit each step as a model, "
-            "and pass them to compare()."
-        )
-    needed = tuple({name: None for formula in parsed for name in formula.columns})
-    spec = replace(spec, complete_in=needed, intervals="wald" if spec.family else spec.intervals)
-    last = fit_model(replace(spec, formula=formulas[-1]), source)  # it settles a family that is left open
-    fits = [
-        *(
-            fit_model(replace(spec, formula=text, family=last.spec.family), source, wider=last)
-            for text in formulas[:-1]
-        ),
-        last,
-    ]
-    fits[0].require_least_squares("Hierarchical regression")
-    notes: list[str] = []
-    rows = []
-    for k, (text, fit) in enumerate(zip(texts, fits[1:], strict=True), 1):
-        keys = ("deviance", "deviance_explained") if fit.family else ("r_squared", "adj_r_squared")
-        own = {key: fit.statistics[key] for key in (*keys, "df_residual")}
-        rows.append({"block": text, **own, **_NO_STEP, **_any_step(fits, k, None, notes, k)})
-    table = tabulate(
-        rows,
-        {
-            "Block": field("block", str),
-            **(_deviance_columns(last) if last.family else _STEP_COLUMNS),
-            "Res. df": field("df_residual", whole),
-        },
-    )
-    first = [Note("rows", f"Every step uses the same {fits[0].n:,} rows."), *of_kind("rows", last.notes)]
-    said = [*first, *fits[-1].covariance.notes(_WALD), *noted("method", notes), *source.notes(needed)]
-    return Blocks(
-        rows,
-        list(dict.fromkeys(said)),
-        table,
-        n=fits[0].n,
-        n_excluded=fits[0].excluded,
-        fits=fits[1:],
-        source=source,
-    )

@@ -47,11 +47,8 @@ def equation(fit: Fit, is_labelled: bool = False) -> str:
             if row is fit.coefficients[0] and design.formula.intercept
             else f"{size} × {titles.get(row['term'], row['term'])}"
         )
-        text += (
-            f" {'-' if row['estimate'] < 0 else '+'} {part}"
-            if k
-            else ("-" if row["estimate"] < 0 else "") + part
-        )
+        sign = "+" if row["estimate"] >= 0 else "−" if is_labelled else "-"  # labelled text is for a paper
+        text += f" {sign} {part}" if k else sign.strip("+") + part
     if len(known) > _EQUATION_TERMS:
         text += f" + ... ({len(known) - _EQUATION_TERMS:,} more)"
     whole_terms = [term.label for term in design.splines] + [

@@ -6,7 +6,7 @@ from fitline.data.source import Source
 from fitline.errors import FitlineError, listing
 from fitline.fitting.fit import Fit
 from fitline.formula.titles import Labels, titled
-from fitline.inference.comparison import Blocks
+from fitline.inference.hierarchical import Blocks
 from fitline.inference.standardised import standardised
 from fitline.render.publication.models import estimate_rounder, hidden_terms, model_remarks, shown_titles
 from fitline.render.publication.table import PublicationTable, as_note, ratio_rounder

@@ -95,13 +95,22 @@ def rounder(pairs: Iterable[tuple[float, float]]) -> Callable[[float], str]:
 
 
 def ratio_rounder(rows: Iterable[Record]) -> Callable[[float], str]:
-    """Enough decimals to tell each ratio from 0, and from its limits."""
-    steps = [
-        row["ratio"] * min(row["std_error"], 0.1)
+    """Enough decimals to tell each ratio from 0, and from its limits. One that needs more than the column's
+    gets its own, or it would read 1.000 [1.000, 1.000]."""
+    needs = [
+        (row, -math.floor(math.log10(max(row["ratio"] * min(row["std_error"], 0.1), 1e-15))))
         for row in rows
         if 0 < row["ratio"] < math.inf and row["std_error"] > 0 and row.get("term") != INTERCEPT
     ]
-    decimals = min(max([2, *(-math.floor(math.log10(step)) for step in steps if step > 1e-5)]), 4)
+    decimals = min(max([2, *(count for _, count in needs if count <= 5)]), 4)
+    own = {
+        row[key]: count
+        for row, count in needs
+        if count > decimals and 0.5 < row["ratio"] < 2
+        for key in ("ratio", "ratio_low", "ratio_high")
+    }
     return lambda value: (
-        numbers.ratio(value, None) if value >= 1e5 or value < 10.0**-decimals else fixed(value, decimals)
+        numbers.ratio(value, None)
+        if value >= 1e5 or value < 10.0**-decimals
+        else fixed(value, own.get(value, decimals))
     )

@@ -125,6 +125,8 @@ def _rows(fit: Fit) -> Iterator[str]:
         )
     else:
         yield f"The analysis used N = {fit.n:,} observations."
+    if fit.design.formula.trials is not None:
+        yield "Each observation was a count of events out of its number of trials."
     if fit.pooling:
         helped = f" and {listing(spec.auxiliary)}" if spec.auxiliary else ""
         yield (

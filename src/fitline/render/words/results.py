@@ -4,18 +4,15 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
 
 import numpy as np
 
 from fitline.errors import FitlineError, listing
 from fitline.fitting.fit import Fit
-from fitline.formula.design import Term
-from fitline.formula.evaluate import is_logical
-from fitline.formula.nodes import Chain, Name, Node, columns_of, label, unwrapped
+from fitline.formula.nodes import Name, Node, columns_of, label
 from fitline.inference import marginal
-from fitline.inference.anova import f_test_along
 from fitline.inference.grid import Grid, Point
 from fitline.numerics.arrays import Floats
 from fitline.render.phrases import group_counts, overall_test
@@ -24,7 +21,6 @@ from fitline.render.words.changes import (
     has_plain_effects,
     name_and_unit,
     name_of,
-    raw_columns,
     readable_step,
     response_name,
     response_scale,
@@ -32,11 +28,12 @@ from fitline.render.words.changes import (
     step_in,
     with_unit,
 )
+from fitline.render.words.effects import Effect, effects_of, is_product, is_tangled, tested_together
 from fitline.render.words.methods import in_words
 from fitline.results import numbers
 from fitline.results.blocks import Record
 
-_MOST_TOLD, _MOST_LEVELS, _MOST_TERMS, _CURVE_POINTS = 6, 5, 200, 41
+_MOST_TOLD, _MOST_LEVELS, _CURVE_POINTS = 6, 5, 41
 
 
 def overall(fit: Fit) -> list[str]:
@@ -71,51 +68,17 @@ def overall(fit: Fit) -> list[str]:
 
 
 @dataclass(frozen=True)
-class Effect:
-    """Terms that are read together: one alone, the powers of one column, or an interaction."""
-
-    terms: Sequence[Term]
-    test: Record
-
-    @property
-    def nodes(self) -> list[Node]:
-        return [member.node for member in self.terms[0].members]
-
-
-@dataclass(frozen=True)
 class Narrator:
     fit: Fit
     grid: Grid
     ranges: Mapping[str, tuple[float, float]]  # the middle of each column's values, where that is known
 
-    def _tested(self, terms: Sequence[Term]) -> Effect:
-        columns = [j for term in terms for j in range(term.start, term.span.stop)]
-        return Effect(terms, f_test_along(self.fit, self.fit.testable(columns)))
-
-    def _is_product(self, term: Term) -> bool:
-        """An interaction that was multiplied out by hand."""
-        node, defined = unwrapped(term.members[0].node), self.fit.derivation.definitions
-        node = next((unwrapped(found.node) for found in defined if Name(found.name) == node), node)
-        return len(term.members) == 1 and isinstance(node, Chain) and set(node.operators) == {"*"}
-
-    def _is_tangled(self, effect: Effect) -> bool:
-        return len({raw_columns(self.fit, term) for term in effect.terms}) > 1
-
     @cached_property
     def effects(self) -> list[Effect]:
-        """Terms that lie within an interaction are told with it."""
-        columns = {term: raw_columns(self.fit, term) for term in self.fit.design.terms[:_MOST_TERMS]}
-        products = [own for term, own in columns.items() if self._is_product(term)]
-        grouped: dict[frozenset[str] | Term, list[Term]] = {}
-        for term, own in columns.items():
-            if not any(own < other and len(outer.members) > 1 for outer, other in columns.items()):
-                whole = next((other for other in products if own < other), None)
-                is_step = len(term.members) == 1 and (term.is_factor or is_logical(term.members[0].node))
-                grouped.setdefault(whole or (term if is_step else own), []).append(term)
-        return [self._tested(terms) for terms in grouped.values()]
+        return effects_of(self.fit)
 
     def name(self, effect: Effect) -> str:
-        if self._is_tangled(effect):
+        if is_tangled(self.fit, effect):
             return f"{listing(in_words(self.fit, term.members[0].node) for term in effect.terms)} together"
         if len(effect.nodes) > 1:
             return f"the interaction of {listing(self._column_name(node) for node in effect.nodes)}"
@@ -342,11 +305,11 @@ class Narrator:
             if len(effect.terms) == term.width == 1 and has_plain_effects(fit)
             else None
         )
-        if self._is_tangled(effect):
-            for own in filter(self._is_product, effect.terms):
+        if is_tangled(self.fit, effect):
+            for own in filter(partial(is_product, self.fit), effect.terms):
                 yield (
                     f"The test of {self.name(effect)} gave {self.test_of(effect)}, and that of the product "
-                    f"{self.test_of(self._tested([own]))}."
+                    f"{self.test_of(tested_together(self.fit, [own]))}."
                 )
         elif step:
             row = fit.coefficients[term.start]

@@ -12,8 +12,8 @@ from fitline.fitting.fit import Fit
 from fitline.fitting.sampling import Sample
 from fitline.formula.nodes import columns_of
 from fitline.inference.calibration import is_straight_line
-from fitline.inference.comparison import Blocks
 from fitline.inference.grid import Grid
+from fitline.inference.hierarchical import Blocks
 from fitline.render.publication.table import check_known
 from fitline.render.summary import equation
 from fitline.render.words.methods import methods, term_words
