@@ -20,12 +20,14 @@ from fitline.correlation.reliability import reliability as scale_reliability
 from fitline.data.options import ReadOptions, Scheduler
 from fitline.data.readers.frames import columns_of_matrix
 from fitline.data.source import Source
+from fitline.diagnostics.response import response_kind
 from fitline.engine.opening import open_source
 from fitline.errors import FitlineError, check_choice
 from fitline.fitting.fit import Fit
 from fitline.fitting.fit_model import fit_model
-from fitline.fitting.options import FitOptions, ModelOptions, Spec
-from fitline.formula.nodes import spell_name
+from fitline.fitting.options import FamilyName, FitOptions, ModelOptions, Spec
+from fitline.formula.nodes import Name, spell_name
+from fitline.formula.terms import read_formula
 from fitline.grouped import Descriptions, Models, Steps, Tables
 from fitline.inference import comparison
 from fitline.inference.hierarchical import hierarchical
@@ -139,6 +141,19 @@ def one_model(formula: str, data: Any, **options: Any) -> Model:
     model = fitted(formula, data, **options)
     assert isinstance(model, Model)
     return model
+
+
+def suited_family(response: str, data: Source) -> FamilyName | None:
+    """What a response calls for, whatever its predictors: "binomial", "auto" for counts, or None for a
+    line."""
+    formula = read_formula(f"{response} ~ 1", data.columns, data.resolve)
+    node = formula.response
+    if formula.trials or (
+        isinstance(node, Name) and not node.computed and data.variable(node.name).categorical
+    ):
+        return "binomial"
+    kind = response_kind(one_model(formula.text, data).sample).name
+    return "binomial" if kind == "yes/no" else "auto" if kind == "counts" and isinstance(node, Name) else None
 
 
 def lsfit(X: Any, y: Any, *, weights: Any = None, intercept: bool = True) -> Model:

@@ -11,7 +11,7 @@ import pytest
 from support import close, column, said, same_fit, simulated
 
 import fitline as fl
-from fitline.cli import frames
+from fitline.render import rows as row_listings
 
 DATA = simulated(60)
 
@@ -114,7 +114,7 @@ def test_a_flag_given_twice(write, run):
 
 
 def test_predictions_are_printed_a_page_at_a_time(write, run, monkeypatch):
-    monkeypatch.setattr(frames, "PAGE_ROWS", 25)
+    monkeypatch.setattr(row_listings, "PAGE_ROWS", 25)
     path = write(pl.DataFrame(DATA).write_csv())
     rows = json.loads(run("predict", path, "y ~ x", "--new", path, "--json")[1])["rows"]
     close(column(rows, "fit"), fl.lm("y ~ x", DATA).fitted)

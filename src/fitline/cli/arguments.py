@@ -225,6 +225,11 @@ def _parsers() -> tuple[argparse.ArgumentParser, Mapping[str, argparse.ArgumentP
         "columns", metavar="ITEM", nargs="*"
     )
     command("read", "the table as it was understood and prepared", options=RowOptions)
+    summary = "open fitline in the browser"
+    app = commands.add_parser("app", help=summary, description=f"{summary.capitalize()}.", allow_abbrev=False)
+    app.add_argument("file", metavar="FILE", nargs="?", help="a table or a saved analysis to start with")
+    app.add_argument("--port", type=int, default=0, metavar="N", help="default: 0, for any that is free")
+    app.add_argument("--no-browser", action="store_true", help="only print the address")
     return root, commands.choices
 
 

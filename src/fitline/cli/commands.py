@@ -7,17 +7,19 @@ from functools import partial
 from pathlib import Path
 
 from fitline import api
-from fitline.cli import frames, inputs
+from fitline.cli import inputs
 from fitline.cli.arguments import TABULATED, assignments, values_of
 from fitline.cli.inputs import declared, given, lists, model
 from fitline.cli.terminal import show_notes
 from fitline.correlation.inference import CorrelationOptions, CovarianceOptions, ReliabilityOptions
+from fitline.data.variable import folded
 from fitline.errors import FitlineError, quoted
 from fitline.fitting.options import ModelOptions
 from fitline.inference.prediction import Request, as_fitted, predictions
 from fitline.model import Model
 from fitline.paper import TableOptions
 from fitline.preparing.options import CaseOptions, RowOptions
+from fitline.render import rows
 from fitline.render.plots.look import Look
 from fitline.render.plots.terminal import residual_plot
 from fitline.render.summary import summary_blocks
@@ -82,7 +84,7 @@ def _streams(args: Namespace) -> bool:
 def _influence(args: Namespace) -> Result | None:
     frame = model(args).influence()
     if not _streams(args):
-        return frames.RowListing(lambda: [frame], frames.influence_listing)
+        return rows.RowListing(lambda: [frame], rows.influence_listing)
     write_frames(iter([frame]), args.output)
     return None
 
@@ -90,7 +92,7 @@ def _influence(args: Namespace) -> Result | None:
 def _imputations(args: Namespace) -> Result | None:
     frame = model(Namespace(**vars(args) | {"missing": args.missing or "impute"})).imputations()
     if not _streams(args):
-        return frames.RowListing(lambda: [frame], frames.data_listing)
+        return rows.RowListing(lambda: [frame], rows.data_listing)
     write_frames(iter([frame]), args.output)
     return None
 
@@ -103,7 +105,7 @@ def _predict(args: Namespace) -> Result | None:
     if bool(args.at) == bool(args.new):
         raise FitlineError("Say what to predict with one of --at x=10,15, --new FILE or --inverse Y.")
     fitted = model(args)
-    at = frames.grid(lists(args.at, "--at")) if args.at else {}
+    at = rows.grid(lists(args.at, "--at")) if args.at else {}
     options = declared(args, Request)
     new = api.read(at, **given(args, "date_order")) if at else inputs.read_new(args)
     fit = fitted.internals
@@ -117,9 +119,9 @@ def _predict(args: Namespace) -> Result | None:
         fitted.predict_to(args.output, new, **options)
         return None
     request = Request(**{**options, "level": options.get("level", fit.level)})
-    return frames.RowListing(
+    return rows.RowListing(
         partial(predictions, fit, as_fitted(fit, new), request),
-        partial(frames.prediction_listing, fitted, at, request),
+        partial(rows.prediction_listing, fit, at, request),
     )
 
 
@@ -154,7 +156,11 @@ def _blocks(args: Namespace) -> Result:
 def _table(args: Namespace) -> Result:
     """Its labels may name coefficients as well as columns, so they go to the table and not to the fits."""
     models = inputs.models(Namespace(**vars(args) | {"labels": None}))
-    return api.table(*models, labels=assignments(args.labels, "--labels"), **declared(args, TableOptions))
+    labels = assignments(args.labels, "--labels")
+    if labels and not inputs.are_saved(args):  # one list of labels serves every model of a file
+        used = {folded(name) for model in models for name in model.internals.design.variables}
+        labels = {n: text for n, text in labels.items() if folded(n) in used or not models[0].source.has(n)}
+    return api.table(*models, labels=labels, **declared(args, TableOptions))
 
 
 def run(args: Namespace) -> Result | None:
@@ -170,7 +176,7 @@ def run(args: Namespace) -> Result | None:
 def _read(args: Namespace) -> Result | None:
     data = api.read(inputs.read(args), **declared(args, RowOptions))
     if not _streams(args):
-        return frames.RowListing(data.frames, frames.data_listing, lambda: data.notes(data.columns))
+        return rows.RowListing(data.frames, rows.data_listing, lambda: data.notes(data.columns))
     data.save(args.output)
     show_notes(data.notes(data.columns))
     return None

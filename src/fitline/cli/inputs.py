@@ -75,8 +75,12 @@ def by_group(args: Namespace) -> Models:
     return fits
 
 
+def are_saved(args: Namespace) -> bool:
+    return not args.formula or args.file.lower().endswith(".json")
+
+
 def models(args: Namespace) -> list[Model]:
-    if not args.formula or args.file.lower().endswith(".json"):
+    if are_saved(args):
         paths = [args.file, *args.formula]
         return [model(Namespace(**vars(args) | {"file": path, "formula": None})) for path in paths]
     source = read(args)

@@ -16,12 +16,12 @@ from typing import Any
 
 from fitline.cli.arguments import parse
 from fitline.cli.commands import FitOutput, run
-from fitline.cli.frames import RowListing
 from fitline.cli.inputs import given
 from fitline.cli.terminal import progress_bar, show, show_notes
 from fitline.diagnostics.finding import Checks
 from fitline.errors import FitlineError
 from fitline.grouped import ByGroup
+from fitline.render.rows import RowListing
 from fitline.results import files
 from fitline.results.blocks import printable
 from fitline.results.result import Result
@@ -70,8 +70,14 @@ def _run(args: Namespace) -> int:
 
 def main(argv: Sequence[str] | None = None) -> int:
     try:
+        args = parse(sys.argv[1:] if argv is None else argv)
+        if args.command == "app":
+            from fitline.app.server import serve
+
+            serve(args.file, args.port, not args.no_browser, lambda line: show(line, sys.stdout))
+            return 0
         with warnings.catch_warnings(record=True) as caught:
-            status = _run(parse(sys.argv[1:] if argv is None else argv))
+            status = _run(args)
         for message in dict.fromkeys(str(warning.message) for warning in caught):
             show(f"fitline: {printable(message)}", sys.stderr)
         return status

@@ -1,7 +1,7 @@
 """describe(): each variable's scale, summary and levels, with hints."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -14,6 +14,7 @@ from fitline.data.cells.dates import date_text
 from fitline.data.cells.levels import settle_levels
 from fitline.data.source import Source
 from fitline.data.variable import Variable
+from fitline.engine.fold import count
 from fitline.engine.threads import in_order
 from fitline.errors import DataChangedError, FitlineError, counted, listing
 from fitline.numerics.quantiles import quantiles_of_sorted
@@ -118,31 +119,37 @@ def _bars(row: Record) -> str:
     return "".join(BARS[math.ceil(8 * count / (max(counts) or 1))] for count in counts).ljust(10)
 
 
+def _profiled(source: Source, names: Sequence[str], size: int) -> Sequence[Profile | FitlineError]:
+    """One unreadable column must not hide the others, nor cost a pass for each of them."""
+    try:
+        if (found := profiles(source, names, size)) is not None:
+            return found
+    except DataChangedError:
+        raise
+    except FitlineError as error:
+        if len(names) == 1:
+            return [error]
+        if source.preparation.having("condition", "frequency"):
+            count(source)  # a fault in these is no column's
+        half = len(names) // 2
+        return [*_profiled(source, names[:half], size), *_profiled(source, names[half:], size)]
+    raise source.without_rows()
+
+
 def describe(source: Source, named: Sequence[str] | None) -> Codebook:
     names = source.columns if named is None else list(dict.fromkeys(named))
     if not [source.resolve(name) for name in names]:
         raise FitlineError(f"{source.store.title} has no columns: it is empty.")
     size = max(20_000, SAMPLE_CELLS // len(names))
-    tasks: list[Callable[[], tuple[Record, list[str]]]] = []
-    readable = []
-    try:
-        together = profiles(source, names, size)
-    except FitlineError:
-        together = None  # one unreadable column must not hide the others
-    problems = []
-    for k, name in enumerate(names):
-        try:
-            if (found := together[k : k + 1] if together else profiles(source, [name], size)) is None:
-                raise source.without_rows()
-            tasks.append(partial(_row, source.variable(name), found[0]))
-            readable.append(name)
-        except DataChangedError:
-            raise
-        except FitlineError as error:
-            problems.append(error)
-            tasks.append(partial(_unreadable, name, error))
-    if not readable:
-        raise problems[0]
+    found = dict(zip(names, _profiled(source, names, size), strict=True))
+    if not (readable := [name for name in names if isinstance(found[name], Profile)]):
+        raise next(error for error in found.values() if isinstance(error, FitlineError))
+    tasks = [
+        partial(_row, source.variable(name), own)
+        if isinstance(own, Profile)
+        else partial(_unreadable, name, own)
+        for name, own in found.items()
+    ]
     done = list(in_order(tasks) if source.whole.rows > _FEW_ROWS else (task() for task in tasks))
     rows, notes = [row for row, _ in done], [note for _, own in done for note in own]
     if any(row["median"] is not None and row["n"] > size for row in rows):

@@ -19,7 +19,7 @@ from fitline.data.readers.columnar import ColumnarStore
 from fitline.data.readers.joined import JoinedStore
 from fitline.data.readers.packages import PACKAGES, open_package
 from fitline.data.readers.text import open_text
-from fitline.data.readers.workbook import open_workbook
+from fitline.data.readers.workbook import open_workbook, sheets_of
 from fitline.data.source import Source
 from fitline.data.store import Runner, Store
 from fitline.errors import FitlineError, quoted, suggestion
@@ -51,6 +51,12 @@ def open_data(data: Any, options: ReadOptions, run: Runner) -> Source:
     if data.preparation.steps:
         raise FitlineError("Reading options come before where and define. Give them to the first read().")
     return Source(data.store, replace(data.options, **options.changed(ReadOptions)), data.path, run)
+
+
+def sheet_names(path: Path) -> list[str]:
+    """Empty unless the file is a workbook."""
+    content = Content(quoted(path.name), path)
+    return sheets_of(content) if path.is_file() and _kind_of(content) == "workbook" else []
 
 
 def _open_frame(data: Any) -> Store:

@@ -18,13 +18,16 @@ def _words(value: Any) -> list[str]:
 
 def _flags(settings: Mapping[str, Any]) -> Iterator[str]:
     for name, value in settings.items():
+        flag = "--" + name.replace("_", "-")
+        if value is True:
+            yield flag
+            continue
         if isinstance(value, Mapping):
             joined = {key: csv_line(_words(item)) for key, item in value.items()}
             texts = [f"{key}={words}" for key, words in joined.items()]
         else:
             texts = [value.replace("\t", "tab")] if isinstance(value, str) else _words(value)
         for text in texts:
-            flag = "--" + name.replace("_", "-")
             yield from [f"{flag}={text}"] if text.startswith("-") else [flag, text]
 
 
@@ -43,13 +46,18 @@ def python_call(function: str, arguments: Sequence[str], settings: Mapping[str, 
     return f"fitline.{function}({', '.join([*arguments, *keywords])})"
 
 
-def fit_command(spec: Spec, source: Source) -> str:
+def fit_settings(spec: Spec) -> dict[str, Any]:
+    """The options that have to be given."""
     settings = spec.changed(ModelOptions)
     if spec.se == spec.implied_se:
         del settings["se"]
-    function = "lm" if spec.family is None else "glm"
     if spec.method == ("reml" if spec.family is None else "ml"):  # it is implied
         del settings["method"]
+    return settings
+
+
+def fit_command(spec: Spec, source: Source) -> str:
+    settings, function = fit_settings(spec), "lm" if spec.family is None else "glm"
     if spec.weights == GIVEN_WEIGHTS:
         del settings["weights"]
         return python_call(function, [repr(spec.formula), "data", "weights=weights"], settings)

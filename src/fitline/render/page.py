@@ -25,11 +25,13 @@ class Image:
     description: str
     width: int
     height: int
+    caution: str = ""
 
     @classmethod
     def of(cls, figure: Figure, description: str) -> "Image":
         width, height = (round(side * _PIXELS_PER_INCH) for side in figure.get_size_inches())
-        return cls(base64.b64encode(rendered(figure, "png", _DPI)).decode(), description, width, height)
+        data = base64.b64encode(rendered(figure, "png", _DPI)).decode()
+        return cls(data, description, width, height, getattr(figure, "caution", ""))
 
 
 @dataclass(frozen=True)

@@ -30,7 +30,7 @@ from fitline.render.plots.chances import calibration_plot, roc_plot
 from fitline.render.plots.correlations import heat_map, scatter_matrix
 from fitline.render.plots.fit import fit_plot
 from fitline.render.plots.interaction import interaction_plot
-from fitline.render.plots.residuals import residual_plots
+from fitline.render.plots.residuals import PICTURE_OF_CHECK, residual_plots
 from fitline.render.plots.scene import Scene
 from fitline.render.plots.terms import added_variable_plots, coefficient_plot
 from fitline.render.publication.listings import listing_table
@@ -42,15 +42,6 @@ from fitline.results.numbers import level_name
 from fitline.results.typography import with_minus
 from fitline.version import __version__
 
-_PICTURES = {
-    "linearity": "residuals-fitted",
-    "constant_variance": "scale-location",
-    "normality": "qq",
-    "dispersion": "qq",
-    "independence": "order",
-    "outliers": "residuals-fitted",
-    "influence": "leverage",
-}
 _LISTED_ROWS, _LISTED_PAIRS, _MOST_PANELS = 50, 300, 6
 
 
@@ -120,7 +111,9 @@ def model_report(source: Source, now: Examined, advice: Recommendation, advised:
 def _check_parts(examined: Examined) -> list[Part]:
     fit, parts = examined.scene.fit, []
     kinds = dict.fromkeys(
-        _PICTURES[f.check] for f in examined.checks.findings if f.check in _PICTURES and not fit.perfect
+        PICTURE_OF_CHECK[f.check]
+        for f in examined.checks.findings
+        if f.check in PICTURE_OF_CHECK and not fit.perfect
     )
     images = {
         kind: Image.of(residual_plots(examined.scene, [kind]), f"Residual plot: {kind}") for kind in kinds
@@ -133,7 +126,7 @@ def _check_parts(examined: Examined) -> list[Part]:
             and not fit.method.resists_outliers
         ):
             blocks += vif(fit).blocks()
-        shown = [images[kind]] if (kind := _PICTURES.get(finding.check)) in images and kind else []
+        shown = [images[kind]] if (kind := PICTURE_OF_CHECK.get(finding.check)) in images and kind else []
         parts.append(Part(blocks, shown, beside=bool(shown), warns=finding.status == "warn"))
     return [*parts, Part(paragraphs(examined.checks.notes))]
 

@@ -110,9 +110,9 @@ def _inert(cell: object) -> object:
     return ("'" if runs else "") + printable(cell)
 
 
-def to_csv(rows: Iterable[Iterable[object]]) -> str:
+def to_csv(rows: Iterable[Iterable[object]], separator: str = ",") -> str:
     buffer = io.StringIO()
-    csv.writer(buffer, lineterminator="\n").writerows(map(_inert, row) for row in rows)
+    csv.writer(buffer, delimiter=separator, lineterminator="\n").writerows(map(_inert, row) for row in rows)
     return buffer.getvalue()
 
 

@@ -5,6 +5,8 @@ import io
 import re
 import zipfile
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from datetime import date, datetime
 from typing import Any
@@ -98,18 +100,28 @@ class _Book:
         return self.sheet(choices[key])
 
 
-def open_workbook(content: Content, suffix: str, options: ReadOptions, run: Runner) -> Store:
+@contextmanager
+def _opened(content: Content) -> Iterator[_Book]:
     from python_calamine import CalamineError
 
-    options.allow_only("a workbook", "sheet", "header_row", "footer_rows")
     try:
-        book = _Book(content)
-        sheet, facts = book.chosen(options.sheet)
-        values = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+        yield _Book(content)
     except (CalamineError, zipfile.BadZipFile, zlib.error, ParseError, KeyError) as error:
         raise FitlineError(
             f"{content.title} is damaged, cut short, protected or no workbook: {error}."
         ) from None
+
+
+def sheets_of(content: Content) -> list[str]:
+    with _opened(content) as book:
+        return list(book.book.sheet_names)
+
+
+def open_workbook(content: Content, suffix: str, options: ReadOptions, run: Runner) -> Store:
+    options.allow_only("a workbook", "sheet", "header_row", "footer_rows")
+    with _opened(content) as book:
+        sheet, facts = book.chosen(options.sheet)
+        values = sheet.to_python(skip_empty_area=False, preserve_errors=True)
     typed = [[value for value in row if isinstance(value, str)] for row in values[:HEAD_ROWS]]
     _fill_in(values, facts)
     with copying(f"Sheet {quoted(sheet.name)} of {content.title}") as (text, file):

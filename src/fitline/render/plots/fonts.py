@@ -48,7 +48,8 @@ def _font_to_install(code: int) -> str:
     )
 
 
-def supply_letters(figure: Figure) -> None:
+def supply_letters(figure: Figure) -> str:
+    """Gives the words of any warning."""
     texts = figure.findobj(Text)
     wanted = {
         ord(sign)
@@ -56,7 +57,7 @@ def supply_letters(figure: Figure) -> None:
         if not sign.isascii() and sign.isprintable()
     }
     if not wanted or not (lacking := wanted - _letters(font_manager.findfont(font_manager.FontProperties()))):
-        return
+        return ""
     families = list(rcParams["font.family"])
     for path in _installed():
         if lacking & _letters(path):
@@ -65,11 +66,10 @@ def supply_letters(figure: Figure) -> None:
                 break
     for text in texts:
         text.set_fontfamily(families)
-    if lacking:
-        fonts = listing(dict.fromkeys(map(_font_to_install, sorted(lacking))))
-        letters = "".join(map(chr, sorted(lacking)[:8]))
-        warnings.warn(
-            f"No installed font has {letters}, so the figure shows boxes. Install {fonts}.",
-            MissingFontWarning,
-            2,
-        )
+    if not lacking:
+        return ""
+    fonts = listing(dict.fromkeys(map(_font_to_install, sorted(lacking))))
+    letters = "".join(map(chr, sorted(lacking)[:8]))
+    caution = f"No installed font has {letters}, so the figure shows boxes. Install {fonts}."
+    warnings.warn(caution, MissingFontWarning, 2)
+    return caution

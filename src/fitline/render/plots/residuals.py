@@ -142,6 +142,15 @@ PANELS: dict[str, Callable[[Scene, Axes], Drawn]] = {
     "leverage": _leverage,
     "order": _in_order,
 }
+PICTURE_OF_CHECK = {
+    "linearity": "residuals-fitted",
+    "constant_variance": "scale-location",
+    "normality": "qq",
+    "dispersion": "qq",
+    "independence": "order",
+    "outliers": "residuals-fitted",
+    "influence": "leverage",
+}
 
 
 def residual_plots(scene: Scene, kinds: list[str]) -> Figure:

@@ -62,6 +62,8 @@ _DRAWING = threading.RLock()
 class Plot(Figure):
     """A Matplotlib figure that shows itself in a notebook without pyplot."""
 
+    caution = ""
+
     def _repr_png_(self) -> bytes:
         return rendered(self, "png")
 
@@ -77,7 +79,7 @@ def styled(width: float, height: float) -> Iterator[Figure]:
         FigureCanvasAgg(figure)
         yield figure
         _apply_texts(figure, look)
-        supply_letters(figure)
+        figure.caution = supply_letters(figure)
 
 
 @contextmanager

@@ -10,10 +10,10 @@ from itertools import product
 import polars as pl
 
 from fitline.errors import FitlineError
+from fitline.fitting.fit import Fit
 from fitline.fitting.notes import scale_notes
 from fitline.formula.nodes import label
 from fitline.inference.prediction import Request
-from fitline.model import Model
 from fitline.results import numbers
 from fitline.results.blocks import Block, Record, field, paragraphs, tabulate
 from fitline.results.notes import Note, noted
@@ -24,7 +24,7 @@ MOST_AT_ROWS, PAGE_ROWS = 100_000, 5000
 
 
 def grid(values: Mapping[str, Sequence[str]]) -> dict[str, list[str]]:
-    """Every combination of the values given with --at."""
+    """Every combination of the values."""
     if math.prod(map(len, values.values())) > MOST_AT_ROWS:
         raise FitlineError(f"--at makes more than the limit of {MOST_AT_ROWS:,} combinations. Use --new.")
     return dict(zip(values, map(list, zip(*product(*values.values()), strict=True)), strict=True))
@@ -75,7 +75,7 @@ class RowListing(Result):
 
 
 def prediction_listing(
-    model: Model, at: Mapping[str, list[str]], request: Request, frame: pl.DataFrame, before: int
+    fit: Fit, at: Mapping[str, list[str]], request: Request, frame: pl.DataFrame, before: int
 ) -> Listing:
     shown: dict[str, Sequence[str | int]]
     shown = {f"{name}_" if name in frame.columns else name: values for name, values in at.items()}
@@ -92,7 +92,7 @@ def prediction_listing(
 
     columns = {name: field(name, lambda v: v if isinstance(v, str) else numbers.exact(v)) for name in shown}
     columns["Median" if "mean" in frame.columns else "Fit"] = lambda row: value("fit", row)
-    family = model.internals.family
+    family = fit.family
     is_for_mean = family and (family.is_binomial or request.scale == "model")
     title = (
         f"{numbers.level_name(request.level)} {'confidence' if is_for_mean else request.interval} interval"
@@ -103,14 +103,14 @@ def prediction_listing(
         key.replace("_", " ") for key in ("extrapolated", "new_group") if row.get(key)
     )
     if family:
-        subject = model.internals.design.chance_of if family.is_binomial else "the mean"
+        subject = fit.design.chance_of if family.is_binomial else "the mean"
         notes = [
             f"The fit is {subject}{f', on the {family.link} scale' if request.scale == 'model' else ''}."
         ]
     elif request.scale == "model":
-        notes = [f"On the scale of {label(model.internals.design.formula.response)}."]
+        notes = [f"On the scale of {label(fit.design.formula.response)}."]
     else:
-        notes = list(scale_notes(model.internals))
+        notes = list(scale_notes(fit))
     if frame["extrapolated"].any():
         notes.append("An extrapolated row lies outside the data, in one predictor or in their combination.")
     if frame["fit"].has_nulls():

@@ -1,0 +1,1 @@
+"""fitline in the browser. It holds no statistics: each result is a call of the library."""

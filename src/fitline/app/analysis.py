@@ -1,0 +1,76 @@
+"""All that a user has chosen. A change makes a new analysis, so each page's address stays true."""
+
+import hashlib
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+Settings = Mapping[str, Any]
+Entries = Mapping[str, list[str]]  # a form's fields, as the browser sends them
+MOST_TRIED = 20
+
+
+def key_of(value: object) -> str:
+    return hashlib.sha256(ascii(value).encode()).hexdigest()[:20]
+
+
+def given(settings: Settings) -> dict[str, Any]:
+    """Without those that were left empty."""
+    return {name: value for name, value in settings.items() if value not in (None, "", [], {})}
+
+
+def without(settings: Settings, *names: str) -> dict[str, Any]:
+    return {name: value for name, value in settings.items() if name not in names}
+
+
+@dataclass(frozen=True)
+class DataFile:
+    name: str  # as commands and code give it
+    path: Path
+
+    @property
+    def title(self) -> str:
+        return Path(self.name).name
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A model to fit."""
+
+    formula: str = ""
+    kind: str = ""  # "linear" or a family; empty to follow the response
+    options: Settings = field(default_factory=dict)
+    steps: Mapping[str, int] = field(default_factory=dict)  # of the predictors that enter after the first
+
+    @property
+    def is_complete(self) -> bool:
+        return not re.fullmatch(r"(?s)(.*~)?\s*", self.formula)
+
+
+@dataclass(frozen=True)
+class Analysis:
+    file: DataFile | None = None
+    made_with: str = ""  # the name of the data, in a saved analysis that has none yet
+    reading: Settings = field(default_factory=dict)
+    rows: Settings = field(default_factory=dict)
+    plan: Plan = field(default_factory=Plan)
+    before_advice: Plan | None = None
+    tried: tuple[Plan, ...] = ()  # earlier plans, the latest last
+    asked: Mapping[str, Entries] = field(default_factory=dict)  # by screen
+    new_rows: Mapping[str, DataFile] = field(default_factory=dict)  # by screen
+
+    def with_plan(self, plan: Plan, is_advised: bool = False) -> "Analysis":
+        if plan == self.plan:
+            return self
+        left = [replace(self.plan, steps={})] if self.plan.is_complete else []
+        tried = [*(old for old in self.tried if old not in left), *left]
+        kept = tuple(old for old in tried if old != replace(plan, steps={}))[-MOST_TRIED:]
+        return replace(self, plan=plan, tried=kept, before_advice=self.plan if is_advised else None)
+
+    def asking(self, screen: str, entries: Entries) -> "Analysis":
+        return replace(self, asked=given({**self.asked, screen: entries}))
+
+    def with_new_rows(self, screen: str, file: DataFile | None) -> "Analysis":
+        return replace(self, new_rows=given({**self.new_rows, screen: file}))

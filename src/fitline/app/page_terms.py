@@ -1,0 +1,70 @@
+"""The library's messages name flags, keywords and functions. On the page they name its controls."""
+
+import re
+
+from fitline.app.fields import OPTIONS
+
+_FUNCTIONS = {
+    "glm": "another “Kind of model”",
+    "lm": "“Kind of model: Linear”",
+    "check": "the verdict",
+    "advise": "the advice",
+    "cor": "“Correlations”",
+    "anova": "“ANOVA”",
+    "means": "“Means and contrasts”",
+    "contrasts": "“Means and contrasts”",
+    "effects": "“Effects”",
+    "classification": "“Classification”",
+    "compare": "“Compare models”",
+    "blocks": "“Blocks”",
+    "inverse": "“Read x from y”",
+    "recovery": "“Limits and recovery”",
+    "limits": "“Limits and recovery”",
+    "diff": "the form “Change”",
+    "center": "the form “Centred”",
+}
+_OTHER_VALUES = {"ols": "The usual", "log": "The usual", "spearman": "Spearman", "error": "Refuse them"}
+_FLAGS = "|".join(sorted((name.replace("_", "-") for name in OPTIONS), key=len, reverse=True))
+_CHOICES = "|".join(choice for own in OPTIONS.values() for choice in own.choices if choice.isalpha())
+_VERB = r"(?P<verb>\b(?:[Pp]ass|add) )?"
+_MENTION = re.compile(
+    rf"""(?P<aside>[ ]\((?:in[ ]Python,|--|at=)[^)]*\)|[ ]in[ ]the[ ]shell|(?<==)[ ](?:in|to)[ ]fitline\.read)
+    |(?:glm\(\),[ ]or[ ](?=--family))
+    |{_VERB.replace(" ", "[ ]")}(?:
+        (?<![\w-])--(?P<flag>{_FLAGS})(?![\w-])(?:[ ](?:
+            (?P<told>(?:(?!--(?!(?P=flag))|[.][ ][A-Z]).)+?)(?=[ ]\(in[ ]Python,[ ]\w+=[ ])
+            |'(?P<shelled>[^']*)'
+            |(?P<word>(?:{_CHOICES}|inf)\b|\S*[\d=](?:\S*[^\s.,])?)
+        ))?
+        |(?<![\w(])(?P<keyword>{"|".join(OPTIONS)})=(?!=)
+            (?:"(?P<text>.*?)"(?=[\s.,)]|$)|'(?P<name>[^']*)'|\{{.*?\}}|(?P<count>\d+))?
+    )
+    |\b(?P<function>{"|".join(_FUNCTIONS)})\(\)
+    |(?P<own>"[^"]*")""",
+    re.VERBOSE,
+)
+
+
+def _control(name: str, value: str) -> str:
+    option = OPTIONS[name.replace("-", "_")]
+    label = option.label
+    if option.name in ("scales", "levels", "missing_values") and "=" in value:
+        column, value = value.rsplit("=", 1)
+        label = f"{label} of {column}"
+    if option.name in ("decimal", "date_order", "encoding", "at") or value == "low,middle,high":
+        value = ""  # these only show the flag's form
+    words = option.choices.get(value) or _OTHER_VALUES.get(value, value)
+    return f"“{label}: {words}”" if value else f"“{label}”"
+
+
+def _reworded(found: re.Match[str]) -> str:
+    if name := found["flag"] or found["keyword"]:
+        value = next(filter(None, found.group("told", "shelled", "word", "text", "name", "count")), "")
+        verb = "" if not found["verb"] else "Set " if found["verb"][0].isupper() else "set "
+        return verb + _control(name, value)
+    return _FUNCTIONS[found["function"]] if found["function"] else found["own"] or ""
+
+
+def in_page_terms(text: str) -> str:
+    """What stands in double quotes is the user's own, and stays as it is."""
+    return _MENTION.sub(_reworded, text)

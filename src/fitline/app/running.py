@@ -1,0 +1,197 @@
+"""An analysis at work: the calls that its choices stand for, and their results."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any
+
+from fitline import api
+from fitline.app.analysis import Analysis, DataFile, Plan, Settings, given, without
+from fitline.app.calls import Call
+from fitline.app.fields import number_in
+from fitline.app.memo import Memo
+from fitline.app.workspace import Workspace
+from fitline.codebook.describe import Codebook
+from fitline.data.options import ReadOptions
+from fitline.data.source import Source
+from fitline.errors import FitlineError
+from fitline.formula.nodes import spell
+from fitline.formula.terms import read_formula
+from fitline.model import Model
+from fitline.options import options_of
+from fitline.results import files
+from fitline.results.blocks import Record
+
+_RESULTS = 64
+_READING = [option.name for option in options_of(ReadOptions)]
+_TIME = ("order", "panel")
+
+
+@dataclass(frozen=True)
+class Fault:
+    field: str  # the control that it stands beside
+    message: str
+
+
+def _culprit(
+    error: FitlineError, attempts: Iterable[tuple[str, Callable[[], object]]], default: str
+) -> Fault:
+    """Settings are added one at a time, until the same error comes."""
+    for name, attempt in attempts:
+        try:
+            attempt()
+        except FitlineError as own:
+            if str(own) == str(error):
+                return Fault(name, str(error))
+    return Fault(default, str(error))
+
+
+def _growing(settings: Settings) -> Iterator[tuple[str, dict[str, Any]]]:
+    items = list(settings.items())
+    return ((name, dict(items[:k])) for k, (name, _) in enumerate(items, 1))
+
+
+def _opened(file: DataFile, reading: Settings) -> Source:
+    source = api.read(file.path, **reading)
+    source.path = file.name  # which is what reports and commands call it
+    return source
+
+
+@dataclass(frozen=True)
+class Running:
+    workspace: Workspace
+    analysis: Analysis
+
+    @property
+    def file(self) -> DataFile:
+        assert self.analysis.file is not None
+        return self.analysis.file
+
+    @property
+    def results(self) -> Memo:
+        key = repr((self.file, files.identity(self.file.path), self.analysis.reading))
+        return self.workspace.readings.get(key, partial(Memo, _RESULTS))
+
+    def run(self, call: Call) -> Any:
+        return self.results.get(repr(call), partial(self._result, call))
+
+    def _result(self, call: Call) -> Any:
+        if call.name == "read":
+            if not (rows := without(call.options, *_READING)):
+                return _opened(call.arguments[0], call.options)
+            # In two steps, so that a new filter does not judge every cell again.
+            return api.read(self.run(replace(call, options=without(call.options, *rows))), **rows)
+        function = getattr(self.run(call.on) if call.on else api, call.name)
+        return function(*map(self.value_of, call.arguments), **call.options)
+
+    def value_of(self, argument: Any) -> Any:
+        return self.run(argument) if isinstance(argument, Call) else argument
+
+    def changing(self, **changes: Any) -> "Running":
+        return Running(self.workspace, replace(self.analysis, **changes))
+
+    @property
+    def as_stored(self) -> Call:
+        return Call("read", (self.file,), self.analysis.reading)
+
+    @cached_property
+    def data(self) -> Call:
+        """The model's time is given here, since a computed column may lag."""
+        rows = without(self.analysis.rows, "frequencies")
+        rows["value_labels"] = {
+            name: {number_in(code): text for code, text in codes.items()}
+            for name, codes in rows.get("value_labels", {}).items()
+        }
+        time = {
+            key: name for key in _TIME if (name := self.analysis.plan.options.get(key)) and self._has(name)
+        }
+        return Call("read", (self.file,), given({**self.analysis.reading, **rows, **time}))
+
+    def _has(self, name: str) -> bool:
+        return name in self.analysis.rows.get("define", ()) or self.run(self.as_stored).has(name)
+
+    @property
+    def source(self) -> Source:
+        source: Source = self.run(self.data)
+        return source
+
+    def of_data(self, function: str, *arguments: Any, **options: Any) -> Call:
+        return Call(function, (self.data, *arguments), given(options | self._frequencies))
+
+    @property
+    def _frequencies(self) -> dict[str, Any]:
+        return given({"frequencies": self.analysis.rows.get("frequencies")})
+
+    @property
+    def codebook(self) -> Codebook:
+        book: Codebook = self.run(self.of_data("describe"))
+        return book
+
+    @cached_property
+    def columns(self) -> dict[str, Record]:
+        """Those that can be read."""
+        return {row["name"]: row for row in self.codebook.rows if row["scale"] != "unreadable"}
+
+    def data_fault(self) -> Fault | None:
+        try:
+            self.run(self.of_data("describe"))
+        except FitlineError as error:
+            attempts = ((name, partial(getattr, own, "codebook")) for name, own in self._data_by_degrees())
+            return _culprit(error, attempts, "")
+        return None
+
+    def _data_by_degrees(self) -> Iterator[tuple[str, "Running"]]:
+        bare, rows = self.changing(rows={}, plan=Plan()), self.analysis.rows
+        if not self.analysis.reading:
+            yield "", bare
+        yield from ((name, bare.changing(reading=some)) for name, some in _growing(self.analysis.reading))
+        for name, some in _growing(rows.get("define", {})):
+            yield f"define:{name}", bare.changing(rows={"define": some})
+        yield from (
+            (name, bare.changing(rows={"define": rows.get("define"), **some}))
+            for name, some in _growing(rows)
+        )
+
+    @cached_property
+    def kind(self) -> str:
+        """With the one that suits the response, where none was chosen."""
+        plan, source = self.analysis.plan, self.source
+        if plan.kind:
+            return plan.kind
+        formula = read_formula(
+            plan.formula if plan.is_complete else f"{plan.formula} 1", source.columns, source.resolve
+        )
+        family = self.run(Call("suited_family", (spell(formula.response), self.data)))
+        needs_a_line = formula.groups or plan.options.get("method") == "robust"
+        return "linear" if family is None or (family == "auto" and needs_a_line) else str(family)
+
+    @cached_property
+    def fit(self) -> Call:
+        plan = self.analysis.plan
+        options = without(plan.options, *self.data.options) | self._frequencies
+        if self.kind == "linear":
+            return Call("lm", (plan.formula, self.data), options)
+        return Call("glm", (plan.formula, self.data), {"family": self.kind, **options})
+
+    @property
+    def model(self) -> Model:
+        model: Model = self.run(self.fit)
+        return model
+
+    def model_fault(self) -> Fault | None:
+        try:
+            self.run(self.fit)
+        except FitlineError as error:
+            plan = self.analysis.plan
+            bare = replace(plan, options={})
+            plans = [("formula", replace(bare, kind="")), ("family", bare)]
+            plans += [(name, replace(plan, options=some)) for name, some in _growing(plan.options)]
+            attempts = ((name, partial(getattr, self.changing(plan=own), "model")) for name, own in plans)
+            return _culprit(error, attempts, "formula")
+        return None
+
+    def known_kind(self) -> str:
+        with suppress(FitlineError):
+            return self.kind
+        return ""

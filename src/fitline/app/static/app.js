@@ -1,0 +1,90 @@
+// The server draws every screen. This keeps the page in step with it, and the modules add what only a browser can do.
+import "./checklists.js";
+import "./clipboard.js";
+import "./uploads.js";
+import { all, complain, on, one, speak } from "./page.js";
+
+let changesUnderWay = 0;
+let awaitedLink = null;
+let sent = null;
+
+const isChange = (event) => event.detail.ctx?.sourceElement.id === "form";
+
+on("htmx:before:request", (event) => {
+  if (!isChange(event)) return;
+  changesUnderWay += 1;
+  sent = { field: document.activeElement, value: document.activeElement.value };
+});
+
+// A slow answer about an older analysis never replaces a newer one.
+on("htmx:after:request", (event) => {
+  const asker = event.detail.ctx.sourceElement;
+  if (asker.matches(".poll") && (changesUnderWay || !asker.isConnected)) event.preventDefault();
+});
+
+on("htmx:finally:request", (event) => {
+  if (!isChange(event) || --changesUnderWay) return;
+  awaitedLink?.click();
+  awaitedLink = null;
+});
+
+// Leaving a field sends it, so a link that is clicked at that moment waits for the new address.
+on("click", (event) => {
+  const link = event.target.closest("#page a[href]");
+  if (!link || !changesUnderWay || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  event.preventDefault();
+  awaitedLink = link.cloneNode();
+});
+
+on("htmx:after:swap", () => {
+  const file = one("[data-follow]");
+  file?.removeAttribute("data-follow");
+  file?.click();
+  settle();
+});
+
+function settle() {
+  showWhatTheServerHolds();
+  for (const error of all("details .error")) error.closest("details").open = true;
+  for (const scroller of all(".fitline > div, .ticks, pre")) {
+    if (scroller.scrollWidth > scroller.clientWidth) scroller.tabIndex = 0;
+  }
+  if (one("#results[aria-busy=false]")) speak(one("#verdict h2")?.textContent ?? "");
+}
+
+// Morphing sets attributes, which a control ignores once the user has touched it.
+function showWhatTheServerHolds() {
+  if (changesUnderWay > 1 || !sent) return;
+  for (const box of all("#form [type=checkbox]")) box.checked = box.defaultChecked;
+  for (const select of all("#form select")) {
+    select.selectedIndex = Math.max([...select.options].findIndex((option) => option.defaultSelected), 0);
+  }
+  for (const field of all("#form [type=text], #form [type=number]")) {
+    const isBeingTyped = field === document.activeElement && (field !== sent.field || field.value !== sent.value);
+    if (!isBeingTyped && field.value !== field.defaultValue) field.value = field.defaultValue;
+  }
+  sent = null;
+}
+
+on("keydown", (event) => {
+  if (event.key !== "Enter" || !event.target.dataset?.enter) return;
+  event.preventDefault();
+  document.getElementById(event.target.dataset.enter).click();
+});
+
+on("click", (event) => {
+  if (event.target.matches("[data-dismiss]")) event.target.closest(".toast").hidden = true;
+});
+
+on("htmx:error", () => complain("fitline has stopped. Start it again, and open the new address that it prints."));
+on("htmx:response:error", (event) => {
+  const { response, text } = event.detail.ctx;
+  complain(response.headers.get("content-type")?.startsWith("text/plain") ? text : "That page is gone.");
+});
+
+// Storage belongs to one port, unlike a cookie, so only this browser finds its way back from the bare address.
+if (document.body.dataset.root) localStorage.setItem("root", document.body.dataset.root);
+else if (location.pathname === "/" && localStorage.getItem("root")) {
+  location.replace(`${localStorage.getItem("root")}/latest`);
+}
+settle();

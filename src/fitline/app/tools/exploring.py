@@ -1,0 +1,137 @@
+"""Questions about the data, before any model."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from fitline.app.analysis import Settings
+from fitline.app.calls import Call, Output
+from fitline.app.fields import OPTIONS, Field
+from fitline.app.running import Running
+from fitline.app.showing import Wanted, plotted
+from fitline.app.tools.tool import Tool, starting_at
+
+_AT_FIRST, _FEW_LEVELS = 6, 12
+_METHODS = {
+    "": "As suits each pair",
+    "pearson": "Pearson",
+    "spearman": "Spearman",
+    "kendall": "Kendall",
+    "polychoric": "Polychoric",
+}
+_GAPS = {"": "Use each pair's rows", "listwise": "Use only complete rows"}
+_ADJUSTMENTS = {"": "No", **OPTIONS["adjust"].choices, "bh": "Benjamini and Hochberg"}
+
+
+def _measured(work: Running) -> list[str]:
+    identifiers = work.codebook.identifiers
+    return [name for name, row in work.columns.items() if row["sd"] and name not in identifiers]
+
+
+def _groupings(work: Running) -> list[str]:
+    return [name for name, row in work.columns.items() if 1 < len(row["levels"] or ()) <= _FEW_LEVELS]
+
+
+def _column(work: Running, name: str, label: str, nothing: str) -> Field:
+    return Field(name, label).among(work.columns, nothing)
+
+
+def _correlation_fields(work: Running) -> Iterator[Field]:
+    yield starting_at(
+        Field("columns", "Columns", "checklist").among(work.columns), *_measured(work)[:_AT_FIRST]
+    )
+    yield Field("method", "Coefficient", choices=_METHODS)
+    yield Field("given", "Control for", "selects").among(work.columns)
+    yield _column(work, "by", "For each", "All rows together")
+    yield replace(OPTIONS["adjust"], choices=_ADJUSTMENTS)
+    yield Field("missing", "Missing values", choices=_GAPS)
+
+
+def _correlations(work: Running, asked: Settings) -> Iterator[Wanted]:
+    options = dict(asked)
+    if len(columns := [name for name in options.pop("columns") if name not in asked["given"]]) < 2:
+        return
+    found = work.of_data("cor", columns, **options)
+    if asked["by"]:
+        yield Wanted("Correlations", found)
+        return
+    report = found.then("report", Output("correlations.html")).in_shell("", report="correlations.html")
+    yield Wanted(
+        "Correlations",
+        found,
+        downloads={"CSV": found.then("save", Output("correlations.csv")), "Report": report},
+    )
+    if len(columns) > 2:
+        yield Wanted("Heat map", plotted(found, "heatmap"))
+    yield Wanted("Scatter plots", plotted(found, "scatter"))
+    yield Wanted("Correlations for a paper", Call("table", (found,)))
+
+
+def _crosstab_fields(work: Running) -> Iterator[Field]:
+    likely = _groupings(work)
+    yield starting_at(_column(work, "a", "Down", "Choose…"), *likely[:1])
+    yield starting_at(_column(work, "b", "Across", "Choose…"), *likely[1:2])
+
+
+def _crosstab(work: Running, asked: Settings) -> Iterator[Wanted]:
+    if asked["a"] and asked["b"]:
+        yield Wanted("Crosstab", work.of_data("crosstab", asked["a"], asked["b"]))
+
+
+def _description_fields(work: Running) -> Iterator[Field]:
+    likely = [*_measured(work)[:_AT_FIRST], *_groupings(work)[:_AT_FIRST]]
+    yield starting_at(Field("columns", "Columns", "checklist").among(work.columns), *likely)
+    yield _column(work, "by", "For each", "All rows together")
+
+
+def _descriptions(work: Running, asked: Settings) -> Iterator[Wanted]:
+    if columns := [name for name in work.columns if name in asked["columns"] and name != asked["by"]]:
+        found = work.of_data("describe", columns, by=asked["by"])
+        yield Wanted("The sample", Call("table", (found,)))
+        if not asked["by"]:
+            yield Wanted("In detail", found)
+
+
+def _reliability_fields(work: Running) -> Iterator[Field]:
+    items = (name for name, row in work.columns.items() if row["scale"] != "nominal")
+    yield Field("items", "Items", "checklist").among(items)
+
+
+def _reliability(work: Running, asked: Settings) -> Iterator[Wanted]:
+    if len(asked["items"]) > 1:
+        yield Wanted("Reliability", work.of_data("reliability", asked["items"]))
+
+
+TOOLS = [
+    Tool(
+        "correlations",
+        "Correlations",
+        "How closely each pair of columns goes together.",
+        _correlation_fields,
+        _correlations,
+        "Tick two columns or more.",
+    ),
+    Tool(
+        "crosstab",
+        "Crosstab",
+        "Counts of one column's categories by another's.",
+        _crosstab_fields,
+        _crosstab,
+        "Choose two columns of categories.",
+    ),
+    Tool(
+        "describe",
+        "Descriptions",
+        "Means, spreads and counts, in all or by group.",
+        _description_fields,
+        _descriptions,
+        "Tick the columns to describe.",
+    ),
+    Tool(
+        "reliability",
+        "Reliability",
+        "Whether a scale's items measure one thing.",
+        _reliability_fields,
+        _reliability,
+        "Tick two items or more.",
+    ),
+]
