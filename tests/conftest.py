@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 
 from fitline.cli.main import main
@@ -29,3 +31,14 @@ def run(capsys):
         return main([str(argument) for argument in arguments]), *capsys.readouterr()
 
     return run
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    program = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
+    if program is None:
+        pytest.skip("Chromium is not installed")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)

@@ -1,5 +1,3 @@
-import shutil
-
 import pytest
 from support import EXAMPLES, SURVEY, TREES, simulated
 
@@ -13,17 +11,6 @@ REPORTS = {
     "hostile names": (lambda: fl.lm(f"y ~ `{SCRIPT}`", DATA | {SCRIPT: DATA["x"]}), 6),
     "correlations": (lambda: fl.cor(EXAMPLES / "mtcars.csv"), 2),
 }
-
-
-@pytest.fixture(scope="module")
-def browser():
-    from playwright.sync_api import sync_playwright
-
-    program = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
-    if program is None:
-        pytest.skip("Chromium is not installed")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
 
 
 @pytest.mark.parametrize("name", REPORTS)

@@ -169,6 +169,7 @@ OPTIONS = {
         Field("folds", "Folds", choices={"10": "10", "5": "5", "loo": "Leave one out"}),
         Field("cv", "Cross-validate", choices={"": "No", "10": "In 10 folds"}),
         Field("at", "At these values"),
+        Field("new", "From a file"),
         Field("x", "Across"),
         Field("by", "For each"),
     )

@@ -5,7 +5,7 @@ import re
 from fitline.app.fields import OPTIONS
 
 _FUNCTIONS = {
-    "glm": "another “Kind of model”",
+    "glm": "a generalised “Kind of model”",
     "lm": "“Kind of model: Linear”",
     "check": "the verdict",
     "advise": "the advice",
@@ -37,7 +37,7 @@ _MENTION = re.compile(
             |(?P<word>(?:{_CHOICES}|inf)\b|\S*[\d=](?:\S*[^\s.,])?)
         ))?
         |(?<![\w(])(?P<keyword>{"|".join(OPTIONS)})=(?!=)
-            (?:"(?P<text>.*?)"(?=[\s.,)]|$)|'(?P<name>[^']*)'|\{{.*?\}}|(?P<count>\d+))?
+            (?:"(?P<text>.*?)"(?=[\s.,;)]|$)|'(?P<name>[^']*)'|\{{.*?\}}|(?P<count>\d+))?
     )
     |\b(?P<function>{"|".join(_FUNCTIONS)})\(\)
     |(?P<own>"[^"]*")""",
@@ -62,7 +62,10 @@ def _reworded(found: re.Match[str]) -> str:
         value = next(filter(None, found.group("told", "shelled", "word", "text", "name", "count")), "")
         verb = "" if not found["verb"] else "Set " if found["verb"][0].isupper() else "set "
         return verb + _control(name, value)
-    return _FUNCTIONS[found["function"]] if found["function"] else found["own"] or ""
+    if not found["function"]:
+        return found["own"] or ""
+    words, before = _FUNCTIONS[found["function"]], found.string[: found.start()]
+    return words[0].upper() + words[1:] if not before or before.endswith(". ") else words
 
 
 def in_page_terms(text: str) -> str:

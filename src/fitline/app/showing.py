@@ -9,9 +9,10 @@ from fitline.app.analysis import Plan
 from fitline.app.calls import Call, Output, python_code, shell_lines
 from fitline.app.page_terms import in_page_terms
 from fitline.app.running import Running
+from fitline.codebook.describe import value_text
 from fitline.errors import FitlineError
 from fitline.render.page import Image
-from fitline.results.blocks import Block, Items, Paragraph, Table
+from fitline.results.blocks import Block, Items, Paragraph, Record, Table
 from fitline.results.markup import to_csv
 
 _TABLE_FORMATS = {"Word": "docx", "LaTeX": "tex", "CSV": "csv"}
@@ -113,3 +114,8 @@ def for_the_page(block: Block) -> Block:
 def as_pasted_text(table: Table) -> str:
     """For a program that takes no HTML from the clipboard."""
     return to_csv([table.flat_header, *table.rows], "\t")
+
+
+def ends_of(column: Record) -> list[str]:
+    keys = () if column["min"] is None else ("min", "max")
+    return [value_text(column, key) if column["kind"] == "date" else f"{column[key]:.8g}" for key in keys]

@@ -10,8 +10,7 @@ from fitline.app.fields import OPTIONS, SCALES, first
 from fitline.app.jobs import Stages
 from fitline.app.running import Running
 from fitline.app.screens.screen import Screen
-from fitline.app.showing import Wanted, code_of, shown
-from fitline.codebook.describe import value_text
+from fitline.app.showing import Wanted, code_of, ends_of, shown
 from fitline.errors import FitlineError
 from fitline.results.numbers import exact
 
@@ -90,10 +89,9 @@ def _stages(work: Running, query: Entries) -> Stages:
     try:
         wanted = Wanted("Description", work.of_data("describe", [name]), downloads={})
         column = work.run(wanted.call).rows[0]
-        ends = [value_text(column, key) for key in ("min", "max")]
         yield {
             "column": column,
-            "ends": ends,
+            "ends": ends_of(column),
             "results": [shown(work, wanted)],
             "code": code_of(work, [wanted]),
         }

@@ -12,7 +12,7 @@ from fitline.app.running import Running
 from fitline.app.screens import drafts
 from fitline.app.screens.column import corrections, without_corrections
 from fitline.app.screens.screen import Screen
-from fitline.codebook.describe import value_text
+from fitline.app.showing import ends_of
 from fitline.codebook.excerpt import run_of_rows
 from fitline.data.opening import sheet_names
 from fitline.data.variable import folded
@@ -42,7 +42,7 @@ class Page:
 def summary(column: Record) -> str:
     if column["levels"]:
         return counted(len(column["levels"]), "level")
-    return "" if column["min"] is None else f"{value_text(column, 'min')} to {value_text(column, 'max')}"
+    return " to ".join(ends_of(column))
 
 
 def _sheets(work: Running) -> list[str]:

@@ -39,7 +39,7 @@ def _correlation_fields(work: Running) -> Iterator[Field]:
     yield starting_at(
         Field("columns", "Columns", "checklist").among(work.columns), *_measured(work)[:_AT_FIRST]
     )
-    yield Field("method", "Coefficient", choices=_METHODS)
+    yield Field("method", "Method", choices=_METHODS)
     yield Field("given", "Control for", "selects").among(work.columns)
     yield _column(work, "by", "For each", "All rows together")
     yield replace(OPTIONS["adjust"], choices=_ADJUSTMENTS)

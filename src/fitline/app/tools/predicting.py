@@ -11,7 +11,7 @@ from fitline.app.analysis import Settings, given
 from fitline.app.calls import Call, Output
 from fitline.app.fields import OPTIONS, Field, number_in
 from fitline.app.running import Running
-from fitline.app.showing import Wanted
+from fitline.app.showing import Wanted, ends_of
 from fitline.app.tools.tool import Tool, factor_levels, no_fields, numeric_predictors, starting_at
 from fitline.codebook.describe import value_text
 from fitline.codebook.excerpt import run_of_rows
@@ -44,7 +44,7 @@ def _value_field(work: Running, name: str) -> Field:
     if column is None or column["median"] is None:
         return field
     is_group = name in work.model.internals.design.formula.group_columns
-    span = f"From {value_text(column, 'min')} to {value_text(column, 'max')} in the data."
+    span = f"From {' to '.join(ends_of(column))} in the data."
     return starting_at(replace(field, help=span), value_text(column, "min" if is_group else "median"))
 
 
