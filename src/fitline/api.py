@@ -49,6 +49,8 @@ from fitline.saved.file import load_model
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+_SMALL_COUNT = 10  # larger whole numbers are as often dollars or days
+
 
 def _data(data: Any, options: RowOptions) -> Source:
     return prepared(open_source(data), options)
@@ -152,8 +154,10 @@ def suited_family(response: str, data: Source) -> FamilyName | None:
         isinstance(node, Name) and not node.computed and data.variable(node.name).categorical
     ):
         return "binomial"
-    kind = response_kind(one_model(formula.text, data).sample).name
-    return "binomial" if kind == "yes/no" else "auto" if kind == "counts" and isinstance(node, Name) else None
+    kind = response_kind(sample := one_model(formula.text, data).sample).name
+    if kind == "counts" and isinstance(node, Name) and np.median(sample.response) <= _SMALL_COUNT:
+        return "auto"
+    return "binomial" if kind == "yes/no" else None
 
 
 def lsfit(X: Any, y: Any, *, weights: Any = None, intercept: bool = True) -> Model:

@@ -81,3 +81,12 @@ def test_an_infinite_band_runs_off_the_top():
     band = axes.collections[1].get_paths()[0].vertices
     assert band[:, 1].max() > axes.get_ylim()[1]
     assert axes.get_ylim()[1] < 2 * max(y)
+
+
+@pytest.mark.parametrize("x", ["time", "z"])
+def test_a_column_that_is_both_a_trend_and_a_season(x):
+    rng, time = np.random.default_rng(0), 1960 + np.arange(42) / 4
+    data = {"time": time, "z": rng.normal(size=42), "y": time + rng.normal(size=42)}
+    model = fl.lm("y ~ time + z + factor(round(12 * (time - floor(time))))", data)
+    along, line = model.plot(x=x).axes[0].lines[0].get_data()
+    assert np.isfinite(line).all() and (x == "z" or np.array_equal(along, time))

@@ -167,7 +167,7 @@ OPTIONS = {
         Field("interval", "Interval", choices=_INTERVALS),
         Field("adjust", "Adjust p-values", choices=_ADJUSTMENTS),
         Field("folds", "Folds", choices={"10": "10", "5": "5", "loo": "Leave one out"}),
-        Field("cv", "Cross-validate", choices={"": "No", "10": "In 10 folds"}),
+        Field("cv", "Cross-validate", choices={"": "If nothing else compares them", "10": "In 10 folds"}),
         Field("at", "At these values"),
         Field("new", "From a file"),
         Field("x", "Across"),

@@ -4,7 +4,7 @@ import "./clipboard.js";
 import "./uploads.js";
 import { all, complain, on, one, speak } from "./page.js";
 
-let changesUnderWay = 0;
+const unanswered = new Set(); // the changes that were sent
 let awaitedLink = null;
 let sent = null;
 
@@ -12,18 +12,21 @@ const isChange = (event) => event.detail.ctx?.sourceElement.id === "form";
 
 on("htmx:before:request", (event) => {
   if (!isChange(event)) return;
-  changesUnderWay += 1;
+  unanswered.add(event.detail.ctx);
   sent = { field: document.activeElement, value: document.activeElement.value };
 });
 
 // A slow answer about an older analysis never replaces a newer one.
 on("htmx:after:request", (event) => {
   const asker = event.detail.ctx.sourceElement;
-  if (asker.matches(".poll") && (changesUnderWay || !asker.isConnected)) event.preventDefault();
+  if (asker.matches(".poll") && (unanswered.size || !asker.isConnected)) event.preventDefault();
 });
 
+on("htmx:before:swap", (event) => unanswered.delete(event.detail.ctx));
+
 on("htmx:finally:request", (event) => {
-  if (!isChange(event) || --changesUnderWay) return;
+  unanswered.delete(event.detail.ctx);
+  if (!isChange(event) || unanswered.size) return;
   awaitedLink?.click();
   awaitedLink = null;
 });
@@ -31,7 +34,7 @@ on("htmx:finally:request", (event) => {
 // Leaving a field sends it, so a link that is clicked at that moment waits for the new address.
 on("click", (event) => {
   const link = event.target.closest("#page a[href]");
-  if (!link || !changesUnderWay || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  if (!link || !unanswered.size || event.ctrlKey || event.metaKey || event.shiftKey) return;
   event.preventDefault();
   awaitedLink = link.cloneNode();
 });
@@ -54,7 +57,7 @@ function settle() {
 
 // Morphing sets attributes, which a control ignores once the user has touched it.
 function showWhatTheServerHolds() {
-  if (changesUnderWay > 1 || !sent) return;
+  if (unanswered.size || !sent) return;
   for (const box of all("#form [type=checkbox]")) box.checked = box.defaultChecked;
   for (const select of all("#form select")) {
     select.selectedIndex = Math.max([...select.options].findIndex((option) => option.defaultSelected), 0);

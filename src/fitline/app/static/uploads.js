@@ -22,12 +22,17 @@ function send(file, zone) {
 const zoneAt = (element) => element.closest?.("[data-upload]") ?? one("[data-upload]");
 const hasFiles = (event) => event.dataTransfer.types.includes("Files");
 
+function sendChosen(input) {
+  if (input?.files.length) send(input.files[0], zoneAt(input));
+  if (input) input.value = "";
+}
+
 on("change", (event) => {
   if (event.target.type !== "file") return;
   event.stopPropagation();
-  if (event.target.files.length) send(event.target.files[0], zoneAt(event.target));
-  event.target.value = "";
+  sendChosen(event.target);
 });
+sendChosen(one("[type=file]")); // in case that was quicker than this script
 
 on("dragover", (event) => {
   if (!hasFiles(event)) return;

@@ -11,6 +11,7 @@ from fitline.app.showing import Wanted, plotted
 from fitline.app.tools.tool import Tool, factor_levels, no_fields, numeric_predictors, predictors, starting_at
 from fitline.formula.nodes import columns_of
 
+_ERRORS = ("se", "cluster", "lags", "order", "panel")
 _TYPES = {"2": "II: each term, given the others", "3": "III: as in SPSS", "1": "I: in the formula's order"}
 _ADJUSTMENTS = {"": "Tukey, or Dunnett with a control", **OPTIONS["adjust"].choices, "none": "No"}
 
@@ -59,17 +60,24 @@ def _slopes(work: Running, asked: Settings) -> Iterator[Wanted]:
 
 def _comparison_fields(work: Running) -> Iterator[Field]:
     if tried := {key_of(plan): plan_words(plan) for plan in reversed(work.analysis.tried)}:
-        yield starting_at(
-            Field("with", "Compare the present model with", "checklist", tried), next(iter(tried))
-        )
-        yield OPTIONS["cv"]
+        models = Field("with", "Compare the present model with", "checklist", tried)
+        yield from (starting_at(models, next(iter(tried))), OPTIONS["cv"])
 
 
 def _comparison(work: Running, asked: Settings) -> Iterator[Wanted]:
-    if earlier := [plan for plan in work.analysis.tried if key_of(plan) in asked.get("with", ())]:
-        models = (*(work.changing(plan=plan).fit for plan in earlier), work.fit)
-        yield Wanted("Comparison", Call("compare", models, {"cv": int(asked["cv"])} if asked["cv"] else {}))
-        yield Wanted("Side by side", Call("table", models))
+    if not (earlier := [plan for plan in work.analysis.tried if key_of(plan) in asked.get("with", ())]):
+        return
+    models = (*(work.changing(plan=plan).fit for plan in earlier), work.fit)
+    errors = given({name: work.analysis.plan.options.get(name) for name in _ERRORS})
+    alike = (replace(plan, options=without(plan.options, *_ERRORS) | errors) for plan in earlier)
+    tested = {repr(call): call for call in (*(work.changing(plan=plan).fit for plan in alike), work.fit)}
+    has_own_errors = list(tested.values()) == list(models)
+    # Models of different kinds have no test between them, only how well they predict.
+    with_folds = asked["cv"] or len({call.name for call in models}) > 1
+    if len(tested) > 1:
+        title = "Comparison" if has_own_errors else "Comparison, all with the present standard errors"
+        yield Wanted(title, Call("compare", tuple(tested.values()), {"cv": 10} if with_folds else {}))
+    yield Wanted("Side by side", Call("table", models))
 
 
 def _imputation_fields(work: Running) -> Iterator[Field]:

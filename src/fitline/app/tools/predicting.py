@@ -17,6 +17,7 @@ from fitline.codebook.describe import value_text
 from fitline.codebook.excerpt import run_of_rows
 from fitline.errors import FitlineError, counted, quoted
 from fitline.formula.nodes import columns_of
+from fitline.inference.calibration import is_straight_line
 from fitline.inference.prediction import Request, raw_columns
 from fitline.inference.readings import other_columns
 from fitline.render.rows import grid, prediction_listing
@@ -138,6 +139,14 @@ def _inverse(work: Running, asked: Settings) -> Iterator[Wanted]:
         yield Wanted("Read back", call.in_shell("predict", inverse=",".join(texts), at=fixed))
 
 
+def _limits(work: Running, asked: Settings) -> Iterator[Wanted]:
+    fit = work.model.internals
+    if is_straight_line(fit):
+        yield Wanted("Limits", work.fit.then("limits"))
+    if not fit.family and len(other_columns(fit)) == len(numeric_predictors(work)) == 1:
+        yield Wanted("Recovery", work.fit.then("recovery"))
+
+
 TOOLS = [
     Tool(
         "predict",
@@ -170,9 +179,7 @@ TOOLS = [
         "Limits and recovery",
         "For a calibration: how little can be detected, and how well the standards read back.",
         no_fields,
-        lambda work, asked: [
-            Wanted("Limits", work.fit.then("limits")),
-            Wanted("Recovery", work.fit.then("recovery")),
-        ],
+        _limits,
+        "This is for a linear model of one numeric predictor, such as signal ~ amount.",
     ),
 ]

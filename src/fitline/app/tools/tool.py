@@ -9,7 +9,7 @@ from fitline.app.fields import Field
 from fitline.app.running import Running
 from fitline.app.showing import Wanted
 from fitline.formula.evaluate import factor_operand
-from fitline.formula.nodes import columns_of
+from fitline.formula.nodes import Name
 
 
 @dataclass(frozen=True)
@@ -34,8 +34,8 @@ def starting_at(field: Field, *values: Any) -> Field:
 def factor_levels(work: Running) -> dict[str, Sequence[str]]:
     """Of each column that the model takes as a factor."""
     levels = work.model.internals.design.levels
-    named = ((columns_of(factor_operand(node)), own.labels) for node, own in levels.items())
-    return {columns[0]: labels for columns, labels in named if len(columns) == 1}
+    named = ((factor_operand(node), own.labels) for node, own in levels.items())
+    return {node.name: labels for node, labels in named if isinstance(node, Name)}
 
 
 def predictors(work: Running) -> list[str]:

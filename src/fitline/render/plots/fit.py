@@ -21,7 +21,7 @@ from fitline.errors import FitlineError, listing, quoted
 from fitline.fitting.fit import Fit
 from fitline.fitting.tally import RESPONSE
 from fitline.formula.evaluate import factor_operand
-from fitline.formula.nodes import Name, Node
+from fitline.formula.nodes import Call, Name, Node, columns_of
 from fitline.formula.selection import Selection
 from fitline.formula.titles import column_titles
 from fitline.inference.prediction import Request, predict_rows, undoes_transform
@@ -114,7 +114,8 @@ class FitPanel:
             else:
                 own = along[groups == k]
                 span = fit.tally.span(across) if split is None else (own.min(), own.max())
-                _draw_line(scene, axes, across, np.linspace(span[0], span[1], 200), fixed, k, count)
+                grid = np.unique(own) if _makes_levels(fit, across) else np.linspace(span[0], span[1], 200)
+                _draw_line(scene, axes, across, grid, fixed, k, count)
         axes.set_ylim(*np.clip(axes.get_ylim(), *_view(scene, 1.0)))
         axes.set(
             xlabel=scene.title(Name(across)) if across else "",
@@ -204,6 +205,12 @@ def fit_plot(scene: Scene, x: str | None, with_equation: bool = False) -> Figure
     return figure
 
 
+def _makes_levels(fit: Fit, name: str) -> bool:
+    """As time does in factor(round(12 * time) %% 12), where a value between those seen may have no level."""
+    factors = (node for node in fit.design.levels if isinstance(node, Call) and node.function == "factor")
+    return name in columns_of(*factors)
+
+
 def _typical(scene: Scene, name: str, factor: Node | None, group: Mask, own: bool = False) -> Value:
     """The commonest level, or the mean within the group, so that each line runs through its own points."""
     if factor is not None:
@@ -213,6 +220,8 @@ def _typical(scene: Scene, name: str, factor: Node | None, group: Mask, own: boo
         )
         return levels.value_of(int(np.argmax(counts)))
     column = scene.sample.selection.columns[name]
+    if isinstance(column, np.ndarray) and _makes_levels(scene.fit, name):
+        return float(np.quantile(column[group], 0.5, method="nearest"))
     if not isinstance(column, np.ndarray):
         return str(column.mode().sort()[0])
     drawn = group & scene.sample.drawn
