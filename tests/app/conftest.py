@@ -44,7 +44,7 @@ class User:
         self.page.wait_for_selector("#form:not(.htmx-request) #results[aria-busy=false]", state="attached")
 
     def control(self, label):
-        found = self.page.get_by_label(label, exact=True).and_(self.page.locator("select, input"))
+        found = self.page.get_by_label(label, exact=True).and_(self.page.locator("select, input, textarea"))
         return self._unfolded(found.first)
 
     def _unfolded(self, found):

@@ -305,7 +305,7 @@ def test_every_screen_fits_and_names_its_controls(user, width):
         user.go(link)
         assert user.page.evaluate("document.documentElement.scrollWidth") <= width
         nameless = "own => own.filter(e => !e.labels.length && !e.ariaLabel).map(e => e.outerHTML)"
-        assert user.page.locator("select, input:not([type=hidden])").evaluate_all(nameless) == []
+        assert user.page.locator("select, textarea, input:not([type=hidden])").evaluate_all(nameless) == []
 
 
 def test_by_keyboard_the_focus_stays_where_it_was(user):

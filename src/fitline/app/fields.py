@@ -6,6 +6,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from fitline.app.analysis import Entries, Plan
+from fitline.errors import counted
+from fitline.results.blocks import Record
 
 Widget = Literal["select", "selects", "checklist", "text", "expression", "number"]
 
@@ -19,6 +21,7 @@ class Field:
     help: str = ""
     placeholder: str = ""
     values: Sequence[str] = ()
+    tags: Mapping[str, str] = field(default_factory=dict)  # beside the choices of a checklist
 
     @property
     def is_plural(self) -> bool:
@@ -37,6 +40,13 @@ class Field:
     def among(self, names: Iterable[str], nothing: str | None = None) -> "Field":
         first = {} if nothing is None else {"": nothing}
         return replace(self, choices=first | {name: name for name in names})
+
+    def of_columns(self, columns: Iterable[Record], nothing: str | None = None) -> "Field":
+        """From rows of the codebook."""
+        found = {row["name"]: row for row in columns}
+        titles = {name: f"{name}: {row['label']}" for name, row in found.items() if row["label"]}
+        tags = {name: counted(len(row["levels"]), "level") for name, row in found.items() if row["levels"]}
+        return replace(self, choices={**self.among(found, nothing).choices, **titles}, tags=tags)
 
     def answered(self, entries: Entries) -> "Field":
         """What was entered, if that is still among its choices; else the field keeps its default."""

@@ -27,7 +27,7 @@ class Wanted:
     # For a call that gives a frame: its blocks, and the calls that write it.
     blocks: Callable[[Any], Sequence[Block]] | None = None
     downloads: Mapping[str, Call] | None = None
-    plan: Plan | None = None  # that can be taken up as the model
+    plan: Plan | None = None  # an imputed one, which can be taken up as the model
 
     @property
     def is_figure(self) -> bool:

@@ -11,7 +11,7 @@ from fitline.formula.nodes import label
 from fitline.inference.prediction import Request, predict_rows
 from fitline.numerics.arrays import Floats
 from fitline.results.notes import Hinted
-from fitline.results.numbers import number, percent
+from fitline.results.numbers import percent
 
 LEAST_IMPOSSIBLE, LEAST_HEAP = 0.25, 0.15  # shares of the rows
 _MOST_POINTS = 11  # of a rating
@@ -111,7 +111,7 @@ def response_finding(sample: Sample, kind: ResponseKind) -> Finding:
         )
         return Finding("response", "warn", message, blames=[name])
     share = _impossible(sample, kind.floor, kind.ceiling)
-    heap = f"{percent(kind.heap[1])} of them {number(kind.heap[0])}"
+    heap = f"{percent(kind.heap[1])} of them {kind.heap[0]:g}"
     if kind.needs_family:
         what = "counts" if kind.name == "counts" else "amounts"
         message = Hinted(

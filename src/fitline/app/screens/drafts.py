@@ -23,7 +23,11 @@ _HELP = "Such as kg / m^2, log(income), or ifelse(age < 18, 1, 0)."
 
 
 def fields(work: Running, columns: Mapping[str, Record], entries: Entries) -> Iterator[Field]:
-    yield (tested := Field("draft_where_column", "Column").among(columns, "Choose…").answered(entries))
+    yield (
+        tested := Field("draft_where_column", "Column")
+        .of_columns(columns.values(), "Choose…")
+        .answered(entries)
+    )
     yield Field("draft_where_test", "Test", choices=_TESTS)
     column = columns.get(tested.value)
     levels = list((column and column["levels"]) or ())
@@ -42,7 +46,7 @@ def fields(work: Running, columns: Mapping[str, Record], entries: Entries) -> It
     yield Field("draft_score_name", "Name of the score", "text")
     items = Field("draft_score_items", "Items", "checklist")
     yield (
-        items := items.among(name for name, row in columns.items() if row["median"] is not None).answered(
+        items := items.of_columns(row for row in columns.values() if row["median"] is not None).answered(
             entries
         )
     )

@@ -9,7 +9,7 @@ from fitline.app.choices import Choices, choices_of, interaction_name, predictor
 from fitline.app.fields import KINDS, OPTIONS, Field, first, number_in
 from fitline.app.jobs import View
 from fitline.app.running import Running
-from fitline.errors import FitlineError
+from fitline.errors import FitlineError, listing
 from fitline.formula.nodes import spell_name
 
 _MOST_BLOCKS = 6
@@ -34,8 +34,8 @@ def chosen(work: Running) -> Choices:
 def _option_fields(work: Running, kind: str) -> dict[str, Field]:
     options, names = work.analysis.plan.options, work.columns
     fields = {name: OPTIONS[name] for name in _OPTIONS}
-    fields |= {name: fields[name].among(names, "None") for name in ("order", "panel")}
-    fields |= {name: fields[name].among(names) for name in ("cluster", "auxiliary")}
+    fields |= {name: fields[name].of_columns(names.values(), "None") for name in ("order", "panel")}
+    fields |= {name: fields[name].of_columns(names.values()) for name in ("cluster", "auxiliary")}
     idle = ["link", "intervals"] if kind == "linear" else []
     idle += [] if options.get("missing") == "impute" else ["imputations", "auxiliary"]
     idle += [] if options.get("se") == "hac" else ["lags"]
@@ -59,13 +59,15 @@ def controls(work: Running, choices: Choices) -> View:
     further = {term: "No intercept" if term == "0" else term for term in choices.others if term != exposure}
     fields = [
         Field("response", "Response", help="What you want to explain.")
-        .among(columns, "Choose…")
+        .of_columns(columns.values(), "Choose…")
         .showing(choices.response),
         Field(
             "response_form", "Form of the response", choices=response_forms(columns.get(choices.response))
         ).showing(choices.response_form),
         replace(OPTIONS["family"], choices=kinds).showing(plan.kind),
-        Field("predictor", "Predictors", "checklist").among(others).showing([*choices.forms]),
+        Field("predictor", "Predictors", "checklist")
+        .of_columns(columns[name] for name in others)
+        .showing([*choices.forms]),
         Field("interaction", "Interactions", "checklist", pairs).showing(
             [*map(json.dumps, choices.interactions)]
         ),
@@ -82,6 +84,7 @@ def controls(work: Running, choices: Choices) -> View:
         fields.append(Field("exposure", "Exposure", choices=rates, help="To model a rate.").showing(exposure))
     return {
         "choices": choices,
+        "unreadable": listing(row["name"] for row in work.codebook.rows if row["name"] not in columns),
         "is_reshaped": any(form != spell_name(name) for name, form in choices.forms.items()),
         "fields": {own.name: own for own in fields} | _option_fields(work, kind),
         "forms": [

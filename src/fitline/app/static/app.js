@@ -7,6 +7,7 @@ import { all, complain, on, one, speak } from "./page.js";
 const unanswered = new Set(); // the changes that were sent
 let awaitedLink = null;
 let sent = null;
+let hadFocus = null;
 
 const isChange = (event) => event.detail.ctx?.sourceElement.id === "form";
 
@@ -22,7 +23,12 @@ on("htmx:after:request", (event) => {
   if (asker.matches(".poll") && (unanswered.size || !asker.isConnected)) event.preventDefault();
 });
 
-on("htmx:before:swap", (event) => unanswered.delete(event.detail.ctx));
+on("htmx:before:swap", (event) => {
+  unanswered.delete(event.detail.ctx);
+  hadFocus = document.activeElement;
+  // Results come in stages, and a page that shrank between them would lose the reader's place.
+  document.body.style.minHeight = `${scrollY + innerHeight}px`;
+});
 
 on("htmx:finally:request", (event) => {
   unanswered.delete(event.detail.ctx);
@@ -52,7 +58,11 @@ function settle() {
   for (const scroller of all(".fitline > div, .ticks, pre")) {
     if (scroller.scrollWidth > scroller.clientWidth) scroller.tabIndex = 0;
   }
-  if (one("#results[aria-busy=false]")) speak(one("#verdict h2")?.textContent ?? "");
+  if (hadFocus?.isConnected === false) one("#results").focus({ preventScroll: true });
+  if (one("#results[aria-busy=false]")) {
+    document.body.style.minHeight = "";
+    speak(one("#verdict h2")?.textContent ?? "");
+  }
 }
 
 // Morphing sets attributes, which a control ignores once the user has touched it.
@@ -62,7 +72,7 @@ function showWhatTheServerHolds() {
   for (const select of all("#form select")) {
     select.selectedIndex = Math.max([...select.options].findIndex((option) => option.defaultSelected), 0);
   }
-  for (const field of all("#form [type=text], #form [type=number]")) {
+  for (const field of all("#form :is([type=text], [type=number], textarea)")) {
     const isBeingTyped = field === document.activeElement && (field !== sent.field || field.value !== sent.value);
     if (!isBeingTyped && field.value !== field.defaultValue) field.value = field.defaultValue;
   }

@@ -32,15 +32,16 @@ def _groupings(work: Running) -> list[str]:
 
 
 def _column(work: Running, name: str, label: str, nothing: str) -> Field:
-    return Field(name, label).among(work.columns, nothing)
+    return Field(name, label).of_columns(work.columns.values(), nothing)
 
 
 def _correlation_fields(work: Running) -> Iterator[Field]:
     yield starting_at(
-        Field("columns", "Columns", "checklist").among(work.columns), *_measured(work)[:_AT_FIRST]
+        Field("columns", "Columns", "checklist").of_columns(work.columns.values()),
+        *_measured(work)[:_AT_FIRST],
     )
     yield Field("method", "Method", choices=_METHODS)
-    yield Field("given", "Control for", "selects").among(work.columns)
+    yield Field("given", "Control for", "selects").of_columns(work.columns.values())
     yield _column(work, "by", "For each", "All rows together")
     yield replace(OPTIONS["adjust"], choices=_ADJUSTMENTS)
     yield Field("missing", "Missing values", choices=_GAPS)
@@ -79,7 +80,7 @@ def _crosstab(work: Running, asked: Settings) -> Iterator[Wanted]:
 
 def _description_fields(work: Running) -> Iterator[Field]:
     likely = [*_measured(work)[:_AT_FIRST], *_groupings(work)[:_AT_FIRST]]
-    yield starting_at(Field("columns", "Columns", "checklist").among(work.columns), *likely)
+    yield starting_at(Field("columns", "Columns", "checklist").of_columns(work.columns.values()), *likely)
     yield _column(work, "by", "For each", "All rows together")
 
 
@@ -92,8 +93,8 @@ def _descriptions(work: Running, asked: Settings) -> Iterator[Wanted]:
 
 
 def _reliability_fields(work: Running) -> Iterator[Field]:
-    items = (name for name, row in work.columns.items() if row["scale"] != "nominal")
-    yield Field("items", "Items", "checklist").among(items)
+    items = (row for row in work.columns.values() if row["scale"] != "nominal")
+    yield Field("items", "Items", "checklist").of_columns(items)
 
 
 def _reliability(work: Running, asked: Settings) -> Iterator[Wanted]:
