@@ -1,4 +1,4 @@
-"""The command, in a process of its own."""
+"""The command, in a process of its own. FITLINE_PYTHON can name another installation to try."""
 
 import os
 import re
@@ -19,8 +19,8 @@ from fitline.app.server import listening
 @contextmanager
 def running(tmp_path, *arguments, **variables):
     (folder := tmp_path / "temporary").mkdir()
-    command = [sys.executable, "-m", "fitline", "app", *map(str, arguments)]
-    settings = {"env": os.environ | {"TMPDIR": str(folder), **variables}, "text": True}
+    command = [os.environ.get("FITLINE_PYTHON", sys.executable), "-m", "fitline", "app", *map(str, arguments)]
+    settings = {"env": os.environ | {"TMPDIR": str(folder), **variables}, "text": True, "cwd": tmp_path}
     settings["preexec_fn"] = lambda: [
         signal.signal(n, signal.SIG_DFL) for n in (signal.SIGINT, signal.SIGHUP)
     ]
@@ -60,7 +60,10 @@ def test_the_browser_is_let_in_without_a_secret_among_its_arguments(tmp_path, br
         page.goto(told)
         page.get_by_role("link", name="Girth").wait_for()
         page.reload()
-        page.get_by_role("link", name="Girth").wait_for()
+        for link in ("fitline", "Cherry trees", "See the model"):
+            page.get_by_role("link", name=link).click()
+        page.get_by_role("button", name="Apply this advice").click()
+        page.locator(".sides img").last.wait_for()
 
 
 def test_it_listens_on_loopback_alone():
