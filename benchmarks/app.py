@@ -61,7 +61,7 @@ if __name__ == "__main__":
             page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
             page.goto(app.stdout.readline().split()[-1])
             for rows, predictors in SHAPES:
-                frame = simulated(rows, predictors)[0].with_columns(SKEWED)
+                frame = simulated(rows, predictors)[0].with_columns(y=SKEWED)
                 frame.write_csv(path := Path(folder, "data.csv"), float_precision=3)
                 with page.expect_navigation():
                     page.click(".brand")

@@ -73,6 +73,9 @@ def test_correcting_filtering_and_scoring(user):
     user.press("Add the score")
     user.sees("give the lowest and the highest answer", "#controls")
     user.type("Lowest answer", "1")
+    user.type("Highest answer", "4")
+    user.press("Add the score")
+    user.sees("The answers run from 1 to 5, beyond 1 to 4.", "#controls")
     user.type("Highest answer", "5")
     user.press("Add the score")
     user.control("Name").fill("overtime")
@@ -82,7 +85,7 @@ def test_correcting_filtering_and_scoring(user):
     user.press("Move retail up")
     order = user.page.locator("[name=level]").evaluate_all("own => own.map(field => field.value)")
     user.go("Done", "age")
-    user.type("Missing codes", "41; 57")
+    user.type("Missing codes", "41, 57")
     user.control("Label").fill("Age (years)")
     user.go("Model")  # straight from the field, which is only then sent
     user.type("Formula", formula := "stress ~ team + age + overtime")
@@ -97,6 +100,11 @@ def test_correcting_filtering_and_scoring(user):
     assert order != sorted(order) and user.cells("#table") == fl.table(fl.lm(formula, data)).cells
     user.go("Explore")
     assert user.cells() == cells_of(fl.cor(data, ["age", "hours", "q1", "q2", "q3", "q4"]))
+    user.go("Reliability")
+    user.tick("Items", "q1", "q2", "q3")
+    user.tick("Worded the other way", "q3")
+    items = ["q1", "q2", "q3 reversed"]
+    assert user.cells() == cells_of(fl.reliability(data, items, define={"q3 reversed": "6 - q3"}))
     user.go("Crosstab")
     user.choose("Down", "q1")
     user.choose("Across", "team")
@@ -197,8 +205,11 @@ def test_an_error_stands_beside_its_cause_and_keeps_what_was_typed(user):
     is_refused("Weights", "-Girth", "negative")
     user.type("Weights", "")
     is_refused("Formula", "Volume ~ Grith", 'Did you mean "Girth"?')
-    user.tick("Predictors", "Height")
-    expect(user.control("Formula")).to_have_value("Volume ~ Girth + Height")
+    user.tick("Predictors", "Height", "Grith")
+    expect(user.control("Formula")).to_have_value("Volume ~ Height")
+    is_refused("Formula", "Volume ~ (", "formula")
+    user.tick("Predictors", "Girth")
+    expect(user.control("Formula")).to_have_value("Volume ~ Height + Girth")
 
 
 def test_a_sheet_and_a_column_that_cannot_be_read(user, tmp_path):
@@ -317,3 +328,59 @@ def test_by_keyboard_the_focus_stays_where_it_was(user):
     expect(user.control("Formula")).to_have_value("Volume ~ Girth + Height")
     expect(user.control("Height")).to_be_focused()
     user.sees(fl.lm("Volume ~ Girth + Height", TREES).check().verdict, "#spoken")
+
+
+def test_what_could_not_be_checked_is_not_shown_as_sound(user, write):
+    user.open(write("x,y\n1,2\n2,5\n3,5.5\n"))
+    user.go("Model")
+    user.type("Formula", "y ~ x")
+    user.sees("Too few rows to judge", "#verdict.unchecked")
+
+
+def test_levels_are_scored_only_in_an_order_that_was_seen(user, write):
+    rows = [f"{'<5' if k == 3 else k},{('low', 'medium', 'high')[k % 3]},{k}" for k in range(24)]
+    user.open(write(text := "\n".join(["x,g,y", *rows])))
+    user.sees("set “Missing codes: <5”")
+    user.page.locator(".grid").get_by_role("link", name="x", exact=True).click()
+    user.page.wait_for_url("**/column*")
+    user.choose("Scale", "Categories")
+    user.choose("Scale", "Numbers")
+    user.sees("cannot be read")
+    user.go("Done")
+    user.page.locator(".grid").get_by_role("link", name="g", exact=True).click()
+    user.page.wait_for_url("**/column*")
+    user.choose("Scale", "Ordered categories")
+    user.choose("Scale", "Scores 1, 2, 3… in this order")
+    user.go("Done")
+    user.open(write(text + "\n30,extreme,30", "newer.csv"))
+    user.page.locator(".grid").get_by_role("link", name="g", exact=True).click()
+    user.page.wait_for_url("**/column*")
+    user.press("Add the new levels to the order")
+    assert user.cells()[0][:5] == ["g", "interval", "25", "0", f"{(8 * (1 + 2 + 3) + 4) / 25:.3f}"]
+
+
+def test_a_model_outlives_browsing_the_responses_and_a_lost_column(user, tmp_path):
+    rng = np.random.default_rng(0)
+    columns = {"events": rng.poisson(1, 90), "a": rng.normal(size=90), "b": rng.normal(size=90)}
+    (frame := pl.DataFrame(columns | {"years": rng.uniform(1, 3, 90)})).write_csv(path := tmp_path / "a.csv")
+    user.open(path)
+    user.go("Model")
+    user.choose("Response", "events")
+    user.control("Formula").fill("events ~ a")
+    user.tick("Predictors", "b")  # which ends the typing
+    user.choose("Exposure", "years")
+    for response, formula in (
+        ("a", "a ~ b"),
+        ("b", "b ~ a"),
+        ("events", "events ~ a + b + offset(log(years))"),
+    ):
+        user.choose("Response", response)
+        expect(user.control("Formula")).to_have_value(formula)
+    frame.drop("b").write_csv(path)
+    user.go("Data")
+    user.open(path)
+    user.go("Model")
+    user.sees("Not in the data: b.", "#controls")
+    user.tick("Predictors", "b")
+    assert user.cells("#table") == fl.table(fl.glm("events ~ a + offset(log(years))", path)).cells
+    user.sees("Offset: log(years).")

@@ -67,7 +67,8 @@ class Analysis:
         left = [replace(self.plan, steps={})] if self.plan.is_complete else []
         tried = [*(old for old in self.tried if old not in left), *left]
         kept = tuple(old for old in tried if old != replace(plan, steps={}))[-MOST_TRIED:]
-        return replace(self, plan=plan, tried=kept, before_advice=self.plan if is_advised else None)
+        before = self.before_advice if plan.formula == self.plan.formula else None
+        return replace(self, plan=plan, tried=kept, before_advice=self.plan if is_advised else before)
 
     def asking(self, screen: str, entries: Entries) -> "Analysis":
         return replace(self, asked=given({**self.asked, screen: entries}))

@@ -4,12 +4,13 @@ own."""
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import combinations, product
 
 from fitline.app.analysis import key_of
 from fitline.data.source import Source
 from fitline.formula.nodes import Name, Node, Text, spell, spell_name, walk
-from fitline.formula.terms import read_formula
+from fitline.formula.terms import Formula, read_formula
 from fitline.results.blocks import Record
 
 _MOST_CROSSED, _MOST_REFERENCES = 25, 30
@@ -101,15 +102,23 @@ def _raw_names(node: Node) -> Iterator[str]:
             yield from _raw_names(part.computed) if part.computed else [part.name]
 
 
+def formula_in(text: str, source: Source) -> Formula:
+    """Even one that has no predictors yet, or names a column that the data lacks."""
+    whole = f"{text} 1" if text.rstrip().endswith("~") else text
+    return read_formula(whole, source.columns, partial(_column_of, source))
+
+
+def _column_of(source: Source, name: str) -> str:
+    return source.resolve(name) if source.has(name) else name
+
+
 def choices_of(text: str, source: Source) -> Choices:
     if not text.strip():
         return Choices()
-    formula = read_formula(
-        f"{text} 1" if text.rstrip().endswith("~") else text, source.columns, source.resolve
-    )
+    formula = formula_in(text, source)
 
     def columns(*nodes: Node) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(source.resolve(name) for node in nodes for name in _raw_names(node)))
+        return tuple(dict.fromkeys(_column_of(source, name) for node in nodes for name in _raw_names(node)))
 
     mains: dict[str, list[Node]] = defaultdict(list)
     crossed: dict[tuple[str, ...], list[tuple[Node, ...]]] = defaultdict(list)

@@ -151,7 +151,9 @@ OPTIONS = {
         Field("decimal", "Decimal mark", choices=_FOUND | {".": "Point", ",": "Comma"}),
         Field("date_order", "Order of dates", choices=_FOUND | _DATE_ORDERS),
         Field("encoding", "Encoding", choices=_FOUND | _ENCODINGS),
-        Field("scales", "Scale", choices=SCALES),
+        Field(
+            "scales", "Scale", choices=SCALES, help="Categories can be put in order, and their codes named."
+        ),
         Field("levels", "Order of levels"),
         Field("missing_values", "Missing codes", "text", help="Separate several with semicolons."),
         Field("labels", "Label", "text", help="What tables, figures and text call this column."),
@@ -161,7 +163,12 @@ OPTIONS = {
         Field("family", "Kind of model", choices=KINDS),
         Field("link", "Link", choices={"": "The usual"} | {k: k for k in ("probit", "cloglog", "inverse")}),
         Field("intervals", "Intervals", choices={"": "The usual", "profile": "Profile", "wald": "Wald"}),
-        Field("weights", "Weights", "expression", help="For precision: a column, or such as 1 / x^2."),
+        Field(
+            "weights",
+            "Weights",
+            "expression",
+            help="For precision: a column, or 1 over a predictor or its square.",
+        ),
         Field("cluster", "Cluster errors by", "selects", help="Allows for groups without modelling them."),
         Field("order", "Time"),
         Field("panel", "Unit followed over time"),
@@ -184,6 +191,10 @@ OPTIONS = {
         Field("by", "For each"),
     )
 }
+
+
+MODEL_OPTIONS = ("cluster", "order", "panel", "weights", "missing", "imputations", "auxiliary", "se", "lags",
+                 "method", "level", "floor", "ceiling", "link", "intervals")  # fmt: skip
 
 
 def plan_settings(plan: Plan) -> list[str]:

@@ -56,7 +56,7 @@ class Guard:
 
     def _answerer(self, request: Request) -> ASGIApp:
         headers, query, known = request.headers, request.query_params, self.known
-        host, refusal = headers.get("host"), PlainTextResponse(_REFUSAL, 403, {"Connection": "close"})
+        host, refusal = headers.get("host"), PlainTextResponse(_REFUSAL, 403)
         if host not in self.hosts or headers.get("origin", f"http://{host}") != f"http://{host}":
             return refusal
         way_in = f"{known.root}/latest"

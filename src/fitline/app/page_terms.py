@@ -40,6 +40,7 @@ _MENTION = re.compile(
             (?:"(?P<text>.*?)"(?=[\s.,;)]|$)|'(?P<name>[^']*)'|\{{.*?\}}|(?P<count>\d+))?
     )
     |\b(?P<function>{"|".join(_FUNCTIONS)})\(\)
+    |(?<=^In[ ])(?P<subject>where|weights)(?=,)
     |(?P<own>"[^"]*")""",
     re.VERBOSE,
 )
@@ -48,6 +49,8 @@ _MENTION = re.compile(
 def _control(name: str, value: str) -> str:
     option = OPTIONS[name.replace("-", "_")]
     label = option.label
+    if shelled := re.fullmatch("'([^']*)'", value):
+        value = shelled[1]
     if option.name in ("scales", "levels", "missing_values") and "=" in value:
         column, value = value.rsplit("=", 1)
         label = f"{label} of {column}"
@@ -58,10 +61,13 @@ def _control(name: str, value: str) -> str:
 
 
 def _reworded(found: re.Match[str]) -> str:
+    if found["subject"]:
+        return _control(found["subject"], "")
     if name := found["flag"] or found["keyword"]:
         value = next(filter(None, found.group("told", "shelled", "word", "text", "name", "count")), "")
         verb = "" if not found["verb"] else "Set " if found["verb"][0].isupper() else "set "
-        return verb + _control(name, value)
+        is_reversal = name == "define" and "reverse(" in found[0]
+        return verb + ("“Worded the other way”" if is_reversal else _control(name, value))
     if not found["function"]:
         return found["own"] or ""
     words, before = _FUNCTIONS[found["function"]], found.string[: found.start()]

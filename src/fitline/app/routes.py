@@ -13,7 +13,7 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from fitline.app.analysis import Analysis
-from fitline.app.analysis_file import ENDING, analysis_text
+from fitline.app.analysis_file import ENDING, analysis_text, is_analysis
 from fitline.app.downloads import written
 from fitline.app.examples import EXAMPLES, FOLDER
 from fitline.app.jobs import Job
@@ -127,7 +127,7 @@ async def upload(request: Request) -> Response:
         await receive_file(request, file.path)
     except OSError as error:
         raise FitlineError(f"Cannot keep the file: {error.strerror}.") from None
-    if place and role == "new-rows":
+    if place and role == "new-rows" and not is_analysis(file.path):
         slug, analysis = place.slug, current.with_new_rows(place.slug, file)
     else:
         slug, analysis = "data", state.workspace.opening(file, current, keeps_choices=role == "data")

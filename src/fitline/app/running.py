@@ -1,15 +1,15 @@
 """An analysis at work: the calls that its choices stand for, and their results."""
 
-from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
 from fitline import api
-from fitline.app.analysis import Analysis, DataFile, Plan, Settings, given, without
+from fitline.app.analysis import Analysis, DataFile, Settings, given, without
 from fitline.app.calls import Call
-from fitline.app.fields import number_in
+from fitline.app.choices import formula_in
+from fitline.app.fields import Field, number_in
 from fitline.app.memo import Memo
 from fitline.app.workspace import Workspace
 from fitline.codebook.describe import Codebook
@@ -17,7 +17,6 @@ from fitline.data.options import ReadOptions
 from fitline.data.source import Source
 from fitline.errors import FitlineError
 from fitline.formula.nodes import spell
-from fitline.formula.terms import read_formula
 from fitline.model import Model
 from fitline.options import options_of
 from fitline.results import files
@@ -26,30 +25,6 @@ from fitline.results.blocks import Record
 _RESULTS = 64
 _READING = [option.name for option in options_of(ReadOptions)]
 _TIME = ("order", "panel")
-
-
-@dataclass(frozen=True)
-class Fault:
-    field: str  # the control that it stands beside
-    message: str
-
-
-def _culprit(
-    error: FitlineError, attempts: Iterable[tuple[str, Callable[[], object]]], default: str
-) -> Fault:
-    """Settings are added one at a time, until the same error comes."""
-    for name, attempt in attempts:
-        try:
-            attempt()
-        except FitlineError as own:
-            if str(own) == str(error):
-                return Fault(name, str(error))
-    return Fault(default, str(error))
-
-
-def _growing(settings: Settings) -> Iterator[tuple[str, dict[str, Any]]]:
-    items = list(settings.items())
-    return ((name, dict(items[:k])) for k, (name, _) in enumerate(items, 1))
 
 
 def _opened(file: DataFile, reading: Settings) -> Source:
@@ -125,6 +100,7 @@ class Running:
 
     @property
     def codebook(self) -> Codebook:
+        self.run(self.as_stored)  # which keeps it among the latest results
         book: Codebook = self.run(self.of_data("describe"))
         return book
 
@@ -133,35 +109,13 @@ class Running:
         """Those that can be read."""
         return {row["name"]: row for row in self.codebook.rows if row["scale"] != "unreadable"}
 
-    def data_fault(self) -> Fault | None:
-        try:
-            self.run(self.of_data("describe"))
-        except FitlineError as error:
-            attempts = ((name, partial(getattr, own, "codebook")) for name, own in self._data_by_degrees())
-            return _culprit(error, attempts, "")
-        return None
-
-    def _data_by_degrees(self) -> Iterator[tuple[str, "Running"]]:
-        bare, rows = self.changing(rows={}, plan=Plan()), self.analysis.rows
-        if not self.analysis.reading:
-            yield "", bare
-        yield from ((name, bare.changing(reading=some)) for name, some in _growing(self.analysis.reading))
-        for name, some in _growing(rows.get("define", {})):
-            yield f"define:{name}", bare.changing(rows={"define": some})
-        yield from (
-            (name, bare.changing(rows={"define": rows.get("define"), **some}))
-            for name, some in _growing(rows)
-        )
-
     @cached_property
     def kind(self) -> str:
         """With the one that suits the response, where none was chosen."""
         plan, source = self.analysis.plan, self.source
         if plan.kind:
             return plan.kind
-        formula = read_formula(
-            plan.formula if plan.is_complete else f"{plan.formula} 1", source.columns, source.resolve
-        )
+        formula = formula_in(plan.formula, source)
         family = self.run(Call("suited_family", (spell(formula.response), self.data)))
         needs_a_line = formula.groups or plan.options.get("method") == "robust"
         return "linear" if family is None or (family == "auto" and needs_a_line) else str(family)
@@ -179,17 +133,9 @@ class Running:
         model: Model = self.run(self.fit)
         return model
 
-    def model_fault(self) -> Fault | None:
-        try:
-            self.run(self.fit)
-        except FitlineError as error:
-            plan = self.analysis.plan
-            bare = replace(plan, options={})
-            plans = [("formula", replace(bare, kind="")), ("family", bare)]
-            plans += [(name, replace(plan, options=some)) for name, some in _growing(plan.options)]
-            attempts = ((name, partial(getattr, self.changing(plan=own), "model")) for name, own in plans)
-            return _culprit(error, attempts, "formula")
-        return None
+    def answered(self, screen: str, field: Field) -> Field:
+        """For a field on whose value the next ones depend."""
+        return field.answered(self.analysis.asked.get(screen, {}))
 
     def known_kind(self) -> str:
         with suppress(FitlineError):

@@ -6,8 +6,9 @@ from functools import partial
 from typing import Any
 
 from fitline.app.analysis import Plan
-from fitline.app.calls import Call, Output, python_code, shell_lines
+from fitline.app.calls import Call, Output
 from fitline.app.page_terms import in_page_terms
+from fitline.app.reproduction import python_code, shell_lines
 from fitline.app.running import Running
 from fitline.codebook.describe import value_text
 from fitline.errors import FitlineError

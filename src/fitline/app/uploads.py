@@ -14,7 +14,7 @@ TOO_LARGE = "That file is past the limit of 2 GB. Name it when you start instead
 
 
 async def _body(request: Request, most: int, refusal: str) -> AsyncIterator[bytes]:
-    too_large, size = HTTPException(413, refusal, {"Connection": "close"}), 0
+    too_large, size = HTTPException(413, refusal), 0
     if int(request.headers.get("content-length", 0)) > most:
         raise too_large
     async for piece in request.stream():

@@ -36,19 +36,20 @@ def _declaration(flag: str, variable: Variable, value: str) -> str:
     return f"--{flag} {shell_word(f'{variable.name}={value}')}"
 
 
+def order_of_words(labels: Sequence[str]) -> list[str] | None:
+    keys = {label: "_".join(label.lower().split()) for label in labels}
+    scale = next(
+        (words for words in map(str.split, _ORDERED_WORDS) if set(keys.values()) <= set(words)), None
+    )
+    return None if scale is None else sorted(labels, key=lambda label: scale.index(keys[label]))
+
+
 def level_hints(variable: Variable, labels: Sequence[str] | None, n: int) -> Iterator[str]:
     if labels is None or (n > 5 and len(labels) > 0.9 * n):
         yield "Looks like an identifier or free text, and not a variable for a model."
-    elif len(labels) > 2 and variable.scale == "nominal":
-        keys = {label: "_".join(label.lower().split()) for label in labels}
-        for words in map(str.split, _ORDERED_WORDS):
-            if set(keys.values()) <= set(words):
-                order = ",".join(sorted(labels, key=lambda label: words.index(keys[label])))
-                yield Hinted(
-                    "The levels look ordered.",
-                    f"If they are, declare it: {_declaration('levels', variable, order)}",
-                )
-                return
+    elif len(labels) > 2 and variable.scale == "nominal" and (order := order_of_words(labels)):
+        declaration = _declaration("levels", variable, ",".join(order))
+        yield Hinted("The levels look ordered.", f"If they are, declare it: {declaration}")
 
 
 def number_hints(variable: Variable, values: Floats, ends: Floats, is_sample: bool) -> Iterator[str]:

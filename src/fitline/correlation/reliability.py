@@ -112,7 +112,7 @@ def _cautions(names: list[str], reverse: list[str], rekeyed: float, variances: F
             f"with {them} reversed, "
             f"α would be {numbers.proportion(rekeyed)}. If the wording agrees, "
             f"reverse {them} before scoring.",
-            f"Write, for one, define={{{quoted(first)}: {quoted(f'reverse({spell_name(first)})')}}} "
+            f"To do so, pass define={{{quoted(first)}: {quoted(f'reverse({spell_name(first)})')}}} "
             "(--define).",
         )
     if variances.max() > _UNEVEN_SPREAD**2 * variances.min():

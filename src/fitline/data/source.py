@@ -20,7 +20,15 @@ from fitline.data.loader import Kept, Loader
 from fitline.data.options import ReadOptions, Value, as_values
 from fitline.data.steps import Preparation, Step
 from fitline.data.store import Cells, Column, Part, Runner, Store, run_here
-from fitline.data.variable import LOGICAL_LABELS, Variable, by_folded, declare, folded, match_name
+from fitline.data.variable import (
+    LOGICAL_LABELS,
+    Variable,
+    by_folded,
+    declaration_notes,
+    declare,
+    folded,
+    match_name,
+)
 from fitline.errors import DataChangedError, FitlineError, RowError, counted, listing, quoted
 from fitline.results import files
 from fitline.results.notes import Note, noted
@@ -210,7 +218,6 @@ class Source:
         for column in columns:
             if markers := self._markers.get(column):
                 by_markers[listing(map(quoted, markers))].append(column)
-        asked = dict.fromkeys(listing(map(quoted, v.missing_values)) for v in variables if v.missing_values)
         is_kept_here = self.options.scheduler is not None and self.scheduler is None
         texts = [
             *self.store.notes,
@@ -219,7 +226,7 @@ class Source:
                 if is_kept_here
                 else []
             ),
-            *(f"Any {codes} counts as missing, as asked." for codes in asked),
+            *declaration_notes(variables[: len(columns)]),
             *(f"Read {markers} as missing in {listing(where)}." for markers, where in by_markers.items()),
             *dict.fromkeys(note for variable in variables for note in variable.notes),
         ]

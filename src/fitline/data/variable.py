@@ -1,15 +1,18 @@
 """What is known about a column: its kind of value, its measurement scale and its levels."""
 
 import unicodedata
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 
 from fitline.data.cells.dates import date_text, duration_days, to_days
 from fitline.data.options import Value, option
 from fitline.errors import FitlineError, listing, quoted, suggestion
+from fitline.results.notes import Hinted
 from fitline.results.numbers import number
+from fitline.results.shell import shell_word
 
 ROW_NAMES = "(row name)"
 DOUBLE_ROUNDING = 1e-14
@@ -31,6 +34,7 @@ class Variable:
     missing_values: tuple[str, ...] = ()  # that the user named; they apply to new data too
     rounding: float = DOUBLE_ROUNDING  # relative differences below this may be mere rounding
     notes: tuple[str, ...] = ()
+    file_scale: str = field(default="", compare=False)  # as a statistics package stored it
 
     @property
     def categorical(self) -> bool:
@@ -57,6 +61,24 @@ class Variable:
             )
         except ValueError:
             return None
+
+
+def declaration_notes(variables: Sequence[Variable]) -> Iterator[str]:
+    """One for all the columns of which the same was said."""
+    by_codes, by_scale = defaultdict(list), defaultdict(list)
+    for variable in variables:
+        if variable.missing_values:
+            by_codes[listing(map(quoted, variable.missing_values))].append(variable.name)
+        if variable.categorical and variable.scale == variable.file_scale:
+            by_scale[variable.scale].append(variable.name)
+    for codes, names in by_codes.items():
+        yield f"Any {codes} counts as missing in {listing(dict.fromkeys(names))}, as asked."
+    for scale, names in by_scale.items():
+        yield Hinted(
+            f"{listing(map(quoted, names))} {'are' if names[1:] else 'is'} {scale}, as the file says.",
+            f"--scales {shell_word(f'{names[0]}=interval')} makes {'that one' if names[1:] else 'it'} a "
+            "number.",
+        )
 
 
 def folded(text: str) -> str:

@@ -123,17 +123,29 @@ class Checks(Result):
         return not self.warnings
 
     @property
+    def standing(self) -> Literal["doubtful", "unchecked", "remarked", "sound"]:
+        """Having no warning is not yet an all-clear."""
+        if self.warnings:
+            return "doubtful"
+        if not any(finding.status == "ok" for finding in self.findings[:6]):
+            return "unchecked"
+        return "remarked" if any(note.kind in ("caution", "coding") for note in self.notes) else "sound"
+
+    @property
     def verdict(self) -> str:
         """Whether the conclusions stand, in a sentence."""
+        match self.standing:
+            case "unchecked":
+                return "It could not be checked."
+            case "remarked":
+                return "No check warns, but weigh the remark below before you rely on the conclusions."
+            case "sound":
+                which = (
+                    "" if all(finding.status == "ok" for finding in self.findings) else " that could be made"
+                )
+                return f"The checks{which} find no reason to doubt the conclusions."
         # What blames no column is milder: bounds that limits pass, or an order of rows that may mean nothing.
         failed = {f.check if f.blames else _UNBLAMED.get(f.check, f.check) for f in self.warnings}
-        if not failed:
-            if not any(finding.status == "ok" for finding in self.findings[:6]):
-                return "It could not be checked."
-            if any(note.kind in ("caution", "coding") for note in self.notes):
-                return "No check warns, but weigh the remark below before you rely on the conclusions."
-            which = "" if all(finding.status == "ok" for finding in self.findings) else " that could be made"
-            return f"The checks{which} find no reason to doubt the conclusions."
         return next((words for checks, words in _VERDICTS if failed & set(checks.split())), _VERDICTS[0][1])
 
     def records(self) -> list[Record]:

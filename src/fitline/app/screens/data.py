@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from fitline.app.analysis import Analysis, Entries, given, without
+from fitline.app.faults import data_fault
 from fitline.app.fields import OPTIONS, SCALES, first, number_in
 from fitline.app.jobs import Stages, View
 from fitline.app.running import Running
@@ -64,13 +65,16 @@ def _controls(work: Running) -> View:
     }
 
 
-def _column_controls(work: Running, columns: dict[str, Record]) -> View:
-    entries, frequencies = work.analysis.asked.get("data", {}), work.analysis.rows.get("frequencies")
-    numeric = [name for name, row in columns.items() if row["kind"] == "number"]
+def _column_controls(work: Running, analysis: Analysis) -> View:
+    """`work` may be of fewer choices than `analysis`, if some of those fail."""
+    entries, frequencies = analysis.asked.get("data", {}), analysis.rows.get("frequencies")
+    numeric = [name for name, row in work.columns.items() if row["kind"] == "number"]
+    fields = {field.name: field.answered(entries) for field in drafts.fields(work, entries)}
     return {
-        "drafts": {field.name: field.answered(entries) for field in drafts.fields(work, columns, entries)},
+        "drafts": fields,
+        "about_items": drafts.about_items(work, fields["draft_score_items"].values),
         "frequencies": OPTIONS["frequencies"].among(numeric, "Each row is one case").showing(frequencies),
-        "complaint": drafts.complaint(work.analysis, entries),
+        "complaint": drafts.complaint(analysis, entries),
     }
 
 
@@ -96,12 +100,12 @@ def _grid(work: Running, query: Entries) -> View:
 
 def _stages(work: Running, query: Entries) -> Stages:
     yield _controls(work)
-    if fault := work.data_fault():
+    if fault := data_fault(work):
         yield {"fault": fault}
-        if not (stored := work.changing(rows={})).data_fault():
-            yield _column_controls(work, stored.columns)
+        if not data_fault(stored := work.changing(rows={})):
+            yield _column_controls(stored, work.analysis)
         return
-    yield _column_controls(work, work.columns) | _grid(work, query)
+    yield _column_controls(work, work.analysis) | _grid(work, query)
 
 
 def _definitions(form: Entries) -> Iterator[tuple[str, str]]:

@@ -1,14 +1,15 @@
 """A condition, a computed column or a scale score, put together from fields and then added to the rows."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from fitline.app.analysis import Analysis, Entries, without
+from fitline.app.faults import Fault
 from fitline.app.fields import Field, first, number_in
-from fitline.app.running import Fault, Running
+from fitline.app.running import Running
 from fitline.errors import FitlineError, quoted
 from fitline.formula.nodes import Text, spell, spell_name
-from fitline.results.blocks import Record
+from fitline.results.numbers import exact
 
 _TESTS = {
     "==": "is",
@@ -22,34 +23,40 @@ _TESTS = {
 _HELP = "Such as kg / m^2, log(income), or ifelse(age < 18, 1, 0)."
 
 
-def fields(work: Running, columns: Mapping[str, Record], entries: Entries) -> Iterator[Field]:
-    yield (
-        tested := Field("draft_where_column", "Column")
-        .of_columns(columns.values(), "Choose…")
-        .answered(entries)
-    )
+def _spelt(work: Running, name: str, level: str) -> str:
+    """By its code where it has one, so that a condition survives a new name for it."""
+    variable = work.source.variable(name)
+    if variable.kind == "logical":
+        return level
+    code = variable.code_of(level) if variable.kind == "number" else None
+    return spell(Text(level)) if code is None else exact(code)
+
+
+def about_items(work: Running, items: Sequence[str]) -> Entries:
+    """What scoring them must know of the data, which travels with the form."""
+    rows = [work.columns[name] for name in items]
+    values = [row[end] for row in rows for end in ("min", "max") if row[end] is not None]
+    nominal = [row for row in rows if row["scale"] == "nominal"]
+    for row in nominal:
+        values += (work.source.variable(row["name"]).code_of(level) or 0.0 for level in row["levels"] or ())
+    seen = [exact(end(values)) for end in (min, max) if values]
+    return {"draft_score_seen": seen, "draft_score_nominal": ["", *(row["name"] for row in nominal)]}
+
+
+def fields(work: Running, entries: Entries) -> Iterator[Field]:
+    columns = work.columns
+    tested = Field("draft_where_column", "Column").of_columns(columns.values(), "Choose…").answered(entries)
+    yield tested
     yield Field("draft_where_test", "Test", choices=_TESTS)
-    column = columns.get(tested.value)
-    levels = list((column and column["levels"]) or ())
-    is_bare = column is not None and column["kind"] != "text"
-    spelt = {
-        level
-        if is_bare and (level in ("TRUE", "FALSE") or number_in(level) is not None)
-        else spell(Text(level)): level
-        for level in levels
-    }
-    yield Field(
-        "draft_where_level" if levels else "draft_where_value", "Value", "select" if levels else "text", spelt
-    )
+    if levels := columns.get(tested.value, {}).get("levels"):
+        yield Field("draft_where_level", "Value", choices={_spelt(work, tested.value, k): k for k in levels})
+    else:
+        yield Field("draft_where_value", "Value", "text")
     yield Field("draft_column_name", "Name", "text")
     yield Field("draft_column_text", "Expression", "expression", help=_HELP)
     yield Field("draft_score_name", "Name of the score", "text")
-    items = Field("draft_score_items", "Items", "checklist")
-    yield (
-        items := items.of_columns(row for row in columns.values() if row["median"] is not None).answered(
-            entries
-        )
-    )
+    numeric = (row for row in columns.values() if row["kind"] == "number")
+    yield (items := Field("draft_score_items", "Items", "checklist").of_columns(numeric).answered(entries))
     yield Field("draft_score_reversed", "Worded the other way", "checklist").among(items.values)
     yield Field("draft_score_low", "Lowest answer", "number", placeholder="such as 1")
     yield Field("draft_score_high", "Highest answer", "number", placeholder="such as 5")
@@ -77,10 +84,18 @@ def _score(draft: Entries) -> str:
         raise FitlineError("Tick two items or more.")
     low, high, least = (number_in(first(draft, key)) for key in ("low", "high", "least"))
     parts = {name: spell_name(name) for name in items}
+    parts |= {name: f"as.numeric({parts[name]})" for name in parts.keys() & set(draft.get("nominal", ()))}
+    seen = [float(end) for end in draft.get("seen", ())]
     for name in parts.keys() & set(draft.get("reversed", ())):
         if low is None or high is None:
             raise FitlineError(
                 "To reverse an item, give the lowest and the highest answer that the scale allows."
+            )
+        if seen and not low <= seen[0] <= seen[1] <= high:
+            raise FitlineError(
+                f"The answers run from {seen[0]:g} to {seen[1]:g}, beyond {low} to {high}. "
+                "Correct those two, "
+                "or give the items their missing codes first."
             )
         parts[name] = f"{low + high} - {parts[name]}"
     needed = "" if least is None else f", min = {least}"

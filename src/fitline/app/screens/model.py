@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 from fitline.app.analysis import Entries, Plan, without
 from fitline.app.calls import Call
 from fitline.app.choices import Choices
+from fitline.app.faults import model_fault
 from fitline.app.fields import plan_settings
 from fitline.app.jobs import Stages, View
 from fitline.app.running import Running
-from fitline.app.screens import model_form
+from fitline.app.screens import model_controls, model_form
 from fitline.app.screens.screen import Screen
 from fitline.app.screens.tool import prerequisites, verdict
 from fitline.app.showing import Shown, Wanted, code_of, plotted, shown
@@ -102,11 +103,11 @@ def _fit(work: Running) -> View:
 def _stages(work: Running, query: Entries) -> Stages:
     if not (yield from prerequisites(work, needs_model=False)):
         return
-    plan, choices = work.analysis.plan, model_form.chosen(work)
-    yield model_form.controls(work, choices) | {"doing": "Fitting the model"}
+    plan, choices = work.analysis.plan, model_controls.chosen(work)
+    yield model_controls.controls(work, choices) | {"doing": "Fitting the model"}
     if not plan.is_complete:
         return
-    if fault := work.model_fault():
+    if fault := model_fault(work):
         yield {"fault": fault}
         return
     yield {"doing": "Checking the model"}
@@ -130,12 +131,9 @@ def _stages(work: Running, query: Entries) -> Stages:
         with suppress(FitlineError):  # the data has been changed since, so that only the advised model fits
             yield {"sides": [_side("Before", work.changing(plan=before)), _side("After", work)]}
     yield {"evidence": {check: shown(work, own) for check, own in evidence.items()}}
-    yield {
-        "results": [shown(work, own) for own in (*steps, *([] if line in evidence.values() else [line]))],
-        "code": code_of(
-            work, [work.fit, _table(work), *steps, line, *(own for own in evidence.values() if own != line)]
-        ),
-    }
+    further = steps if line in evidence.values() else [*steps, line]
+    code = code_of(work, [work.fit, _table(work), *further, *evidence.values()])
+    yield {"results": [shown(work, own) for own in further], "code": code}
 
 
 SCREEN = Screen("model", "Model", "model.html", _stages, model_form.edited)

@@ -1,101 +1,24 @@
-"""The controls that build a model, and the plan that they describe."""
+"""From the Model screen's form to the plan that it describes."""
 
 import json
 from dataclasses import replace
 
 from fitline.app.analysis import Analysis, Entries, Plan, given, without
 from fitline.app.analysis_file import read_plan
-from fitline.app.choices import Choices, choices_of, interaction_name, predictor_forms, response_forms
-from fitline.app.fields import KINDS, OPTIONS, Field, first, number_in
-from fitline.app.jobs import View
-from fitline.app.running import Running
-from fitline.errors import FitlineError, listing
+from fitline.app.choices import Choices
+from fitline.app.fields import KINDS, MODEL_OPTIONS, OPTIONS, first, number_in
 from fitline.formula.nodes import spell_name
 
-_MOST_BLOCKS = 6
-_OF_RESPONSE = ("floor", "ceiling", "link", "intervals")
-_OPTIONS = ("cluster", "order", "panel", "weights", "missing", "imputations", "auxiliary", "se", "lags",
-            "method", "level", *_OF_RESPONSE)  # fmt: skip
-_COUNTS = ("auto", "poisson", "negative_binomial", "quasipoisson")
-_RANDOM = "Rows of one group, such as a school or a patient, may be alike."
-_ABSORBED = "Fixed effects: only differences within a group count."
-
-
-def chosen(work: Running) -> Choices:
-    """Beside a typed formula that cannot be read, the controls stay as they were."""
-    for plan in (work.analysis.plan, *reversed(work.analysis.tried)):
-        try:
-            return choices_of(plan.formula, work.source)
-        except FitlineError:
-            continue
-    return Choices()
-
-
-def _option_fields(work: Running, kind: str) -> dict[str, Field]:
-    options, names = work.analysis.plan.options, work.columns
-    fields = {name: OPTIONS[name] for name in _OPTIONS}
-    fields |= {name: fields[name].of_columns(names.values(), "None") for name in ("order", "panel")}
-    fields |= {name: fields[name].of_columns(names.values()) for name in ("cluster", "auxiliary")}
-    idle = ["link", "intervals"] if kind == "linear" else []
-    idle += [] if options.get("missing") == "impute" else ["imputations", "auxiliary"]
-    idle += [] if options.get("se") == "hac" else ["lags"]
-    return {
-        name: own.showing(options.get(name))
-        for name, own in fields.items()
-        if name in options or name not in idle
-    }
-
-
-def controls(work: Running, choices: Choices) -> View:
-    plan, columns = work.analysis.plan, work.columns
-    kind = work.known_kind() if plan.formula else ""
-    others = [name for name in columns if name != choices.response or name in choices.forms]
-    spelt = {spell_name(name): name for name in others}
-    kinds = KINDS | ({"": f"{KINDS[kind]}, to suit the response"} if kind and not plan.kind else {})
-    steps = {str(k): f"Block {k}" for k in range(1, _MOST_BLOCKS + 1)}
-    pairs = {json.dumps(own): interaction_name(own) for own in choices.possible_interactions()}
-    rates = {"": "None"} | {f"offset(log({text}))": name for text, name in spelt.items()}
-    exposure = next((term for term in choices.others if term in rates), None) if kind in _COUNTS else None
-    further = {term: "No intercept" if term == "0" else term for term in choices.others if term != exposure}
-    fields = [
-        Field("response", "Response", help="What you want to explain.")
-        .of_columns(columns.values(), "Choose…")
-        .showing(choices.response),
-        Field(
-            "response_form", "Form of the response", choices=response_forms(columns.get(choices.response))
-        ).showing(choices.response_form),
-        replace(OPTIONS["family"], choices=kinds).showing(plan.kind),
-        Field("predictor", "Predictors", "checklist")
-        .of_columns(columns[name] for name in others)
-        .showing([*choices.forms]),
-        Field("interaction", "Interactions", "checklist", pairs).showing(
-            [*map(json.dumps, choices.interactions)]
-        ),
-        Field("other", "Other terms", "checklist", further).showing([*further]),
-        Field("random", "Random effects for", choices={"": "None", **spelt}, help=_RANDOM).showing(
-            choices.random
-        ),
-        Field("varying", "Slopes that vary by group", "checklist")
-        .among(choices.forms)
-        .showing([*choices.varying]),
-        Field("absorbed", "Absorb the effects of", "selects", spelt, _ABSORBED).showing([*choices.absorbed]),
-    ]
-    if kind in _COUNTS:
-        fields.append(Field("exposure", "Exposure", choices=rates, help="To model a rate.").showing(exposure))
-    return {
-        "choices": choices,
-        "unreadable": listing(row["name"] for row in work.codebook.rows if row["name"] not in columns),
-        "is_reshaped": any(form != spell_name(name) for name, form in choices.forms.items()),
-        "fields": {own.name: own for own in fields} | _option_fields(work, kind),
-        "forms": [
-            Field(f"form:{name}", name, choices=predictor_forms(columns.get(name))).showing(form)
-            for name, form in choices.forms.items()
-        ],
-        "steps": [
-            Field(f"step:{name}", name, choices=steps).showing(plan.steps.get(name))
-            for name in (*choices.forms, *map(interaction_name, choices.interactions))
-        ],
-    }
+_OF_CHOICES = (
+    "predictor",
+    "interaction",
+    "other",
+    "varying",
+    "was_response",
+    "response_form",
+    "family",
+    "exposure",
+)
 
 
 def _choices_in(form: Entries) -> Choices:
@@ -115,7 +38,7 @@ def _choices_in(form: Entries) -> Choices:
         spell_name(response) if is_new else first(form, "response_form"),
         forms,
         crossed,
-        [*ticked("other"), *ticked("exposure")],
+        [*ticked("other"), *([] if is_new else ticked("exposure"))],
         first(form, "random"),
         [name for name in ticked("varying") if name in forms],
         ticked("absorbed"),
@@ -126,11 +49,13 @@ def _plan_in(form: Entries, old: Plan) -> Plan:
     formula, kind = first(form, "formula").strip(), first(form, "family")
     if "response" not in form:  # the controls had not come yet
         return replace(old, formula=formula)
-    options = given({name: OPTIONS[name].entered(form) for name in _OPTIONS})
-    if formula == first(form, "was_formula") and (choices := _choices_in(form)).signature != first(
-        form, "was_chosen"
-    ):
-        formula = choices.formula
+    options = given({name: OPTIONS[name].entered(form) for name in MODEL_OPTIONS})
+    choices = _choices_in(form)
+    if formula == first(form, "was_formula"):
+        formula = formula if choices.signature == first(form, "was_chosen") else choices.formula
+    elif "|" not in formula:  # a tick that ended the typing is sent along with it
+        added = [text for name, text in choices.forms.items() if f"form:{name}" not in form]
+        formula = " + ".join([formula, *added])
     if formula.rpartition("~")[0].strip() != old.formula.rpartition("~")[0].strip():
         options = without(options, "floor", "ceiling")
     if first(form, "response") != first(form, "was_response"):
@@ -148,9 +73,26 @@ def _plan_in(form: Entries, old: Plan) -> Plan:
     return Plan(formula, kind if kind in KINDS else "", options, later)
 
 
+def _with_response(analysis: Analysis, form: Entries) -> Analysis:
+    """Arrow keys pass through other responses, which must not use up the predictors on their way."""
+    earlier = analysis.asked.get("model") or {
+        key: values
+        for key, values in form.items()
+        if key in _OF_CHOICES or key.startswith(("form:", "step:"))
+    }
+    chosen = {key: values for key, values in form.items() if not key.startswith("form:")}
+    plan = _plan_in({**chosen, **earlier, "was_chosen": []}, analysis.plan)
+    return analysis.with_plan(plan).asking("model", earlier)
+
+
 def edited(analysis: Analysis, form: Entries) -> Analysis:
-    if "apply" in form:
+    is_typed = first(form, "formula").strip() != first(form, "was_formula")
+    has_new_tick = any(name and f"form:{name}" not in form for name in form.get("predictor", ()))
+    if first(form, "response") != first(form, "was_response") and not (is_typed or has_new_tick):
+        return _with_response(analysis, form)
+    analysis = analysis.asking("model", {})
+    if "apply" in form and not is_typed:  # or the advice is for a model that has just been replaced
         return analysis.with_plan(read_plan(json.loads(first(form, "apply"))), is_advised=True)
-    if "undo" in form and analysis.before_advice:
+    if "undo" in form and analysis.before_advice and not is_typed:
         return analysis.with_plan(analysis.before_advice)
     return analysis.with_plan(_plan_in(form, analysis.plan))

@@ -6,6 +6,7 @@ from functools import partial
 
 from fitline.app.analysis import Analysis, Entries, without
 from fitline.app.analysis_file import read_plan
+from fitline.app.faults import data_fault, model_fault
 from fitline.app.fields import first
 from fitline.app.jobs import Stages, View
 from fitline.app.running import Running
@@ -18,7 +19,7 @@ from fitline.errors import FitlineError
 def prerequisites(work: Running, needs_model: bool) -> Generator[View, None, bool]:
     """Whether the data reads and the model fits. If not, the screen points to the one where that is
     mended."""
-    if fault := work.data_fault():
+    if fault := data_fault(work):
         yield {"obstacle": ("data", fault.message)}
         return False
     if not needs_model:
@@ -27,7 +28,7 @@ def prerequisites(work: Running, needs_model: bool) -> Generator[View, None, boo
         yield {"obstacle": ("model", "")}
         return False
     yield {"doing": "Fitting the model"}
-    if fault := work.model_fault():
+    if fault := model_fault(work):
         yield {"obstacle": ("model", fault.message)}
     return fault is None
 

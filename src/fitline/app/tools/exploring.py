@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from fitline.app.analysis import Settings
+from fitline.app.analysis import Settings, given
 from fitline.app.calls import Call, Output
 from fitline.app.fields import OPTIONS, Field
 from fitline.app.running import Running
 from fitline.app.showing import Wanted, plotted
 from fitline.app.tools.tool import Tool, starting_at
+from fitline.formula.nodes import spell_name
 
 _AT_FIRST, _FEW_LEVELS = 6, 12
 _METHODS = {
@@ -93,13 +94,25 @@ def _descriptions(work: Running, asked: Settings) -> Iterator[Wanted]:
 
 
 def _reliability_fields(work: Running) -> Iterator[Field]:
-    items = (row for row in work.columns.values() if row["scale"] != "nominal")
-    yield Field("items", "Items", "checklist").of_columns(items)
+    items = (row for row in work.columns.values() if row["scale"] != "nominal" or row["kind"] == "number")
+    ticked = Field("items", "Items", "checklist").of_columns(items)
+    yield (ticked := work.answered("reliability", ticked))
+    yield Field("reversed", "Worded the other way", "checklist").among(ticked.values)
 
 
 def _reliability(work: Running, asked: Settings) -> Iterator[Wanted]:
-    if len(asked["items"]) > 1:
-        yield Wanted("Reliability", work.of_data("reliability", asked["items"]))
+    """Recoded items get names of their own, since a filter may test the originals."""
+    names, defined = [], dict(work.analysis.rows.get("define", {}))
+    for name in asked["items"]:
+        is_reversed = name in asked["reversed"]
+        if is_reversed or work.columns[name]["scale"] == "nominal":
+            codes = f"as.numeric({spell_name(name)})"
+            name += " reversed" if is_reversed else " as codes"
+            defined[name] = f"reverse({codes})" if is_reversed else codes
+        names.append(name)
+    if len(names) > 1:
+        recoded = work.changing(rows=given({**work.analysis.rows, "define": defined}))
+        yield Wanted("Reliability", recoded.of_data("reliability", names))
 
 
 TOOLS = [

@@ -19,7 +19,7 @@ _ADJUSTMENTS = {"": "Tukey, or Dunnett with a control", **OPTIONS["adjust"].choi
 def _means_fields(work: Running) -> Iterator[Field]:
     if not (levels := factor_levels(work)):
         return
-    yield (factor := Field("factor", "Means of").among(levels).answered(work.analysis.asked.get("means", {})))
+    yield (factor := work.answered("means", Field("factor", "Means of").among(levels)))
     yield OPTIONS["by"].among((name for name in predictors(work) if name != factor.value), "Nothing else")
     yield Field("control", "Compare").among(levels[factor.value], "Every pair")
     yield replace(OPTIONS["adjust"], choices=_ADJUSTMENTS)
@@ -36,9 +36,8 @@ def _means(work: Running, asked: Settings) -> Iterator[Wanted]:
 def _effects(work: Running, asked: Settings) -> Iterator[Wanted]:
     yield Wanted("Average effects", work.fit.then("effects"))
     if work.kind == "linear":
-        yield Wanted(
-            "In standard deviations", work.fit.then("standardized").in_shell("fit", "--standardized")
-        )
+        call = work.fit.then("standardized").in_shell("fit", "--standardized")
+        yield Wanted("In standard deviations", call)
     if work.model.internals.design.formula.random:
         yield Wanted("Each group's effect", work.fit.then("random_effects"))
 
@@ -48,7 +47,7 @@ def _slope_fields(work: Running) -> Iterator[Field]:
     pairs = [own for term in terms if len(term.nodes) == len(own := columns_of(*term.nodes)) == 2]
     pairs = [own for pair in pairs for own in (pair, pair[::-1]) if own[0] in numeric]
     if pairs:
-        x = Field("x", "Slope of").among(a for a, _ in pairs).answered(work.analysis.asked.get("slopes", {}))
+        x = work.answered("slopes", Field("x", "Slope of").among(a for a, _ in pairs))
         yield from (x, OPTIONS["by"].among(b for a, b in pairs if a == x.value))
 
 
@@ -84,11 +83,8 @@ def _imputation_fields(work: Running) -> Iterator[Field]:
     if any(work.model.to_dict()["missing"].values()) or work.model.internals.pooling:
         options, used = work.analysis.plan.options, work.model.internals.design.variables
         yield OPTIONS["imputations"].showing(options.get("imputations"))
-        yield (
-            OPTIONS["auxiliary"]
-            .among(n for n in work.columns if n not in used)
-            .showing(options.get("auxiliary"))
-        )
+        unused = (row for name, row in work.columns.items() if name not in used)
+        yield OPTIONS["auxiliary"].of_columns(unused).showing(options.get("auxiliary"))
 
 
 def _imputation(work: Running, asked: Settings) -> Iterator[Wanted]:

@@ -55,13 +55,13 @@ def _needed(work: Running) -> list[str]:
     return list(dict.fromkeys([*raw_columns(fit), *weighed_by]))
 
 
-def _values(work: Running, asked: Settings) -> dict[str, list[str]]:
-    is_typed = {own.name for own in map(partial(_value_field, work), _needed(work)) if own.widget == "text"}
-    entered = {key.removeprefix(_AT): text for key, text in asked.items() if key.startswith(_AT)}
-    return {
-        name: _typed_values(text, name) if _AT + name in is_typed else [text]
-        for name, text in entered.items()
-    }
+def _entered(asked: Settings) -> dict[str, str]:
+    return {key.removeprefix(_AT): text for key, text in asked.items() if key.startswith(_AT)}
+
+
+def _as_numbers(texts: list[str]) -> Sequence[object]:
+    numbers = list(map(number_in, texts))
+    return texts if None in numbers else numbers
 
 
 def _listing(work: Running, at: dict[str, list[str]], interval: str, frame: pl.DataFrame) -> Sequence[Block]:
@@ -71,12 +71,16 @@ def _listing(work: Running, at: dict[str, list[str]], interval: str, frame: pl.D
 
 
 def _for_values(work: Running, asked: Settings) -> Iterator[Wanted]:
-    if (values := _values(work, asked)) and all(values.values()):
+    if any(own.is_in_time for own in work.model.internals.derivation.definitions):
+        raise FitlineError(
+            "This model needs the rows before each one. Put them in a file, and use “From a file”."
+        )
+    entered = _entered(asked)
+    typed = [name for name in entered if _value_field(work, name).widget == "text"]
+    values = {name: _typed_values(text, name) if name in typed else [text] for name, text in entered.items()}
+    if values and all(values.values()):
         rows, options = grid(values), {"interval": asked["interval"]}
-        new = {
-            name: numbers if None not in (numbers := list(map(number_in, texts))) else texts
-            for name, texts in rows.items()
-        }
+        new = rows | {name: _as_numbers(rows[name]) for name in typed}
         call = work.fit.then("predict", new, **options).in_shell("predict", at=values, **options)
         written = work.fit.then("predict_to", Output("predictions.csv"), new, **options)
         yield Wanted("Predictions", call, partial(_listing, work, rows, asked["interval"]), {"CSV": written})
@@ -103,20 +107,18 @@ def _for_file(work: Running, asked: Settings) -> Iterator[Wanted]:
         name = new.arguments[0].name
         call = work.fit.then("predict", new, **asked).in_shell("predict", new=name, **asked)
         written = work.fit.then("predict_to", Output("predictions.csv"), new, **asked)
-        yield Wanted(
-            "Predictions", call, partial(_file_listing, work, new, asked["interval"]), {"CSV": written}
-        )
+        listing = partial(_file_listing, work, new, asked["interval"])
+        yield Wanted("Predictions", call, listing, {"CSV": written})
         fit = work.model.internals
         if all(map(work.run(new).has, fit.derivation.behind(columns_of(fit.design.formula.response))[0])):
-            yield Wanted(
-                "Against the known responses", work.fit.then("score", new).in_shell("score", new=name)
-            )
+            score = work.fit.then("score", new).in_shell("score", new=name)
+            yield Wanted("Against the known responses", score)
 
 
 def _inverse_fields(work: Running) -> Iterator[Field]:
     if not (numeric := numeric_predictors(work)):
         return
-    yield (x := Field("x", "Find").among(numeric).answered(work.analysis.asked.get("inverse", {})))
+    yield (x := work.answered("inverse", Field("x", "Find").among(numeric)))
     yield from (_value_field(work, name) for name in other_columns(work.model.internals) if name != x.value)
     if new := _new_rows(work, "inverse"):
         yield Field("by", "Replicates share").among(work.run(new).columns, "Each row is a sample")
@@ -125,13 +127,11 @@ def _inverse_fields(work: Running) -> Iterator[Field]:
 
 
 def _inverse(work: Running, asked: Settings) -> Iterator[Wanted]:
-    fixed = {key.removeprefix(_AT): text for key, text in asked.items() if key.startswith(_AT)}
+    fixed = _entered(asked)
     if asked and (new := _new_rows(work, "inverse")):
         options = given({"at": fixed, "by": asked["by"]})
-        call = work.fit.then("inverse", new, **options).in_shell(
-            "inverse", new=new.arguments[0].name, **options
-        )
-        yield Wanted("Unknowns", call)
+        call = work.fit.then("inverse", new, **options)
+        yield Wanted("Unknowns", call.in_shell("inverse", new=new.arguments[0].name, **options))
     elif texts := _typed_values(asked.get("y", ""), "Reading"):
         if None in (readings := list(map(number_in, texts))):
             raise FitlineError(f"The reading {quoted(texts[readings.index(None)])} is not a number.")

@@ -34,7 +34,7 @@ def _table_fields(work: Running) -> Iterator[Field]:
 
 
 def _figure_fields(work: Running) -> Iterator[Field]:
-    yield (kind := Field("kind", "Figure", choices=FIGURES).answered(work.analysis.asked.get("figures", {})))
+    yield (kind := work.answered("figures", Field("kind", "Figure", choices=FIGURES)))
     if kind.value in ("fit", "interaction"):
         yield OPTIONS["x"].among(predictors(work), "The first that suits")
     if kind.value == "interaction":

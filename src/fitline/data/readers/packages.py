@@ -170,19 +170,17 @@ def _numbers(column: pl.Series, about: Any, missing: list[tuple[Any, Any]]) -> V
         measure = None
     guess = "nominal" if labelled and measure != "scale" else "interval"
     scale = measure if measure in ("nominal", "ordinal") else guess
-    if scale != "interval":
-        notes.append(
-            Hinted(
-                f"{quoted(name)} is {scale}, as the file says.",
-                f"--scales {name}=interval makes it a number.",
-            )
-        )
-    elif (used := sorted(present & set(labels))) and not labelled:
+    if scale == "interval" and (used := sorted(present & set(labels))) and not labelled:
         shown = listing(f"{exact(code)} ({labels[code]})" for code in used)
         notes.append(f"In {quoted(name)}, labelled values count as numbers: {shown}.")
     declared = measure in ("nominal", "ordinal", "scale") or labelled
     variable = Variable(
-        name, scale=scale, declared=declared, value_labels=tuple(sorted(labels.items())), notes=tuple(notes)
+        name,
+        scale=scale,
+        file_scale=scale,
+        declared=declared,
+        value_labels=tuple(sorted(labels.items())),
+        notes=tuple(notes),
     )
     return (
         replace(variable, rounding=SINGLE_ROUNDING)

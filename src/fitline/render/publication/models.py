@@ -269,6 +269,10 @@ def model_remarks(
     remarks: tuple[list[str], ...] = (
         [f"Cases where {fit.derivation.where}" if fit.derivation.where else "" for fit in fits],
         [", ".join(_replacements(fit)) for fit in fits],
+        [
+            f"Offset: {own}" if (own := listing(map(spell, fit.design.formula.offsets))) else ""
+            for fit in fits
+        ],
         [f"Weighted by {fit.spec.weights}" if fit.spec.weights else "" for fit in fits],
         [
             f"Missing predictors filled by the {fit.spec.missing}"
