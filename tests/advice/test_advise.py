@@ -93,3 +93,25 @@ def test_the_mean_error_is_weighted_and_on_rows_held_out():
         np.average(np.abs(own["residual"] / k), weights=data["w"]) for k in (1, 1 - own["leverage"])
     )
     assert fitted < left_out < current["mean_error"] < 1.2 * left_out  # a fifth is left out, and not one row
+
+
+def test_a_response_of_narrow_range_keeps_its_scale():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0, 1, 300)
+    advice = fl.lm("y ~ x", {"x": x, "y": 1 / (1 - 0.3 * x + rng.normal(0, 0.002, 300))}).advise()
+    assert advice.model.formula.startswith("y ~") and advice.model.formula != "y ~ x"
+
+
+def test_a_log_that_the_user_wrote_can_get_a_square():
+    rng = np.random.default_rng(0)
+    x = np.exp(rng.normal(size=200)) * 9 - 2
+    data = {"x": x, "y": (np.log(x + 2) - 2) ** 2 + rng.normal(0, 0.3, 200)}
+    assert fl.lm("y ~ log(x + 2)", data).advise().model.formula == "y ~ log(x + 2) + I(log(x + 2)^2)"
+
+
+def test_ages_with_a_steady_effect_are_no_codes():
+    age = np.repeat([3.0, 5, 10, 15, 20, 25], 14)
+    y = 60 * (1 - np.exp(-age / 14)) + np.random.default_rng(0).normal(0, 0.3, len(age))
+    assert "coding" not in [
+        finding.check for finding in fl.lm("y ~ age", {"age": age, "y": y}).check().warnings
+    ]

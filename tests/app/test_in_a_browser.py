@@ -12,6 +12,7 @@ from support import EXAMPLES, TREES, close
 
 import fitline as fl
 from fitline import api
+from fitline.app.analysis import Analysis, DataFile, Plan
 from fitline.engine.progress import on_progress
 from fitline.results.blocks import Table
 
@@ -384,3 +385,31 @@ def test_a_model_outlives_browsing_the_responses_and_a_lost_column(user, tmp_pat
     user.tick("Predictors", "b")
     assert user.cells("#table") == fl.table(fl.glm("events ~ a + offset(log(years))", path)).cells
     user.sees("Offset: log(years).")
+
+
+def test_files_that_change_on_the_disk(user, app, write, tmp_path):
+    write(TREES.read_text(), "part-1.csv")
+    key = app.workspace.keep(
+        Analysis(DataFile("part-*.csv", tmp_path / "part-*.csv"), plan=Plan("Volume ~ Girth")), "data"
+    )
+    user.page.goto(f"{app.origin}{app.known.root}/analysis/{key}/model")
+    user.wait()
+    write(TREES.read_text(), "part-2.csv")
+    user.page.get_by_role("button", name="Download regression table as CSV").click()
+    user.sees("has changed since this was shown", "#download")
+    user.page.reload()
+    user.sees("62 of 62 rows")
+
+
+def test_time_can_be_corrected_where_a_computed_column_lags(user):
+    user.go("Growing chicks")
+    user.control("Name").fill("before")
+    user.type("Expression", "lag(weight)")
+    user.go("Model")
+    user.page.locator("summary", has_text="Time").click()
+    for name, value in (("order", "Time"), ("panel", "Chick")):
+        user.page.select_option(f"[name={name}]", value)
+        user.wait()
+    user.type("Formula", "weight ~ before")
+    model = fl.lm("weight ~ lag(weight)", EXAMPLES / "chicks.csv", order="Time", panel="Chick")
+    assert user.cells("#table")[1][1:] == fl.table(model).cells[1][1:]

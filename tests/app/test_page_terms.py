@@ -17,6 +17,8 @@ from fitline.data.options import option
         ("That is glm(), or --family binomial.", "That is “Kind of model: Yes or no (logistic)”."),
         ("--sheet chooses from two.", "“Sheet” chooses from two."),
         ('There is no column "--sheet" or "order=1".', 'There is no column "--sheet" or "order=1".'),
+        ("Dose, where x=0 or order=up, rose.", "Dose, where x=0 or order=up, rose."),
+        ("Compare them with cv=10.", "Compare them with “Cross-validate: In 10 folds”."),
         ("I(x==1) and ns(z, df=3) stay.", "I(x==1) and ns(z, df=3) stay."),
     ],
 )

@@ -25,9 +25,9 @@ CASES = {
         example("wellbeing"),
         reading={"missing_values": {"age": ["40", "41"]}},
         rows={
-            "define": {"long, hours": "pmax(hours - 40, 0)"},
+            "define": {"-long, hours=h": "pmax(hours - 40, 0)"},
             "where": "hours >= 25",
-            "labels": {"age": "Age, in years", "long, hours": "Overtime"},
+            "labels": {"age": "Age, in years", "-long, hours=h": "Overtime"},
             "value_labels": {"sex": {"1": "men", "2": "women"}},
         },
         plan=Plan("strain ~ age + sex + hours * support", options={"se": "hc3"}, steps={"support": 2}),
@@ -73,7 +73,7 @@ def test_every_screen(name, tmp_path, monkeypatch, run, capsys):
             own for table in tables for row in table.rows for own in re.findall(r"\d*\.\d+", " ".join(row))
         }
         for block in map(for_the_page, blocks):
-            assert not isinstance(block, Paragraph) or not re.search(r"--\w|\w=", block.text), block
+            assert not isinstance(block, Paragraph) or not re.search(r'--\w|\w=[" .,]', block.text), block
 
         exec(view["code"].python, {})
         printed = capsys.readouterr().out
@@ -83,3 +83,16 @@ def test_every_screen(name, tmp_path, monkeypatch, run, capsys):
         assert [errors for status, _, errors in outcomes if status] == [], view["code"].shell
         printed = "".join(output for _, output, _ in outcomes)
         assert {own for own in numbers if own not in printed} == set(), view["code"].shell
+
+
+def test_columns_whose_names_look_like_flags(tmp_path, write, run):
+    path = write("y,k=v,-d\n" + "".join(f"{k * k % 7},{k % 5},{k % 3}\n" for k in range(30)))
+    analysis = Analysis(
+        DataFile(str(path), path),
+        reading={"missing_values": {"k=v": ["4"]}},
+        rows={"labels": {"k=v": "a=b"}},
+        plan=Plan("y ~ `k=v` + `-d`"),
+    )
+    for slug in ("correlations", "predict"):
+        *_, last = SCREENS[slug].stages(Running(Workspace(tmp_path), analysis), {})
+        assert run(*shlex.split(last["code"].shell.splitlines()[0])[1:])[::2] == (0, "")

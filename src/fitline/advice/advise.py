@@ -21,9 +21,10 @@ from fitline.diagnostics.study import Studies
 from fitline.fitting.fit import Fit
 from fitline.fitting.options import Spec
 from fitline.fitting.sampling import Sample
+from fitline.formula.nodes import Node
 
 CLEAR_GAIN, CLEAR_LOSS = 0.05, 0.15  # on rows held out
-_FAR_WORSE = 1.5
+_FAR_WORSE, _NEARLY_ALL = 1.5, 0.9
 _FLAW, _CURVE = 0.06, 0.01  # what a warning and a curve cost, as a share of the error
 
 
@@ -113,7 +114,10 @@ def _ranked(bench: Bench, base: Trial) -> list[Trial]:
         best = next(
             (trial for trial in logs if loss(trial) < most + CLEAR_LOSS * (best.burden - trial.burden)), best
         )
-    best = _simplest(best, ranked)
+    if best.revision.has_splines:  # a power law with nearly all of their gain has coefficients to read
+        most = min(loss(best) + CLEAR_GAIN, _NEARLY_ALL * loss(best))
+        best = next((trial for trial in ranked if trial.revision.is_power_law and loss(trial) < most), best)
+    best = _simplest(best, ranked, base.checks.leads.curved)
     if "constant_variance" in best.flaws:  # robust errors cost nothing, whatever they do to the limits
         same = (scored.trial for scored in candidates if scored.trial.revision == best.revision)
         best = next((trial for trial in same if trial.spec.se == "hc3" and best.spec.method == "ols"), best)
@@ -149,13 +153,17 @@ def _is_worth_it(trial: Trial, own: Trial, loss: float) -> bool:
     return loss < (CLEAR_LOSS if mends else -CLEAR_GAIN)
 
 
-def _simplest(best: Trial, ranked: Sequence[Trial]) -> Trial:
-    """A part of its changes, if that clears the warnings too."""
+def _simplest(best: Trial, ranked: Sequence[Trial], curved: Sequence[Node]) -> Trial:
+    """A part of its changes, if that clears the warnings too and still mends the curves that were seen."""
 
     def steps(trial: Trial) -> set[str | None]:
         return {*trial.revision.changes(), trial.spec.se, trial.spec.method} - {"classical", "ols", "reml"}
 
     parts = (trial for trial in ranked if not trial.flaws and steps(trial) < steps(best))
+    mended = best.revision.predictors.keys() & set(curved)
+    parts = (
+        trial for trial in parts if trial.revision.response.cost or mended <= trial.revision.predictors.keys()
+    )
     return (
         best if best.revision.is_power_law else min(parts, key=lambda trial: len(steps(trial)), default=best)
     )

@@ -86,7 +86,8 @@ def in_changes(bench: Bench, trial: Trial, source: Source) -> Trial | None:
     ]
     is_slow = any(persistence(values) > _SLOW for values in others)
     is_dated = trial.spec.order is not None or time_column(trial.sample) is not None
-    if not is_dated and not all(persistence(values) > _SURELY_IN_TIME for values in others):
+    are_smooth = [persistence(values) > _SURELY_IN_TIME for values in others]
+    if not (is_dated or all(are_smooth) or (any(are_smooth) and leads.serial > _SURELY_IN_TIME)):
         return None
     if any((np.diff(values) == 0).mean() > 0.8 for values in others) and not (
         leads.has_trends and others[1:]

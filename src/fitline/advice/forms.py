@@ -75,9 +75,9 @@ def response_forms(sample: Sample) -> list[Form]:
         return [current]
     (least, most), kind = fit.tally.span(RESPONSE), response_kind(sample)
     forms = list(_powers(spell(base), least, most))
-    if kind.is_lumpy or current.is_log:  # no transformation spreads out a heap, and a log was meant
-        forms = forms[:1]
-    elif least > 0 and most < 1:
+    is_free = not (kind.is_lumpy or current.is_log)  # no power spreads out a heap, and a log was meant
+    forms = forms if is_free and least <= most / _FAMILIAR_SPAN else forms[:1]
+    if is_free and least > 0 and most < 1:
         forms.append(_form("logit(x)", spell(base), "the logit of {}", 5.0))
     return [current, *(_after(current.node, form) for form in forms if form.node != current.node)]
 
@@ -111,7 +111,7 @@ def predictor_forms(sample: Sample) -> dict[Node, list[Form]]:
     """
     fit, design = sample.fit, sample.fit.design
     uses = Counter(name for node in design.formula.appearance for name in columns_of(node))
-    found = {}
+    found: dict[Node, list[Form]] = {}
     for node in design.formula.appearance:
         name, *others = columns_of(node)
         is_computed = any(isinstance(part, Name) and part.computed for part in walk(node))
@@ -125,7 +125,11 @@ def predictor_forms(sample: Sample) -> dict[Node, list[Form]]:
             continue
         (least, most), distinct = fit.tally.span(name), len(np.unique(sample.selection.columns[name]))
         forms = list(_powers(spell_name(name), least, most))
+        # A log that the user wrote can bend and still be a log.
+        square = Form(node, f"a square term for {spell(node)}", math.log(sample.n) + 4, squared=True)
+        own_square = [square] if _is_log(node) and distinct > 3 else []
         if node not in [form.node for form in forms] or distinct <= 2:
+            found |= {node: [Form(node, "", 0.0), *own_square]} if own_square else {}
             continue
         if design.variables[name].kind == "date" or least > most / _FAMILIAR_SPAN:
             forms = forms[: 1 + (design.variables[name].kind != "date" and distinct > 0.5 * sample.n)]
@@ -140,6 +144,7 @@ def predictor_forms(sample: Sample) -> dict[Node, list[Form]]:
         found[node] = [
             Form(node, "", 0.0),
             *changed,
+            *own_square,
             *(_after(node, form) for form in _curves(name, distinct, sample.n, 0 < 50 * least < most)),
         ]
     return found

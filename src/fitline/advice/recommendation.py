@@ -212,7 +212,9 @@ def recommend(
     unbounded = replace(
         ranked[0], fit=replace(ranked[0].fit, spec=replace(ranked[0].spec, floor=None, ceiling=None))
     )
-    helps = _changes(unbounded, fit) or ("response" in current.flaws and not ranked[0].flaws)
+    helps = _changes(unbounded, fit) or (
+        "response" in current.flaws and set(ranked[0].flaws) <= {"normality"}
+    )
     chosen = ranked[0] if helps else current
     if not fit.family and fit.df_model and fit.statistics["f_p_value"] > 0.05 and _shows_nothing(chosen):
         p = numbers.p_phrase(fit.statistics["f_p_value"])

@@ -1,11 +1,14 @@
 """All that a user has chosen. A change makes a new analysis, so each page's address stays true."""
 
+import glob
 import hashlib
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
+
+from fitline.results import files
 
 Settings = Mapping[str, Any]
 Entries = Mapping[str, list[str]]  # a form's fields, as the browser sends them
@@ -33,6 +36,16 @@ class DataFile:
     @property
     def title(self) -> str:
         return Path(self.name).name
+
+    def paths(self) -> list[Path]:
+        """The name on the command line may be a folder or a pattern."""
+        if self.path.exists():
+            return sorted(self.path.rglob("*")) if self.path.is_dir() else [self.path]
+        return sorted(map(Path, glob.glob(str(self.path), recursive=True)))
+
+    def version(self) -> str:
+        """It changes when the data on the disk does."""
+        return key_of([(path, files.identity(path)) for path in self.paths()])
 
 
 @dataclass(frozen=True)
@@ -67,8 +80,7 @@ class Analysis:
         left = [replace(self.plan, steps={})] if self.plan.is_complete else []
         tried = [*(old for old in self.tried if old not in left), *left]
         kept = tuple(old for old in tried if old != replace(plan, steps={}))[-MOST_TRIED:]
-        before = self.before_advice if plan.formula == self.plan.formula else None
-        return replace(self, plan=plan, tried=kept, before_advice=self.plan if is_advised else before)
+        return replace(self, plan=plan, tried=kept, before_advice=self.plan if is_advised else None)
 
     def asking(self, screen: str, entries: Entries) -> "Analysis":
         return replace(self, asked=given({**self.asked, screen: entries}))

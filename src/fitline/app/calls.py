@@ -19,7 +19,6 @@ class Command:
     verb: str
     arguments: Sequence[str] = ()
     settings: Settings = field(default_factory=dict)
-    switches: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -33,8 +32,8 @@ class Call:
     def then(self, method: str, *arguments: Any, **options: Any) -> "Call":
         return Call(method, arguments, options, self)
 
-    def in_shell(self, verb: str, *switches: str, **settings: Any) -> "Call":
-        return replace(self, command=Command(verb, (), settings, switches))
+    def in_shell(self, verb: str, **settings: Any) -> "Call":
+        return replace(self, command=Command(verb, (), settings))
 
     @property
     def is_model(self) -> bool:

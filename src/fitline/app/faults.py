@@ -46,6 +46,7 @@ def _data_by_degrees(work: Running) -> Attempts:
         yield f"define:{name}", bare.changing(rows={"define": some})
     for name, some in _growing(rows):
         yield name, bare.changing(rows={"define": rows.get("define"), **some})
+    yield "order", work
 
 
 def _model_by_degrees(work: Running) -> Attempts:

@@ -37,7 +37,8 @@ _MENTION = re.compile(
             |(?P<word>(?:{_CHOICES}|inf)\b|\S*[\d=](?:\S*[^\s.,])?)
         ))?
         |(?<![\w(])(?P<keyword>{"|".join(OPTIONS)})=(?!=)
-            (?:"(?P<text>.*?)"(?=[\s.,;)]|$)|'(?P<name>[^']*)'|\{{.*?\}}|(?P<count>\d+))?
+            (?:"(?P<text>.*?)"(?=[\s.,;)]|$)|'(?P<name>[^']*)'|\{{.*?\}}
+            |(?:(?<=cv=)|(?<=folds=))(?P<count>\d+)|(?![\w-]))
     )
     |\b(?P<function>{"|".join(_FUNCTIONS)})\(\)
     |(?<=^In[ ])(?P<subject>where|weights)(?=,)

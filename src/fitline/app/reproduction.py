@@ -59,12 +59,12 @@ def _command(call: Call) -> Command:
         formulas = [model.arguments[0] for model in call.arguments]
         return Command(own.verb, formulas, {**base.settings, **own.settings})
     if call.name == "table":
-        own = replace(own, switches=["--table"])
+        own = replace(own, settings={**own.settings, "table": True})
     elif call.output and call.command is None:
         own = Command("", (), {"output": call.output.name})
     verb = own.verb if inner.is_model and own.verb else base.verb
     arguments = [*base.arguments, *own.arguments]
-    return Command(verb, arguments, {**base.settings, **own.settings}, [*base.switches, *own.switches])
+    return Command(verb, arguments, {**base.settings, **own.settings})
 
 
 def shell_lines(call: Call, run: Callable[[Call], Source]) -> list[str]:
@@ -72,8 +72,7 @@ def shell_lines(call: Call, run: Callable[[Call], Source]) -> list[str]:
 
     def line(call: Call, command: Command) -> str:
         data = next(own for own in (*call.inputs(), call) if own.name == "read")
-        words = [*command.arguments, *command.switches]
-        return shell_command(command.verb, run(data), words, command.settings)
+        return shell_command(command.verb, run(data), list(command.arguments), command.settings)
 
     models = [own for own in call.arguments if isinstance(own, Call) and own.is_model]
     if len({repr((model.options, model.arguments[1])) for model in models}) < 2:

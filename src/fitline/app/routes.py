@@ -23,7 +23,6 @@ from fitline.app.screens.sections import SCREENS, SECTIONS
 from fitline.app.uploads import entries_in, receive_file, receive_form
 from fitline.app.workspace import Workspace
 from fitline.errors import FitlineError
-from fitline.results import files
 
 # How long an answer waits for its work, before it shows what there is with a progress bar.
 _FIRST_WAIT, _POLL_WAIT = 0.35, 0.5
@@ -70,7 +69,7 @@ class Place:
 
     def job_key(self, what: str) -> object:
         """A file that was named at the start can change while the app runs."""
-        return self.key, what, self.analysis.file and files.identity(self.analysis.file.path)
+        return self.key, what, self.analysis.file and self.analysis.file.version()
 
     def job(self) -> Job:
         stages = partial(
@@ -170,9 +169,9 @@ async def progress(request: Request) -> Response:
 
 def _download_job(request: Request) -> tuple[Place, Job, object]:
     place, key = Place.of(request), request.path_params["download"]
-    if (call := place.workspace.downloads.get(key)) is None:
+    if (offered := place.workspace.downloads.get(key)) is None:
         raise HTTPException(404)
-    stages = partial(written, Running(place.workspace, place.analysis), call)
+    stages = partial(written, Running(place.workspace, place.analysis), *offered)
     return place, place.workspace.jobs.joined(place.job_key(key), stages), place.job_key(key)
 
 

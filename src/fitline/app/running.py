@@ -6,7 +6,7 @@ from functools import cached_property, partial
 from typing import Any
 
 from fitline import api
-from fitline.app.analysis import Analysis, DataFile, Settings, given, without
+from fitline.app.analysis import Analysis, DataFile, Settings, given, key_of, without
 from fitline.app.calls import Call
 from fitline.app.choices import formula_in
 from fitline.app.fields import Field, number_in
@@ -19,12 +19,11 @@ from fitline.errors import FitlineError
 from fitline.formula.nodes import spell
 from fitline.model import Model
 from fitline.options import options_of
-from fitline.results import files
 from fitline.results.blocks import Record
 
 _RESULTS = 64
 _READING = [option.name for option in options_of(ReadOptions)]
-_TIME = ("order", "panel")
+TIME = ("order", "panel")
 
 
 def _opened(file: DataFile, reading: Settings) -> Source:
@@ -43,10 +42,19 @@ class Running:
         assert self.analysis.file is not None
         return self.analysis.file
 
-    @property
+    @cached_property
+    def version(self) -> str:
+        return self.file.version()
+
+    @cached_property
     def results(self) -> Memo:
-        key = repr((self.file, files.identity(self.file.path), self.analysis.reading))
+        key = repr((self.file, self.version, self.analysis.reading))
         return self.workspace.readings.get(key, partial(Memo, _RESULTS))
+
+    def offer(self, call: Call) -> str:
+        """The key of its download."""
+        self.workspace.downloads[key := key_of((call, self.version))] = call, self.version
+        return key
 
     def run(self, call: Call) -> Any:
         return self.results.get(repr(call), partial(self._result, call))
@@ -79,7 +87,7 @@ class Running:
             for name, codes in rows.get("value_labels", {}).items()
         }
         time = {
-            key: name for key in _TIME if (name := self.analysis.plan.options.get(key)) and self._has(name)
+            key: name for key in TIME if (name := self.analysis.plan.options.get(key)) and self._has(name)
         }
         return Call("read", (self.file,), given({**self.analysis.reading, **rows, **time}))
 

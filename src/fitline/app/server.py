@@ -1,7 +1,6 @@
 """Listening, opening the browser, and leaving nothing behind."""
 
 import errno
-import glob
 import os
 import signal
 import socket
@@ -40,9 +39,9 @@ def _named_file(name: str) -> DataFile:
     path = Path(name).expanduser().absolute()
     if name == "-" or path.is_fifo():
         raise FitlineError("The app reads its file again after each correction, so it cannot take a pipe.")
-    if not path.exists() and not glob.glob(str(path), recursive=True):
+    if not (file := DataFile(name, path)).paths():
         api.read(name)  # it says which file may be meant
-    return DataFile(name, path)
+    return file
 
 
 def _open_browser(address: str, folder: Path) -> None:

@@ -85,7 +85,7 @@ def shown(work: Running, wanted: Wanted) -> Shown:
     writers = wanted.downloads
     if writers is None:
         writers = {name: wanted.written(ending) for name, ending in formats.items()}
-    keys = {name: work.workspace.offer(call) for name, call in writers.items()}
+    keys = {name: work.offer(call) for name, call in writers.items()}
     make = partial(Shown, wanted.title, downloads=keys, plan=wanted.plan)
     try:
         if wanted.is_figure:

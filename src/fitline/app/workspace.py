@@ -21,16 +21,12 @@ class Workspace:
         self.folder, self.jobs, self.readings = folder, Jobs(), Memo(_READINGS)
         self.analyses: dict[str, Analysis] = {}
         self.latest: dict[DataFile | None, tuple[str, str]] = {}  # for each file, its analysis and screen
-        self.downloads: dict[str, Call] = {}
+        self.downloads: dict[str, tuple[Call, str]] = {}  # each with the version of its data
 
     def keep(self, analysis: Analysis, screen: str) -> str:
         self.analyses[key := key_of(analysis)] = analysis
         self.latest.pop(analysis.file, None)
         self.latest[analysis.file] = key, screen
-        return key
-
-    def offer(self, call: Call) -> str:
-        self.downloads[key := key_of(call)] = call
         return key
 
     def new_file(self, name: str) -> DataFile:

@@ -63,7 +63,8 @@ def _folds(text: str) -> int | str:
 def assignments(given: Sequence[str] | None, flag: str) -> dict[str, str]:
     found: dict[str, str] = {}
     for text in given or ():
-        name, equals, value = text.partition("=")
+        ticked = re.fullmatch(r"(?s)\s*`([^`]*=[^`]*)`\s*(=)(.*)", text)
+        name, equals, value = ticked.groups() if ticked else text.partition("=")
         if not equals or name.strip() in found:
             raise FitlineError(f"{flag} takes NAME=VALUE, once for each name, not {quoted(text)}.")
         found[name.strip()] = value.strip()

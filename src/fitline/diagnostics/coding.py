@@ -58,7 +58,10 @@ def _judged(refit: Refit, covariate: Covariate, levels: Levels) -> Coded | None:
     is_coarse = any(
         own.levels.fixes(covariate.raw) for own in refit.evidence.likely_groups
     )  # a subject's age
-    if levels.count >= 5 and (levels.is_balanced or is_in_turn) and not is_coarse:
+    raw = np.bincount(levels.codes, refit.evidence.sample.y) / levels.sizes
+    is_steady = len(set(np.sign(np.diff(raw)))) == 1
+    is_setting = is_steady and not is_numbered  # such as ages or doses
+    if levels.count >= 5 and (levels.is_balanced or is_in_turn) and not is_coarse and not is_setting:
         p, share = misfit(smooth_in(refit, levels), levels)
         if p < ALPHA and share >= LEAST_SHARE:
             return Coded(covariate.node, True, levels.count)
@@ -69,8 +72,7 @@ def _judged(refit: Refit, covariate: Covariate, levels: Levels) -> Coded | None:
         return found
     if not is_numbered:
         return None
-    raw = np.bincount(levels.codes, refit.evidence.sample.y) / levels.sizes
-    if levels.count > 3 and (np.diff(levels.sizes) < 0).all() and len(set(np.sign(np.diff(raw)))) == 1:
+    if levels.count > 3 and (np.diff(levels.sizes) < 0).all() and is_steady:
         return None  # a count of things, with a steady effect
     is_few, is_likely = levels.count <= FEW_CODES, levels.count <= FEW_CODES and not levels.is_balanced
     means = np.bincount(levels.codes, refit.residuals) / levels.sizes

@@ -37,12 +37,13 @@ class ResponseKind:
 def _ceiling(y: Floats, is_whole: bool, distinct: int) -> float | None:
     most = float(y.max())
     at_most = int((y == most).sum())
-    if 0.8 < most <= 1:
+    if 0.8 < most <= 1 and (most == 1 or np.quantile(y, 0.9) > 0.5):  # not a skewed amount's long tail
         return 1.0
     if is_whole and distinct <= _MOST_POINTS:  # a rating's top is well filled, where counts thin out
         return most if at_most >= max(0.04 * len(y), 3) else None
     is_round = most == 100 or (most % 1 == 0 and most <= 10 and not is_whole)
-    return most if at_most >= max(LEAST_HEAP / 3 * len(y), 4) or (is_round and at_most >= 2) else None
+    is_heaped = at_most >= max(LEAST_HEAP / 3 * len(y), 4, 0 if is_round else 1.5 * len(y) / distinct)
+    return most if is_heaped or (is_round and at_most >= 2) else None
 
 
 def response_kind(sample: Sample) -> ResponseKind:

@@ -9,7 +9,7 @@ from fitline.data.source import Source
 from fitline.fitting.options import ModelOptions, Spec
 from fitline.preparing.prepare import GIVEN_WEIGHTS
 from fitline.results.numbers import exact
-from fitline.results.shell import csv_line, shell_line
+from fitline.results.shell import assignment, csv_line, shell_line
 
 
 def _words(value: Any) -> list[str]:
@@ -24,7 +24,7 @@ def _flags(settings: Mapping[str, Any]) -> Iterator[str]:
             continue
         if isinstance(value, Mapping):
             joined = {key: csv_line(_words(item)) for key, item in value.items()}
-            texts = [f"{key}={words}" for key, words in joined.items()]
+            texts = [assignment(key, words) for key, words in joined.items()]
         else:
             texts = [value.replace("\t", "tab")] if isinstance(value, str) else _words(value)
         for text in texts:
@@ -37,6 +37,8 @@ def shell_command(verb: str, source: Source, arguments: list[str], settings: Map
     if Path(path).is_relative_to(Path.home()) and Path.home().name:
         path = str("~" / Path(path).relative_to(Path.home()))
     path = f"./{path}" if path.startswith("-") and path != "-" else path
+    # After a space a name is no flag, and still finds its column.
+    arguments = [f" {word}" if word.startswith("-") else word for word in arguments]
     flags = _flags({**settings, **source.preparation.settings, **source.options.changed(ReadOptions)})
     return shell_line(["fitline", verb, path, *arguments, *flags])
 

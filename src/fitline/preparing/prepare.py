@@ -19,7 +19,7 @@ from fitline.formula.terms import read_formula
 from fitline.preparing.computing import stored, with_expression, with_parts
 from fitline.preparing.options import RowOptions
 from fitline.results.numbers import exact
-from fitline.results.shell import csv_line
+from fitline.results.shell import assignment, csv_line
 
 GIVEN_WEIGHTS = "(weights)"
 
@@ -31,9 +31,10 @@ def prepared(source: Source, options: RowOptions) -> Source:
     was = source.preparation
     named = {name: tuple((float(code), text) for code, text in own.items()) for name, own in codes.items()}
     flags = {
-        "labels": [f"{name}={text}" for name, text in labels.items()],
+        "labels": [assignment(name, text) for name, text in labels.items()],
         "value_labels": [
-            f"{name}={csv_line(f'{exact(code)}:{text}' for code, text in own)}" for name, own in named.items()
+            assignment(name, csv_line(f"{exact(code)}:{text}" for code, text in own))
+            for name, own in named.items()
         ],
     }
     source = source.changing(
@@ -68,7 +69,7 @@ def _with_rows(source: Source, options: RowOptions) -> Source:
         if k:
             source = _with_text(source, "defined", name, text, f"the definition of {quoted(name)}")
             source = _noting(
-                source, {"define": [*source.preparation.settings.get("define", ()), f"{name}={text}"]}
+                source, {"define": [*source.preparation.settings.get("define", ()), assignment(name, text)]}
             )
         if k == turn and frequencies is not None:
             source = _with_frequencies(source, frequencies)

@@ -28,3 +28,8 @@ def shell_line(words: Sequence[str]) -> str:
 def csv_line(values: Iterable[str]) -> str:
     """As a flag takes several values."""
     return ",".join('"{}"'.format(v.replace('"', '""')) if "," in v or '"' in v else v for v in values)
+
+
+def assignment(name: str, value: str) -> str:
+    """As a flag takes them."""
+    return f"`{name}`={value}" if "=" in name else f"{name}={value}"

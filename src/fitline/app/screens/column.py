@@ -7,7 +7,7 @@ from typing import Any
 
 from fitline.app.analysis import Analysis, Entries, Settings, given, without
 from fitline.app.faults import Fault
-from fitline.app.fields import OPTIONS, SCALES, first
+from fitline.app.fields import OPTIONS, SCALES, first, number_in
 from fitline.app.jobs import Stages
 from fitline.app.running import Running
 from fitline.app.screens.screen import Screen
@@ -111,6 +111,13 @@ def _order(form: Entries, missing: list[str]) -> list[str]:
     return [code for code in order if code not in missing]
 
 
+def _codes_in(text: str) -> list[str]:
+    """A comma with a space parts numbers, but may be part of a level."""
+    pieces = [code.strip() for code in re.split(r";|,\s", text) if code.strip()]
+    are_numbers = None not in map(number_in, pieces)
+    return pieces if are_numbers else [code.strip() for code in text.split(";") if code.strip()]
+
+
 def _doubt_about(codes: list[str]) -> Fault | None:
     code = next((code for code in codes if "," in code), None)
     said = f"{quoted(code)} is taken as one code. If it is two, put a semicolon between them."
@@ -138,7 +145,7 @@ def _edited(analysis: Analysis, form: Entries) -> Analysis:
     name = first(form, "name")
     if "forget" in form:
         return without_corrections(analysis, name)
-    missing = [code for code in re.split(r"\s*;\s*|,\s+", first(form, "missing_values").strip()) if code]
+    missing = _codes_in(first(form, "missing_values"))
     scale = first(form, "scales").replace(_SCORES, "interval")
     said = {"labels": first(form, "labels").strip(), "scales": scale, "missing_values": missing}
     of_levels = (

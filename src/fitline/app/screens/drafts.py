@@ -111,8 +111,8 @@ def _with_draft(analysis: Analysis, entries: Entries) -> Analysis:
         rows["where"] = " & ".join(filter(None, [earlier, _condition(draft)]))
     else:
         name, defined = first(draft, "name").strip(), rows.get("define", {})
-        if not name or "=" in name:
-            raise FitlineError("Give the new column a name, without an = in it.")
+        if not name:
+            raise FitlineError("Give the new column a name.")
         if name in defined:
             raise FitlineError(
                 f"{quoted(name)} is computed already. Change it above, or choose another name."

@@ -17,7 +17,7 @@ def _written(subject: Call, method: str, name: str) -> Call:
 def _stages(work: Running, query: Entries) -> Stages:
     if not (yield from prerequisites(work, needs_model=False)):
         return
-    offer = work.workspace.offer
+    offer = work.offer
     yield {
         "is_example": work.file.path.parent == FOLDER,
         "data": {

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from fitline.app.analysis import Entries, Plan, without
 from fitline.app.calls import Call
 from fitline.app.choices import Choices
-from fitline.app.faults import model_fault
+from fitline.app.faults import data_fault, model_fault
 from fitline.app.fields import plan_settings
 from fitline.app.jobs import Stages, View
-from fitline.app.running import Running
+from fitline.app.running import TIME, Running
 from fitline.app.screens import model_controls, model_form
 from fitline.app.screens.screen import Screen
 from fitline.app.screens.tool import prerequisites, verdict
@@ -101,10 +101,15 @@ def _fit(work: Running) -> View:
 
 
 def _stages(work: Running, query: Entries) -> Stages:
+    plan = work.analysis.plan
+    if (fault := data_fault(work)) and fault.field == "order":
+        timeless = work.changing(plan=replace(plan, options=without(plan.options, *TIME)))
+        yield model_controls.controls(timeless, plan, model_controls.chosen(timeless)) | {"fault": fault}
+        return
     if not (yield from prerequisites(work, needs_model=False)):
         return
-    plan, choices = work.analysis.plan, model_controls.chosen(work)
-    yield model_controls.controls(work, choices) | {"doing": "Fitting the model"}
+    choices = model_controls.chosen(work)
+    yield model_controls.controls(work, plan, choices) | {"doing": "Fitting the model"}
     if not plan.is_complete:
         return
     if fault := model_fault(work):

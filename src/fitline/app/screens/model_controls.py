@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from dataclasses import replace
 
+from fitline.app.analysis import Plan
 from fitline.app.choices import Choices, choices_of, interaction_name, predictor_forms, response_forms
 from fitline.app.faults import Fault
 from fitline.app.fields import KINDS, MODEL_OPTIONS, OPTIONS, Field
@@ -37,8 +38,8 @@ def chosen(work: Running) -> Choices:
     return Choices()
 
 
-def _option_fields(work: Running, choices: Choices, kind: str) -> dict[str, Field]:
-    options, names = work.analysis.plan.options, work.columns
+def _option_fields(work: Running, plan: Plan, choices: Choices, kind: str) -> dict[str, Field]:
+    options, names = plan.options, work.columns
     fields = {name: OPTIONS[name] for name in MODEL_OPTIONS}
     fields |= {name: fields[name].of_columns(names.values(), "None") for name in ("order", "panel")}
     fields |= {name: fields[name].of_columns(names.values()) for name in ("cluster", "auxiliary")}
@@ -59,7 +60,9 @@ def _formula_fields(work: Running, choices: Choices, kind: str) -> Iterator[Fiel
     columns, own_kind = work.columns, work.analysis.plan.kind
     others = [row for name, row in columns.items() if name != choices.response or name in choices.forms]
     spelt = {spell_name(row["name"]): row["name"] for row in others}
-    yield _RESPONSE.of_columns(columns.values(), "Choose…").showing(choices.response)
+    yield _RESPONSE.of_columns(columns.values(), None if choices.response else "Choose…").showing(
+        choices.response
+    )
     forms = response_forms(columns.get(choices.response))
     yield replace(_RESPONSE_FORM, choices=forms).showing(choices.response_form)
     suited = {"": f"{KINDS[kind]}, to suit the response"} if kind and not own_kind else {}
@@ -77,8 +80,9 @@ def _formula_fields(work: Running, choices: Choices, kind: str) -> Iterator[Fiel
     yield replace(_ABSORBED, choices=spelt).showing([*choices.absorbed])
 
 
-def controls(work: Running, choices: Choices) -> View:
-    plan, columns = work.analysis.plan, work.columns
+def controls(work: Running, plan: Plan, choices: Choices) -> View:
+    """`work` may be without the plan's time, if the data cannot be prepared with it."""
+    columns = work.columns
     kind = work.known_kind() if plan.formula else ""
     fields = {own.name: own for own in _formula_fields(work, choices, kind)}
     response = columns.get(choices.response, {})
@@ -89,7 +93,7 @@ def controls(work: Running, choices: Choices) -> View:
         "choices": choices,
         "unreadable": listing(row["name"] for row in work.codebook.rows if row["name"] not in columns),
         "is_reshaped": any(form != spell_name(name) for name, form in choices.forms.items()),
-        "fields": fields | _option_fields(work, choices, kind),
+        "fields": fields | _option_fields(work, plan, choices, kind),
         "forms": [
             Field(f"form:{name}", name, choices=predictor_forms(columns.get(name))).showing(form)
             for name, form in choices.forms.items()

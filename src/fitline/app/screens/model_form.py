@@ -1,6 +1,7 @@
 """From the Model screen's form to the plan that it describes."""
 
 import json
+import re
 from dataclasses import replace
 
 from fitline.app.analysis import Analysis, Entries, Plan, given, without
@@ -17,6 +18,8 @@ _OF_CHOICES = (
     "was_response",
     "response_form",
     "family",
+    "floor",
+    "ceiling",
     "exposure",
 )
 
@@ -56,10 +59,10 @@ def _plan_in(form: Entries, old: Plan) -> Plan:
     elif "|" not in formula:  # a tick that ended the typing is sent along with it
         added = [text for name, text in choices.forms.items() if f"form:{name}" not in form]
         formula = " + ".join([formula, *added])
-    if formula.rpartition("~")[0].strip() != old.formula.rpartition("~")[0].strip():
-        options = without(options, "floor", "ceiling")
-    if first(form, "response") != first(form, "was_response"):
-        kind = ""
+    left, response = formula.rpartition("~")[0], first(form, "was_response")
+    is_same = response and re.search(rf"(?i)(?<![\w.]){re.escape(response)}(?![\w.])", left)
+    if left and formula != old.formula and not is_same:
+        kind, options = "", without(options, "floor", "ceiling")
     if kind != old.kind:
         options = without(options, "link", "intervals")
     if options.get("missing") != "impute":

@@ -20,7 +20,7 @@ def prerequisites(work: Running, needs_model: bool) -> Generator[View, None, boo
     """Whether the data reads and the model fits. If not, the screen points to the one where that is
     mended."""
     if fault := data_fault(work):
-        yield {"obstacle": ("data", fault.message)}
+        yield {"obstacle": ("model" if fault.field == "order" else "data", fault.message)}
         return False
     if not needs_model:
         return True

@@ -36,7 +36,7 @@ def _means(work: Running, asked: Settings) -> Iterator[Wanted]:
 def _effects(work: Running, asked: Settings) -> Iterator[Wanted]:
     yield Wanted("Average effects", work.fit.then("effects"))
     if work.kind == "linear":
-        call = work.fit.then("standardized").in_shell("fit", "--standardized")
+        call = work.fit.then("standardized").in_shell("fit", standardized=True)
         yield Wanted("In standard deviations", call)
     if work.model.internals.design.formula.random:
         yield Wanted("Each group's effect", work.fit.then("random_effects"))
