@@ -115,3 +115,23 @@ def test_ages_with_a_steady_effect_are_no_codes():
     assert "coding" not in [
         finding.check for finding in fl.lm("y ~ age", {"age": age, "y": y}).check().warnings
     ]
+
+
+@pytest.mark.parametrize("seed", [0, 1, 2, 4])
+def test_a_curve_under_skewed_errors(seed):
+    rng = np.random.default_rng(seed)
+    x = rng.uniform(-1, 1, 150)
+    model = fl.lm("y ~ x", {"x": x, "y": np.exp(1.2 * x**2 + rng.normal(0, 1.0, 150))})
+    assert model.advise().model.formula == "log(y) ~ x + I(x^2)"
+
+
+def test_a_reciprocal_response_has_to_straighten_the_line_by_itself():
+    rng = np.random.default_rng(0)
+    x, z = rng.uniform(1, 9, (2, 300))
+
+    def advised(rate):
+        data = {"x": x, "z": z, "y": 1 / (rate + rng.normal(0, 0.1, 300))}
+        return fl.lm("y ~ x + z", data).advise().model.formula
+
+    assert advised(1 + x) == "I(1/y) ~ x + z"
+    assert advised(1 + x + 3 * np.log(z)) != "I(1/y) ~ x + log(z)"

@@ -1,7 +1,7 @@
 """advise(): settle how the rows hang together, then the kind of model, then the simplest form that does
 well."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -15,7 +15,7 @@ from fitline.advice.recommendation import Recommendation, recommend
 from fitline.advice.search import Revision
 from fitline.data.source import Source
 from fitline.diagnostics.checks import reason_to_skip
-from fitline.diagnostics.finding import Checks
+from fitline.diagnostics.finding import SMALL_SAMPLE, Checks
 from fitline.diagnostics.response import response_kind
 from fitline.diagnostics.study import Studies
 from fitline.fitting.fit import Fit
@@ -97,27 +97,23 @@ def _ranked(bench: Bench, base: Trial) -> list[Trial]:
 
     # A curve of several terms has to predict better than any simpler form.
     simple = min(loss(scored.trial) for scored in candidates if not scored.trial.revision.is_bendy)
+    likeliest = min(candidates, key=lambda scored: scored.score).trial
+    # Unless it is a square that clears every warning, where no simpler form is straight.
+    is_bent = all("linearity" in own.trial.flaws for own in candidates if not own.trial.revision.is_bendy)
+    only_sound = likeliest if is_bent and not (likeliest.flaws or likeliest.revision.has_splines) else None
     ranked = [
         trial
         for trial in (scored.trial for scored in sorted(candidates, key=rank))
         if loss(trial) < (simple - _curve_cost(trial) if trial.revision.is_bendy else 2 * CLEAR_LOSS)
         or trial is base
+        or (trial is only_sound and loss(trial) < CLEAR_GAIN)
     ]
     own = next(trial for trial in ranked if not trial.revision.reshapes)
     best = next(
         trial for trial in ranked if trial is own or _is_worth_it(trial, own, loss(trial) - loss(own))
     )
-    if not best.revision.has_only_logs and best.revision.response.cost:  # logs have a meaning, as shares
-        logs = (trial for trial in ranked if trial.revision.is_power_law and trial.burden <= best.burden)
-        logs = (trial for trial in logs if "linearity" not in trial.flaws)
-        most = loss(best) + CLEAR_GAIN + 4 / n
-        best = next(
-            (trial for trial in logs if loss(trial) < most + CLEAR_LOSS * (best.burden - trial.burden)), best
-        )
-    if best.revision.has_splines:  # a power law with nearly all of their gain has coefficients to read
-        most = min(loss(best) + CLEAR_GAIN, _NEARLY_ALL * loss(best))
-        best = next((trial for trial in ranked if trial.revision.is_power_law and loss(trial) < most), best)
-    best = _simplest(best, ranked, base.checks.leads.curved)
+    laws = [trial for trial in ranked if trial.revision.is_power_law]
+    best = _simplest(_preferring_logs(best, laws, likeliest, loss), ranked, base.checks.leads.curved)
     if "constant_variance" in best.flaws:  # robust errors cost nothing, whatever they do to the limits
         same = (scored.trial for scored in candidates if scored.trial.revision == best.revision)
         best = next((trial for trial in same if trial.spec.se == "hc3" and best.spec.method == "ols"), best)
@@ -135,6 +131,25 @@ def _ranked(bench: Bench, base: Trial) -> list[Trial]:
             (trial for trial in _in_a_family(bench, base) if bench.held_out(trial).error < error), best
         )
     return [best, *ranked]
+
+
+def _preferring_logs(
+    best: Trial, laws: Sequence[Trial], likeliest: Trial, loss: Callable[[Trial], float]
+) -> Trial:
+    """A power law that does nearly as well, since its coefficients have a meaning, as shares."""
+    n = best.sample.n
+    if not best.revision.has_only_logs and best.revision.response.cost:
+        straight = (law for law in laws if law.burden <= best.burden and "linearity" not in law.flaws)
+        most = loss(best) + CLEAR_GAIN + 4 / n
+        if n < SMALL_SAMPLE and likeliest.revision.is_power_law and not likeliest.flaws:
+            most = max(most, loss(likeliest) + CLEAR_GAIN)  # one large row can decide so few held out
+        best = next(
+            (law for law in straight if loss(law) < most + CLEAR_LOSS * (best.burden - law.burden)), best
+        )
+    if best.revision.has_splines:
+        most = min(loss(best) + CLEAR_GAIN, _NEARLY_ALL * loss(best))
+        best = next((law for law in laws if loss(law) < most), best)
+    return best
 
 
 def _curve_cost(trial: Trial) -> float:

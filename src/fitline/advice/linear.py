@@ -102,13 +102,16 @@ def _without_wild_rows(bench: Bench, trial: Trial) -> Search | None:
     )
 
 
-def _likeliest(bench: Bench, base: Trial, search: Search) -> list[Revision]:
+def _likeliest(bench: Bench, base: Trial, search: Search, is_bent: bool) -> list[Revision]:
     """The best with each form of the response, and the simplest that come near them."""
-    is_bent = "linearity" in base.flaws
     found = (_without_wild_rows(bench, base) or search).run(is_bent)
     found = [pair for pair in found if not ("influence" in base.flaws and pair[1].reaches_far_rows)]
     if base.revision.response.is_log:  # it was meant, so only a model that is plain without it may undo it
         found = [pair for pair in found if pair[1].response.is_log or not pair[1].is_bendy]
+    # A reciprocal turns every sign round, which is worth it only where it straightens the line by itself.
+    found = [
+        pair for pair in found if not pair[1].response.falls or (is_bent and len(pair[1].changes()) == 1)
+    ]
     chosen: dict[object, Revision] = {}
     for score, revision in found:
         if revision.reshapes and score < found[0][0] + margin(bench.sample.n):
@@ -147,21 +150,30 @@ def without_hac(bench: Bench, start: Trial) -> Trial | None:
     )
 
 
-def linear_candidates(bench: Bench, base: Trial) -> list[Scored]:
-    """`base` has the user's terms, and allows for any groups or time. It comes first."""
-    search = Search(bench.sample, base.revision, base.checks.leads)
-    found = list(_variants(bench, Scored(base, search.score(base.revision))))
+def _reshaped(bench: Bench, base: Trial, search: Search, revisions: list[Revision]) -> Iterator[Scored]:
     plain = replace(base.spec, **bench.own_bounds)
-    passes_zero = plain.floor is None and base.spec.floor == 0 and bench.original.tally.span(RESPONSE)[0] > 0
-    revisions = (
-        _likeliest(bench, base, search)
-        if base.burden > len({"independence", "coding"} & {*base.flaws}) or passes_zero
-        else []
-    )
     for k, revision in enumerate(revisions):
         if (trial := bench.tried(revision, plain)) and not trial.rests_on_few_rows:
             trial = trial if "independence" in base.flaws else allowing_for_dependence(bench, trial)
-            found += _variants(
-                bench, Scored(trial, search.score(revision)), k == 0 and revision.has_only_logs
-            )
-    return found
+            scored = Scored(trial, search.score(revision))
+            yield from _variants(bench, scored, k == 0 and revision.has_only_logs)
+
+
+def linear_candidates(bench: Bench, base: Trial) -> list[Scored]:
+    """`base` has the user's terms, and allows for any groups or time. It comes first."""
+    search, is_bent = Search(bench.sample, base.revision, base.checks.leads), "linearity" in base.flaws
+    own = list(_variants(bench, Scored(base, search.score(base.revision))))
+    is_floored = bench.own_bounds["floor"] is None and base.spec.floor == 0
+    passes_zero = is_floored and bench.original.tally.span(RESPONSE)[0] > 0
+    if base.burden <= len({"independence", "coding"} & {*base.flaws}) and not passes_zero:
+        return own
+    found = list(_reshaped(bench, base, search, _likeliest(bench, base, search, is_bent)))
+    if found and not is_bent and "linearity" in (first := found[0].trial).flaws:  # skew had hidden a curve
+        search = Search(
+            bench.sample, base.revision, replace(base.checks.leads, curved=first.checks.leads.curved)
+        )
+        squares = [
+            own for own in _likeliest(bench, base, search, True) if own.is_bendy and not own.has_splines
+        ]
+        found += _reshaped(bench, base, search, squares[:1])
+    return [*own, *found]

@@ -260,7 +260,7 @@ def _shows_nothing(trial: Trial) -> bool:
     return (
         is_plain
         and not has_wild_rows
-        and "independence" not in trial.flaws
+        and not {"independence", "linearity"} & set(trial.flaws)
         and trial.spec.floor is None
         and trial.fit.statistics["f_p_value"] > 0.05
     )
