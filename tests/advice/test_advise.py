@@ -135,3 +135,9 @@ def test_a_reciprocal_response_has_to_straighten_the_line_by_itself():
 
     assert advised(1 + x) == "I(1/y) ~ x + z"
     assert advised(1 + x + 3 * np.log(z)) != "I(1/y) ~ x + log(z)"
+
+
+def test_a_few_large_whole_numbers_are_not_taken_for_counts():
+    data = {"x": np.arange(10.0), "y": [3, 1, 9, 6, 22, 17, 26, 14, 33, 29]}
+    assert fl.lm("y ~ x", data).advise().model.to_dict().get("family") is None
+    assert not any(finding.blames for finding in fl.lm("y ~ x", data).check().warnings)

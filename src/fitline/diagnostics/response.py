@@ -14,6 +14,7 @@ from fitline.results.notes import Hinted
 from fitline.results.numbers import percent
 
 LEAST_IMPOSSIBLE, LEAST_HEAP = 0.25, 0.15  # shares of the rows
+_TOO_FEW_TO_TELL = 15  # rows, for large whole numbers to show that they are counts
 _MOST_POINTS = 11  # of a rating
 
 
@@ -70,7 +71,7 @@ def response_kind(sample: Sample) -> ResponseKind:
     if (
         is_whole
         and least <= 1
-        and np.median(y[y > 0]) < 100
+        and np.median(y[y > 0]) < (100 if len(y) > _TOO_FEW_TO_TELL else len(y))
         and _impossible(sample, 0.0, None) >= LEAST_IMPOSSIBLE
     ):
         return ResponseKind("counts", 0.0, None, heap)
