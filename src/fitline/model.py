@@ -42,7 +42,7 @@ from fitline.inference.prediction import Interval, Request, Scale, as_fitted, pr
 from fitline.inference.random_effects import random_effects
 from fitline.inference.standardised import standardised
 from fitline.numerics.arrays import Floats
-from fitline.preparing.table import index_of
+from fitline.preparing.table import beside, index_of
 from fitline.render.plots.look import Look
 from fitline.render.summary import correlation, summary_blocks
 from fitline.render.words.writeup import Writeup, findings, writeup
@@ -257,10 +257,15 @@ class Model(Result):
         interval: Interval = "prediction",
         scale: Scale = "response",
         level: float | None = None,
+        with_data: bool = False,
     ) -> None:
-        """Write predict()'s frame to .csv or .parquet chunk by chunk, so that `new` may exceed memory."""
+        """Write predict()'s frame to .csv or .parquet chunk by chunk, so that `new` may exceed memory.
+
+        `with_data` puts the new rows' own columns first.
+        """
         request = Request(interval, scale, self.internals.level if level is None else level)
-        files.write_frames(predictions(self.internals, self._new_data(new), request), path)
+        frames = predictions(self.internals, source := self._new_data(new), request)
+        files.write_frames(beside(source, raw_columns(self.internals), frames) if with_data else frames, path)
 
     def _new_data(self, new: Any) -> Source:
         if isinstance(new, list | tuple) or (isinstance(new, np.ndarray) and new.dtype.names is None):

@@ -60,7 +60,7 @@ def test_a_second_tab_finds_the_work_and_goes_its_own_way(user, app):
     other.wait()
     other.tick("Predictors", "Girth")
     user.go("Follow up")
-    assert user.cells() == cells_of(fl.lm("Volume ~ Girth + Height", TREES).anova())
+    assert user.cells() == fl.table(fl.lm("Volume ~ Girth + Height", TREES).anova()).cells
 
 
 def test_correcting_filtering_and_scoring(user):
@@ -134,7 +134,7 @@ def test_groups_and_what_follows(user):
     model = fl.lm("weight ~ Time + Diet + (1 + Time | Chick)", EXAMPLES / "chicks.csv")
     assert user.cells("#table") == fl.table(model).cells
     user.go("Follow up", "Means and contrasts")
-    assert user.cells() == cells_of(model.means("Diet"))
+    assert user.cells() == fl.table(model.means("Diet")).cells
     user.sees(model.check().verdict)
 
 
@@ -148,8 +148,9 @@ def test_predicting_and_reading_back(user, write):
     user.type("conc", "1,5")
     user.sees("is 1,5 one number or two?")
     user.go("From a file")
-    user.open(write("conc\n5\n5000\n"))
-    assert pl.read_csv(user.download("Download predictions as CSV")).equals(expected)
+    user.open(write("vial,conc\na,5\nb,5000\n"))
+    written = pl.read_csv(user.download("Download predictions as CSV"))
+    assert written.equals(pl.DataFrame({"vial": ["a", "b"], "conc": [5, 5000]}).hstack(expected))
     user.go("Read x from y")
     user.open(unknowns := EXAMPLES / "unknowns.csv")
     user.choose("Replicates share", "sample")
@@ -222,6 +223,7 @@ def test_a_sheet_and_a_column_that_cannot_be_read(user, tmp_path):
     user.open(path)
     user.choose("Sheet", "Wave 2")
     user.sees("set “Missing codes: 8.O”")
+    assert user.cells()[3][1] == "8.O"
     user.go("dose")
     user.type("Missing codes", "8.O")
     user.go("Done")

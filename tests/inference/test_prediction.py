@@ -92,3 +92,19 @@ def test_inverse_says_when_it_is_unbounded_or_not_unique():
     bent = fl.lm("y ~ x + I(x^2)", {"x": x, "y": x**2 + noise / 100}).inverse(4.0)
     close(sorted(solution["estimate"] for solution in bent.solutions), [-2, 2], 0.01)
     assert "several solutions" in said(bent)
+
+
+def test_predictions_beside_the_new_rows(tmp_path, run):
+    """Wide rows are read in other chunks than their predictors alone, and an untidy column stops nothing."""
+    n, model = 150_000, fl.lm("Volume ~ Girth", TREES)
+    new = pl.DataFrame({"Girth": np.linspace(8, 20, n), "fit": ["007", "8", "=9b"] * (n // 3)})
+    new.with_columns(pl.lit(k).alias(f"c{k}") for k in range(60)).write_parquet(
+        path := tmp_path / "new.parquet"
+    )
+    model.predict_to(tmp_path / "out.parquet", path, with_data=True)
+    found = pl.read_parquet(tmp_path / "out.parquet")
+    assert found["fit_"].equals(new["fit"], check_names=False) and found.width == 66
+    close(found["fit"], model.coef["(Intercept)"] + model.coef["Girth"] * found["Girth"])
+    arguments = ["predict", TREES, "Volume ~ Girth", "--new", TREES, "--with-data"]
+    assert run(*arguments)[0] == 2 and run(*arguments, "-o", tmp_path / "out.csv")[0] == 0
+    assert pl.read_csv(tmp_path / "out.csv").columns[:4] == ["Girth", "Height", "Volume", "fit"]

@@ -143,6 +143,7 @@ def _parsers() -> tuple[argparse.ArgumentParser, Mapping[str, argparse.ArgumentP
     add = command("predict", "predict new rows, or read x from y", "?")
     add("--at", action="append", metavar="COL=A,B", help="values of a predictor; repeat for each")
     add("--new", metavar="FILE", help="a table of new rows")
+    add("--with-data", action="store_true", help="with --new and -o, write the new rows' columns too")
     add("--inverse", type=_readings, metavar="Y", help="find the x that gives Y, or the replicates Y1,Y2")
     add = command("inverse", "read a table of unknowns from a calibration", "?")
     add("--new", required=True, metavar="FILE", help="their readings, under the response's name")

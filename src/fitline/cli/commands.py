@@ -98,6 +98,8 @@ def _imputations(args: Namespace) -> Result | None:
 
 
 def _predict(args: Namespace) -> Result | None:
+    if args.with_data and not (args.new and _streams(args)):
+        raise FitlineError("--with-data needs --new FILE, and -o with a .csv or .parquet file.")
     if args.inverse is not None:
         if unused := given(args, "new", "interval", "scale", *(["level"] if args.formula is None else [])):
             raise FitlineError(f"--{next(iter(unused))} cannot be combined with --inverse.")
@@ -116,7 +118,7 @@ def _predict(args: Namespace) -> Result | None:
     if unknown := [name for name in at if name.lower() not in known]:
         raise FitlineError(f"The model has no predictor {quoted(unknown[0])}.")
     if args.new and _streams(args):
-        fitted.predict_to(args.output, new, **options)
+        fitted.predict_to(args.output, new, **options, with_data=args.with_data)
         return None
     request = Request(**{**options, "level": options.get("level", fit.level)})
     return rows.RowListing(

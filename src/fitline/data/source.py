@@ -136,6 +136,22 @@ class Source:
             other._settled[column] = replace(variable, declared=False).noting(said), reading
         return other
 
+    def as_typed(self, names: Iterable[str]) -> Self:
+        """These columns keep their cells' text, unjudged, if they have no stored type and no step reads
+        them."""
+        computed_from = self.preparation.behind(range(len(self.preparation.steps)))[0]
+        keys = (key for key in map(self.key, names) if isinstance(key, str) and key not in computed_from)
+        text = {
+            key: (Variable(key, "text", "nominal"), Reading(kind="text", is_clean=True))
+            for key in keys
+            if self.store.known(key) is None
+        }
+        if not text:
+            return self
+        other = self.prepared(self.preparation)
+        other._settled, other._kept, other._checksums = self._settled | text, {}, {}
+        return other
+
     def with_step(self, step: Step) -> Self:
         return self.changing(steps=(*self.preparation.steps, step))
 

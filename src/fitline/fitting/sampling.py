@@ -223,6 +223,8 @@ def _pick(fit: Fit, wanted: Ints | None, extremes: bool, chunk: Chunk) -> list[p
 
 def _merge_picked(left: list[pl.DataFrame], right: list[pl.DataFrame]) -> list[pl.DataFrame]:
     drawn, extreme = (a.vstack(b) for a, b in zip(left, right, strict=True))
+    if extreme.is_empty():
+        return [drawn, extreme]
     tops = (
         np.argsort(-extreme[score].to_numpy(), kind="stable")[:_EXTREMES]
         for score in ("residual", "influence")

@@ -1,7 +1,7 @@
 """Data as fitline.read returns it, and as a frame again."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 from operator import add
 from typing import Any
@@ -121,3 +121,16 @@ def _typed(column: Column, variable: Variable, has_fractions: bool, levels: Leve
     if variable.kind in ("date", "logical"):
         return values.cast(pl.Int32).cast(pl.Date if variable.kind == "date" else pl.Boolean)
     return values if has_fractions else values.cast(pl.Int64)
+
+
+def beside(source: Source, judged: Iterable[str], others: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """Its rows with as many of `others`, however those are cut. Only some columns are judged, so that an
+    identifier keeps its zeros. A name that `others` have too gets an underscore."""
+    own = {source.resolve(name) for name in judged if source.has(name)}
+    held = next(others)
+    for frame in Data(source.as_typed(name for name in source.columns if name not in own)).frames():
+        while held.height < frame.height:
+            held = pl.concat([held, next(others)])
+        renamed = frame.rename({name: f"{name}_" for name in held.columns}, strict=False)
+        yield renamed.hstack(held.head(frame.height))
+        held = held.slice(frame.height)

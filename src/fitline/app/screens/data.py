@@ -87,14 +87,19 @@ def _grid(work: Running, query: Entries) -> View:
     kept = work.run(work.changing(rows=without(work.analysis.rows, "frequencies")).of_data("describe")).n
     down, columns = Page.asked(query, "row", _ROWS_IN_PAGE, kept), found[across.start : across.end]
     readable = [row["name"] for row in columns if row["name"] in work.columns]
-    rows = run_of_rows(work.source, readable, down.start, down.size).rows
+    unreadable = [row["name"] for row in columns if row["name"] not in (*readable, *defined)]
+    source = work.results.get(repr((work.data, unreadable)), partial(work.source.as_typed, unreadable))
+    try:  # with the cells that are at fault, as text
+        table = run_of_rows(source, [*readable, *unreadable], down.start, down.size)
+    except FitlineError:
+        table = run_of_rows(work.source, readable, down.start, down.size)
     return {
         "book": book,
         "sought": sought,
         "across": across,
         "down": down,
         "columns": [row | {"summary": summary(row), "words": SCALES.get(row["scale"])} for row in columns],
-        "rows": [(row[0], dict(zip(readable, row[1:], strict=True))) for row in rows],
+        "rows": [(row[0], dict(zip(table.header[1:], row[1:], strict=True))) for row in table.rows],
     }
 
 

@@ -16,6 +16,11 @@ _TYPES = {"2": "II: each term, given the others", "3": "III: as in SPSS", "1": "
 _ADJUSTMENTS = {"": "Tukey, or Dunnett with a control", **OPTIONS["adjust"].choices, "none": "No"}
 
 
+def _tabled(title: str, call: Call) -> Wanted:
+    """As for a paper, with the columns' labels."""
+    return Wanted(title, Call("table", (call,)))
+
+
 def _means_fields(work: Running) -> Iterator[Field]:
     if not (levels := factor_levels(work)):
         return
@@ -27,14 +32,14 @@ def _means_fields(work: Running) -> Iterator[Field]:
 
 def _means(work: Running, asked: Settings) -> Iterator[Wanted]:
     if factor := asked.get("factor"):
-        yield Wanted("Means", work.fit.then("means", factor, **given({"by": asked["by"]})))
-        yield Wanted("Contrasts", work.fit.then("contrasts", factor, **given(without(asked, "factor"))))
+        yield _tabled("Means", work.fit.then("means", factor, **given({"by": asked["by"]})))
+        yield _tabled("Contrasts", work.fit.then("contrasts", factor, **given(without(asked, "factor"))))
         if asked["by"]:
             yield Wanted("Interaction", plotted(work.fit, "interaction", x=factor, by=asked["by"]))
 
 
 def _effects(work: Running, asked: Settings) -> Iterator[Wanted]:
-    yield Wanted("Average effects", work.fit.then("effects"))
+    yield _tabled("Average effects", work.fit.then("effects"))
     if work.kind == "linear":
         call = work.fit.then("standardized").in_shell("fit", standardized=True)
         yield Wanted("In standard deviations", call)
@@ -53,7 +58,7 @@ def _slope_fields(work: Running) -> Iterator[Field]:
 
 def _slopes(work: Running, asked: Settings) -> Iterator[Wanted]:
     if asked:
-        yield Wanted("Simple slopes", work.fit.then("slopes", asked["x"], by=asked["by"]))
+        yield _tabled("Simple slopes", work.fit.then("slopes", asked["x"], by=asked["by"]))
         yield Wanted("Interaction", plotted(work.fit, "interaction", **asked))
 
 
@@ -115,7 +120,7 @@ TOOLS = [
         "ANOVA",
         "A test of each term as a whole.",
         lambda work: [Field("type", "Type", choices=_TYPES)],
-        lambda work, asked: [Wanted("ANOVA", work.fit.then("anova", type=int(asked["type"])))],
+        lambda work, asked: [_tabled("ANOVA", work.fit.then("anova", type=int(asked["type"])))],
     ),
     Tool(
         "means",
@@ -162,7 +167,7 @@ TOOLS = [
         "Bootstrap",
         "Errors and intervals from refitting to resampled rows.",
         lambda work: [Field("resamples", "Resamples", "number", placeholder="2000")],
-        lambda work, asked: [Wanted("Bootstrap", work.fit.then("bootstrap", **given(asked)))],
+        lambda work, asked: [_tabled("Bootstrap", work.fit.then("bootstrap", **given(asked)))],
     ),
     Tool(
         "classification",

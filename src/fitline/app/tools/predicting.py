@@ -82,7 +82,7 @@ def _for_values(work: Running, asked: Settings) -> Iterator[Wanted]:
         rows, options = grid(values), {"interval": asked["interval"]}
         new = rows | {name: _as_numbers(rows[name]) for name in typed}
         call = work.fit.then("predict", new, **options).in_shell("predict", at=values, **options)
-        written = work.fit.then("predict_to", Output("predictions.csv"), new, **options)
+        written = work.fit.then("predict_to", Output("predictions.csv"), new, **options, with_data=True)
         yield Wanted("Predictions", call, partial(_listing, work, rows, asked["interval"]), {"CSV": written})
 
 
@@ -98,7 +98,7 @@ def _file_listing(work: Running, new: Call, interval: str, frame: pl.DataFrame) 
     at = {name: [row[j] for row in head.rows] for j, name in enumerate(head.header)}
     said = f"{counted(frame.height, 'row')}, {frame['extrapolated'].sum():,} of them extrapolated."
     if frame.height > _SHOWN_ROWS:
-        said += f" These are the first {_SHOWN_ROWS}; the download has all, in the file's order."
+        said += f" These are the first {_SHOWN_ROWS}; the download has all."
     return [Paragraph(said), *_listing(work, at, interval, frame.head(_SHOWN_ROWS))]
 
 
@@ -106,7 +106,7 @@ def _for_file(work: Running, asked: Settings) -> Iterator[Wanted]:
     if new := _new_rows(work, "predict-file"):
         name = new.arguments[0].name
         call = work.fit.then("predict", new, **asked).in_shell("predict", new=name, **asked)
-        written = work.fit.then("predict_to", Output("predictions.csv"), new, **asked)
+        written = work.fit.then("predict_to", Output("predictions.csv"), new, **asked, with_data=True)
         listing = partial(_file_listing, work, new, asked["interval"])
         yield Wanted("Predictions", call, listing, {"CSV": written})
         fit = work.model.internals
