@@ -487,8 +487,10 @@ class Model(Result):
 
         kind = kind.replace("_", "-") if isinstance(kind, str) else kind  # type: ignore[assignment]
         check_choice("kind", kind, PLOT_KINDS)
-        if x is not None and kind not in ("fit", "interaction"):
-            raise FitlineError('x applies only to the "fit" and "interaction" plots.')
+        if x is not None and kind not in ("fit", "interaction", "residuals-fitted", "scale-location"):
+            raise FitlineError(
+                "x applies only to the fit, interaction, residuals-fitted and scale-location plots."
+            )
         if (by is not None and kind != "interaction") or (equation and kind != "fit"):
             raise FitlineError('by applies only to the "interaction" plot, and equation to the "fit" plot.')
         return drawn_as(Look(**look), self._figure, kind, x, by, equation)
@@ -509,7 +511,7 @@ class Model(Result):
         if kind == "interaction":
             return interaction.interaction_plot(self._scene(), self._grid(self.source), x, by)
         return residuals.residual_plots(
-            self._scene(), list(residuals.PANELS) if kind == "residuals" else [kind]
+            replace(self._scene(), along=x), list(residuals.PANELS) if kind == "residuals" else [kind]
         )
 
     def _findings(self, keep: Sequence[str] | None = None) -> list[str]:

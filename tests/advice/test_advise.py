@@ -4,7 +4,7 @@ import shlex
 import numpy as np
 import polars as pl
 import pytest
-from support import TREES, simulated, warned
+from support import EXAMPLES, TREES, simulated, warned
 
 import fitline as fl
 
@@ -141,3 +141,9 @@ def test_a_few_large_whole_numbers_are_not_taken_for_counts():
     data = {"x": np.arange(10.0), "y": [3, 1, 9, 6, 22, 17, 26, 14, 33, 29]}
     assert fl.lm("y ~ x", data).advise().model.to_dict().get("family") is None
     assert not any(finding.blames for finding in fl.lm("y ~ x", data).check().warnings)
+
+
+def test_the_wide_end_of_a_small_calibration_is_no_set_of_outliers():
+    model = fl.lm("signal ~ conc", EXAMPLES / "standards.csv")
+    assert [finding.check for finding in model.check().warnings] == ["constant_variance"]
+    assert "1/conc^2" in model.advise().command

@@ -146,7 +146,7 @@ def test_predicting_and_reading_back(user, write):
     close([float(row[1].replace(",", "")) for row in rows], expected["fit"], 0.005)
     assert [row[-1] for row in rows] == ["", "extrapolated"]
     user.type("conc", "1,5")
-    user.sees("is 1,5 one number or two?")
+    user.sees("Is 1,5 one number or two?", "#controls")
     user.go("From a file")
     user.open(write("vial,conc\na,5\nb,5000\n"))
     written = pl.read_csv(user.download("Download predictions as CSV"))
@@ -415,3 +415,23 @@ def test_time_can_be_corrected_where_a_computed_column_lags(user):
     user.type("Formula", "weight ~ before")
     model = fl.lm("weight ~ lag(weight)", EXAMPLES / "chicks.csv", order="Time", panel="Chick")
     assert user.cells("#table")[1][1:] == fl.table(model).cells[1][1:]
+
+
+def test_successes_out_of_trials_and_a_failure_that_is_not_kept(user, tmp_path):
+    rng = np.random.default_rng(0)
+    size, x = rng.integers(5, 20, 60), rng.normal(size=60)
+    pl.DataFrame({"ill": rng.binomial(size, 0.1), "size": size, "x": x}).write_csv(path := tmp_path / "a.csv")
+    user.open(path)
+    user.go("Model")
+    user.type("Formula", "ill ~ x")
+    user.choose("Kind of model", "Counts")
+    user.choose("Exposure", "size")
+    user.choose("Kind of model", "Shares from 0 to 1")
+    expect(user.control("Formula")).to_have_value("ill ~ x")
+    user.sees("cannot be fitted")
+    user.choose("Form of the response", "Out of size")
+    user.control("Kind of model").select_option("")
+    user.wait()
+    assert user.cells("#table") == fl.table(fl.glm("cbind(ill, size - ill) ~ x", path)).cells
+    user.go("Follow up", "Compare models")
+    assert user.page.get_by_label("ill ~ x; Shares").count() == 0

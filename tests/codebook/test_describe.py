@@ -43,3 +43,9 @@ def test_an_unreadable_column_does_not_hide_the_others(write):
     rows = by_name(write("a,b\n1,2\n2,8.O\n6,4\n"))
     assert rows["a"]["mean"] == 3
     assert 'line 3 has "8.O"' in rows["b"]["hints"][0]
+
+
+def test_the_counts_of_a_frequency_table_are_pointed_out():
+    table = {"a": ["x", "x", "y", "y"], "b": ["u", "v", "u", "v"], "n": [12, 30, 7, 51]}
+    assert "--frequencies n" in fl.describe(table).rows[2]["hints"][-1]
+    assert not fl.describe(table | {"n": [12, 30.5, 7, 51]}).rows[2]["hints"]

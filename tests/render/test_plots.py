@@ -90,3 +90,10 @@ def test_a_column_that_is_both_a_trend_and_a_season(x):
     model = fl.lm("y ~ time + z + factor(round(12 * (time - floor(time))))", data)
     along, line = model.plot(x=x).axes[0].lines[0].get_data()
     assert np.isfinite(line).all() and (x == "z" or np.array_equal(along, time))
+
+
+def test_residuals_against_a_predictor():
+    model = fl.lm("Volume ~ Girth + Height", TREES)
+    axes = model.plot("residuals-fitted", x="Height").axes[0]
+    along, up = axes.collections[0].get_offsets().T
+    assert np.array_equal(along, fl.read(TREES).to_polars()["Height"]) and np.allclose(up, model.residuals)

@@ -186,7 +186,7 @@ def _no_remedy(current: Trial) -> str:
             f"Find out why {'those rows differ' if rows[1:] else 'that row differs'}, "
             "and mend any wrong entry. "
             "Report the fit both with and without them.",
-            'method="robust" follows the other rows.',
+            "" if fit.groups or fit.family else 'method="robust" follows the other rows.',
         )
     if flaws == ["normality"] and fit.n >= SMALL_SAMPLE:
         return (

@@ -74,10 +74,11 @@ class Analysis:
     asked: Mapping[str, Entries] = field(default_factory=dict)  # by screen
     new_rows: Mapping[str, DataFile] = field(default_factory=dict)  # by screen
 
-    def with_plan(self, plan: Plan, is_advised: bool = False) -> "Analysis":
+    def with_plan(self, plan: Plan, is_advised: bool = False, has_failed: bool = False) -> "Analysis":
+        """`has_failed` is said of the plan that is left, which is then not worth keeping."""
         if plan == self.plan:
             return self
-        left = [replace(self.plan, steps={})] if self.plan.is_complete else []
+        left = [replace(self.plan, steps={})] if self.plan.is_complete and not has_failed else []
         tried = [*(old for old in self.tried if old not in left), *left]
         kept = tuple(old for old in tried if old != replace(plan, steps={}))[-MOST_TRIED:]
         return replace(self, plan=plan, tried=kept, before_advice=self.plan if is_advised else None)

@@ -2,7 +2,7 @@
 own."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import combinations, product
@@ -157,12 +157,29 @@ def _levels(column: Record) -> list[str]:
     return levels if len(levels) <= _MOST_REFERENCES and column["kind"] != "logical" else []
 
 
-def response_forms(column: Record | None) -> dict[str, str]:
+def _may_count(column: Record) -> bool:
+    is_number = column["kind"] == "number" and column["min"] is not None
+    return is_number and column["min"] >= 0 and column["min"] % 1 == column["max"] % 1 == 0
+
+
+def _out_of(column: Record, others: Iterable[Record]) -> dict[str, str]:
+    """For successes among trials."""
+    totals = [
+        row["name"]
+        for row in (others if _may_count(column) else ())
+        if row is not column and _may_count(row) and all(row[end] >= column[end] for end in ("min", "max"))
+    ]
+    name = spell_name(column["name"])
+    return {f"cbind({name}, {spell_name(n)} - {name})": f"Out of {n}" for n in totals[:_MOST_REFERENCES]}
+
+
+def response_forms(column: Record | None, others: Iterable[Record] = ()) -> dict[str, str]:
     if column is None:
         return {}
     name = spell_name(column["name"])
     if column["scale"] == "interval":
-        return {name: "As it is"} | {form.format(name): words for form, words in _RESPONSE_FORMS.items()}
+        forms = {form.format(name): words for form, words in _RESPONSE_FORMS.items()}
+        return {name: "As it is"} | forms | _out_of(column, others)
     scored = {f"as.numeric({name})": "As scores"} if column["scale"] == "ordinal" else {}
     alone = {f"I({name} == {spell(Text(level))})": f"{level}, against the rest" for level in _levels(column)}
     return {name: "As it is"} | scored | alone

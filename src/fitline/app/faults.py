@@ -17,6 +17,14 @@ class Fault:
     message: str
 
 
+class FieldError(FitlineError):
+    """One whose control is known where it is raised."""
+
+    def __init__(self, field: str, message: str) -> None:
+        super().__init__(message)
+        self.fault = Fault(field, message)
+
+
 def _fault(
     work: Running, use: Callable[[Running], object], attempts: Iterable[tuple[str, Running]]
 ) -> Fault | None:

@@ -94,6 +94,7 @@ KINDS = {
     "gamma": "Positive amounts (gamma)",
     "quasibinomial": "Shares from 0 to 1",
 }
+COUNT_KINDS = ("auto", "poisson", "negative_binomial", "quasipoisson")
 _FOUND = {"": "Work it out"}
 _ERRORS = {
     "": "As the model implies",
@@ -159,7 +160,7 @@ OPTIONS = {
         Field("labels", "Label", "text", help="What tables, figures and text call this column."),
         Field("where", "Keep rows where", "expression", placeholder="every row is kept"),
         Field("define", "Compute a column"),
-        Field("frequencies", "Frequencies", help="A column of how many cases each row stands for."),
+        Field("frequencies", "Frequencies in the data", help="How many cases each row stands for."),
         Field("family", "Kind of model", choices=KINDS),
         Field("link", "Link", choices={"": "The usual"} | {k: k for k in ("probit", "cloglog", "inverse")}),
         Field("intervals", "Intervals", choices={"": "The usual", "profile": "Profile", "wald": "Wald"}),

@@ -34,7 +34,7 @@ _MENTION = re.compile(
         (?<![\w-])--(?P<flag>{_FLAGS})(?![\w-])(?:[ ](?:
             (?P<told>(?:(?!--(?!(?P=flag))|[.][ ][A-Z]).)+?)(?=[ ]\(in[ ]Python,[ ]\w+=[ ])
             |'(?P<shelled>[^']*)'
-            |(?P<word>(?:{_CHOICES}|inf)\b|\S*[\d=](?:\S*[^\s.,])?)
+            |(?P<word>(?:{_CHOICES}|inf)\b|\S*[\d=](?:\S*[^\s.,])?|(?<=frequencies[ ])\S+$)
         ))?
         |(?<![\w(])(?P<keyword>{"|".join(OPTIONS)})=(?!=)
             (?:"(?P<text>.*?)"(?=[\s.,;)]|$)|'(?P<name>[^']*)'|\{{.*?\}}
@@ -42,6 +42,7 @@ _MENTION = re.compile(
     )
     |\b(?P<function>{"|".join(_FUNCTIONS)})\(\)
     |(?<=^In[ ])(?P<subject>where|weights)(?=,)
+    |\bwrite[ ]factor\((?P<factor>[^()]+)\)
     |(?P<own>"[^"]*")""",
     re.VERBOSE,
 )
@@ -62,6 +63,8 @@ def _control(name: str, value: str) -> str:
 
 
 def _reworded(found: re.Match[str]) -> str:
+    if found["factor"]:
+        return f"give {found['factor']} the form “As categories”"
     if found["subject"]:
         return _control(found["subject"], "")
     if name := found["flag"] or found["keyword"]:

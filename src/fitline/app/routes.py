@@ -94,7 +94,9 @@ class Place:
 def _start_page(request: Request, waiting: Place | None = None) -> Response:
     workspace, root = request.app.state.workspace, request.app.state.root
     recent = [
-        (file, f"{root}/analysis/{key}/{slug}") for file, (key, slug) in workspace.latest.items() if file
+        (workspace.analyses[key], f"{root}/analysis/{key}/{slug}")
+        for file, (key, slug) in workspace.latest.items()
+        if file
     ]
     return page("start.html", {"root": root, "examples": EXAMPLES, "recent": recent[::-1], "place": waiting})
 

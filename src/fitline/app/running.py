@@ -123,10 +123,8 @@ class Running:
         plan, source = self.analysis.plan, self.source
         if plan.kind:
             return plan.kind
-        formula = formula_in(plan.formula, source)
-        family = self.run(Call("suited_family", (spell(formula.response), self.data)))
-        needs_a_line = formula.groups or plan.options.get("method") == "robust"
-        return "linear" if family is None or (family == "auto" and needs_a_line) else str(family)
+        response = spell(formula_in(plan.formula, source).response)
+        return self.run(Call("suited_family", (response, self.data))) or "linear"
 
     @cached_property
     def fit(self) -> Call:

@@ -206,7 +206,7 @@ def _parsers() -> tuple[argparse.ArgumentParser, Mapping[str, argparse.ArgumentP
     command("boxcox", "the Box-Cox power for the response", 1)
     add = command("plot", "draw a model", "?")
     add("--kind", default="fit", help=", ".join(PLOT_KINDS))
-    add("--x", metavar="COL", help="the predictor across, for the fit or interaction plot")
+    add("--x", metavar="COL", help="the predictor across")
     add("--equation", action="store_true", help="write the line and R² on the fit plot")
     command("table", "models side by side, for a paper", "*")
 

@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from fitline.codebook.hints import ROW_NUMBER, level_hints, number_hints
+from fitline.codebook.hints import ROW_NUMBER, frequency_hint, level_hints, number_hints
 from fitline.codebook.patterns import missing_patterns
 from fitline.codebook.profile import MOST_COUNTED, SAMPLE_CELLS, Profile, profiles
 from fitline.data.cells.dates import date_text
@@ -152,6 +152,8 @@ def describe(source: Source, named: Sequence[str] | None) -> Codebook:
     ]
     done = list(in_order(tasks) if source.whole.rows > _FEW_ROWS else (task() for task in tasks))
     rows, notes = [row for row, _ in done], [note for _, own in done for note in own]
+    for row, hint in frequency_hint(rows, source.whole.cases) if named is None else ():
+        row["hints"].append(hint)
     if any(row["median"] is not None and row["n"] > size for row in rows):
         notes.append(
             f"{'Histograms' if source.has_frequencies else 'Quartiles and histograms'} come from a seeded "

@@ -1,5 +1,6 @@
 """What in a column deserves a second look. Hints only: nothing here changes how it is read."""
 
+import math
 import re
 from collections.abc import Iterator, Sequence
 
@@ -9,6 +10,7 @@ from fitline.data.variable import Variable
 from fitline.errors import counted, listing
 from fitline.numerics.arrays import Floats
 from fitline.numerics.quantiles import quantiles_of_sorted
+from fitline.results.blocks import Record
 from fitline.results.notes import Hinted
 from fitline.results.numbers import exact
 from fitline.results.shell import shell_word
@@ -50,6 +52,27 @@ def level_hints(variable: Variable, labels: Sequence[str] | None, n: int) -> Ite
     elif len(labels) > 2 and variable.scale == "nominal" and (order := order_of_words(labels)):
         declaration = _declaration("levels", variable, ",".join(order))
         yield Hinted("The levels look ordered.", f"If they are, declare it: {declaration}")
+
+
+def frequency_hint(rows: Sequence[Record], n: int) -> Iterator[tuple[Record, str]]:
+    """For a table with one row for each combination of its categories, and one column of counts."""
+    sizes = [len(row["levels"]) for row in rows if row["levels"]]
+    others = [row for row in rows if not row["levels"] and ROW_NUMBER not in row["hints"]]
+    if (
+        len(sizes) > 1
+        and math.prod(sizes) == n
+        and len(others) == 1
+        and (row := others[0])["kind"] == "number"
+    ):
+        total = (row["mean"] or 0) * n
+        if row["n"] == n and row["min"] >= 0 and row["min"] % 1 == row["max"] % 1 == round(total, 6) % 1 == 0:
+            yield (
+                row,
+                Hinted(
+                    "With one row for each combination of the categories, this may count the cases.",
+                    f"If so: --frequencies {shell_word(row['name'])}",
+                ),
+            )
 
 
 def number_hints(variable: Variable, values: Floats, ends: Floats, is_sample: bool) -> Iterator[str]:

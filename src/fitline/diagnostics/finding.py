@@ -144,6 +144,8 @@ class Checks(Result):
                     "" if all(finding.status == "ok" for finding in self.findings) else " that could be made"
                 )
                 return f"The checks{which} find no reason to doubt the conclusions."
+        if [finding.check for finding in self.findings if finding.status != "skipped"] == ["collinearity"]:
+            return "The effects of single predictors are blurred, and nothing else could be checked."
         # What blames no column is milder: bounds that limits pass, or an order of rows that may mean nothing.
         failed = {f.check if f.blames else _UNBLAMED.get(f.check, f.check) for f in self.warnings}
         return next((words for checks, words in _VERDICTS if failed & set(checks.split())), _VERDICTS[0][1])

@@ -19,6 +19,7 @@ from fitline.diagnostics.trends import Trends, find_trends
 from fitline.numerics.arrays import Mask
 from fitline.numerics.projection import PerGroup
 
+_FAN_SHARE = 0.1
 _ONLY_LARGE_FLAWS = 200  # in fewer rows, a curve that is real is also large
 
 
@@ -43,6 +44,7 @@ def _study(evidence: Evidence) -> Study:
     find_curves, find_patterns = CurveFinder(evidence), VariancePatternFinder(evidence)
     # One outlying row can look like any flaw, so such rows are set aside before anything else is judged.
     straight = set_outliers_aside(evidence.start())
+    straight = _unless_a_fan(straight, find_patterns)
     reversing = reversing_rows(straight)
     straight = straight.keeping(straight.kept & ~reversing)
     first_look, dominant = straight, dominant_rows(straight) | reversing
@@ -95,6 +97,24 @@ def _study(evidence: Evidence) -> Study:
     # A curve can bend to meet a remote row, so such a row's distance is taken from the straight fit.
     for_rows = first_look if dominant.any() else refit
     return Study(refit, for_rows, curves, small, patterns, shape, outlying, dependence, trends, codes)
+
+
+def _unless_a_fan(trimmed: Refit, find_patterns: VariancePatternFinder) -> Refit:
+    """In a few rows, the whole wide end of a fan can be set aside. Those rows lie on both sides of the line,
+    and stop standing out once the spread is allowed for."""
+    aside = trimmed.evidence.sample.drawn & ~trimmed.kept
+    above = int((trimmed.residuals[aside] > 0).sum())
+    if aside.sum() < _FAN_SHARE * len(aside) or min(above, aside.sum() - above) < 2:
+        return trimmed
+    whole = trimmed.keeping(trimmed.evidence.sample.drawn)
+    patterns, variances = find_patterns(whole, Dependence())
+    if not patterns:
+        return trimmed
+    return (
+        whole
+        if set_outliers_aside(replace(whole, precision=whole.precision / variances)).n == whole.n
+        else trimmed
+    )
 
 
 def study_of(evidence: Evidence, memory: Studies) -> Study:

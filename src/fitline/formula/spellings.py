@@ -22,6 +22,7 @@ _CONTRASTS = (
 )
 _INSTEAD = {
     "ln": "Write log(x).",
+    "lg10": "Write log10(x).",
     "s cr cc te rcs lo": "For a smooth curve, write ns(x, df = 4).",
     "L l shift": "Write lag(x, 1).",
     "lead f F": "Write lag(x, -1).",
@@ -31,8 +32,8 @@ _INSTEAD = {
     "quantile seq": "List the values, as in c(10, 20, 30). A spline's df puts its knots at quantiles.",
     "rank": 'For a test on ranks, use cor() with method="spearman".',
     "as.integer as.double int float": "Write as.numeric(x), or floor(x).",
-    "if_else case_when recode": "Write ifelse(test, yes, no).",
-    "rowMeans rowSums sum": "Write row_mean(a, b, c) or row_sum(a, b, c).",
+    "if if_else case_when recode": "Write ifelse(test, yes, no).",
+    "rowMeans rowSums sum MEAN average": "Write row_mean(a, b, c) or row_sum(a, b, c).",
     "isna isnull is.null complete.cases": "Write is.na(x).",
     "isin": 'Write x %in% c("a", "b").',
     "between": "Write x >= 1 & x <= 5.",
@@ -57,6 +58,8 @@ def our_setting(name: str) -> str:
 
 def instead_of(function: str) -> str | None:
     names = {function, function.rpartition(".")[2]}
+    if function.isupper() and len(function) > 1:  # as in SPSS and spreadsheets
+        names.add(function.lower())
     return next((advice for known, advice in _INSTEAD.items() if names & set(known.split())), None)
 
 

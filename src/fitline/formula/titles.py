@@ -6,7 +6,7 @@ from itertools import product
 
 from fitline.formula.design import Design, Member, Term
 from fitline.formula.evaluate import factor_operand
-from fitline.formula.nodes import Name, Node, columns_of, label, spell, unwrapped, with_names
+from fitline.formula.nodes import Call, Name, Node, columns_of, label, spell, unwrapped, with_names
 
 Labels = Mapping[str, str]
 _NONE: Labels = {}
@@ -16,6 +16,8 @@ def titled(design: Design, node: Node, labels: Labels = _NONE) -> str:
     def title(name: str) -> str:
         return labels.get(name) or design.variables[name].label or name
 
+    if isinstance(node, Call) and node.function == "as.numeric" and label(node) not in labels:
+        return f"{titled(design, node.operand, labels)} (as scores)"
     # Numbered stand-ins keep the labels clear of the quoting that a formula's names get.
     names = columns_of(node)
     text = spell(

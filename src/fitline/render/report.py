@@ -30,7 +30,7 @@ from fitline.render.plots.chances import calibration_plot, roc_plot
 from fitline.render.plots.correlations import heat_map, scatter_matrix
 from fitline.render.plots.fit import fit_plot
 from fitline.render.plots.interaction import interaction_plot
-from fitline.render.plots.residuals import PICTURE_OF_CHECK, residual_plots
+from fitline.render.plots.residuals import picture_of, residual_plots
 from fitline.render.plots.scene import Scene
 from fitline.render.plots.terms import added_variable_plots, coefficient_plot
 from fitline.render.publication.listings import listing_table
@@ -110,13 +110,12 @@ def model_report(source: Source, now: Examined, advice: Recommendation, advised:
 
 def _check_parts(examined: Examined) -> list[Part]:
     fit, parts = examined.scene.fit, []
-    kinds = dict.fromkeys(
-        PICTURE_OF_CHECK[f.check]
-        for f in examined.checks.findings
-        if f.check in PICTURE_OF_CHECK and not fit.perfect
-    )
+    pictures = {f.check: None if fit.perfect else picture_of(f, fit) for f in examined.checks.findings}
     images = {
-        kind: Image.of(residual_plots(examined.scene, [kind]), f"Residual plot: {kind}") for kind in kinds
+        (kind, x): Image.of(
+            residual_plots(replace(examined.scene, along=x), [kind]), f"Residual plot: {kind}"
+        )
+        for kind, x in dict.fromkeys(filter(None, pictures.values()))
     }
     for finding in examined.checks.findings:
         blocks: list[Block] = [Heading(finding.marked), Paragraph(finding.message)]
@@ -126,7 +125,7 @@ def _check_parts(examined: Examined) -> list[Part]:
             and not fit.method.resists_outliers
         ):
             blocks += vif(fit).blocks()
-        shown = [images[kind]] if (kind := PICTURE_OF_CHECK.get(finding.check)) in images and kind else []
+        shown = [images[own]] if (own := pictures[finding.check]) else []
         parts.append(Part(blocks, shown, beside=bool(shown), warns=finding.status == "warn"))
     return [*parts, Part(paragraphs(examined.checks.notes))]
 

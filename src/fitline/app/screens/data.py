@@ -72,6 +72,7 @@ def _column_controls(work: Running, analysis: Analysis) -> View:
     fields = {field.name: field.answered(entries) for field in drafts.fields(work, entries)}
     return {
         "drafts": fields,
+        "expressions": drafts.EXAMPLES,
         "about_items": drafts.about_items(work, fields["draft_score_items"].values),
         "frequencies": OPTIONS["frequencies"].among(numeric, "Each row is one case").showing(frequencies),
         "complaint": drafts.complaint(analysis, entries),

@@ -20,7 +20,6 @@ _TESTS = {
     "<": "is less than",
     "known": "is not missing",
 }
-_HELP = "Such as kg / m^2, log(income), or ifelse(age < 18, 1, 0)."
 
 
 def _spelt(work: Running, name: str, level: str) -> str:
@@ -43,6 +42,16 @@ def about_items(work: Running, items: Sequence[str]) -> Entries:
     return {"draft_score_seen": seen, "draft_score_nominal": ["", *(row["name"] for row in nominal)]}
 
 
+EXAMPLES = {
+    "Arithmetic": "kg / m^2,  log(x),  sqrt(x),  abs(x),  round(x, 1)",
+    "Tests": 'age >= 18 & site != "B",  x %in% c(1, 2),  is.na(x)',
+    "Recoding": 'ifelse(age < 18, "child", "adult"),  cut(age, c(0, 18, 65, 120))',
+    "Across a row": "row_mean(a, b, c),  row_sum(a, b),  pmin(a, b),  pmax(a, b)",
+    "Down a column": "mean(x),  sd(x),  center(x),  scale(x),  lag(x),  diff(x)",
+    "Dates": "year(d),  month(d)",
+}
+
+
 def fields(work: Running, entries: Entries) -> Iterator[Field]:
     columns = work.columns
     tested = Field("draft_where_column", "Column").of_columns(columns.values(), "Choose…").answered(entries)
@@ -53,7 +62,7 @@ def fields(work: Running, entries: Entries) -> Iterator[Field]:
     else:
         yield Field("draft_where_value", "Value", "text")
     yield Field("draft_column_name", "Name", "text")
-    yield Field("draft_column_text", "Expression", "expression", help=_HELP)
+    yield Field("draft_column_text", "Expression", "expression")
     yield Field("draft_score_name", "Name of the score", "text")
     numeric = (row for row in columns.values() if row["kind"] == "number")
     yield (items := Field("draft_score_items", "Items", "checklist").of_columns(numeric).answered(entries))
@@ -117,7 +126,11 @@ def _with_draft(analysis: Analysis, entries: Entries) -> Analysis:
             raise FitlineError(
                 f"{quoted(name)} is computed already. Change it above, or choose another name."
             )
-        if not (text := _score(draft) if prefix == "draft_score_" else first(draft, "text").strip()):
+        if not (
+            text := _score(draft)
+            if prefix == "draft_score_"
+            else first(draft, "text").strip().removeprefix("=")
+        ):
             raise FitlineError("Say how to compute it.")
         rows["define"] = {**defined, name: text}
     return replace(analysis, rows=rows).asking(

@@ -22,7 +22,7 @@ from fitline.errors import FitlineError
 from fitline.fitting.command import fit_settings
 from fitline.fitting.options import Spec
 from fitline.render import summary
-from fitline.render.plots.residuals import PICTURE_OF_CHECK
+from fitline.render.plots.residuals import picture_of
 from fitline.results.blocks import Block, Paragraph, Table
 
 _LISTED_ROWS, _LISTED_COLUMNS, _MOST_INFLATED = 20, 7, 50
@@ -63,7 +63,8 @@ def _flagged(work: Running, finding: Finding) -> list[Block]:
 
 def _evidence(work: Running, finding: Finding) -> Wanted | None:
     if finding.check != "collinearity":
-        return _figure(work, PICTURE_OF_CHECK.get(finding.check, "fit"))
+        kind, x = picture_of(finding, work.model.internals) or ("fit", None)
+        return Wanted(f"Residuals along {x}", plotted(work.fit, kind, x=x)) if x else _figure(work, kind)
     is_short = len(work.model.internals.design.terms) <= _MOST_INFLATED
     return Wanted("Variance inflation", work.fit.then("vif")) if is_short else None
 

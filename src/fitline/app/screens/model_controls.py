@@ -7,14 +7,13 @@ from dataclasses import replace
 from fitline.app.analysis import Plan
 from fitline.app.choices import Choices, choices_of, interaction_name, predictor_forms, response_forms
 from fitline.app.faults import Fault
-from fitline.app.fields import KINDS, MODEL_OPTIONS, OPTIONS, Field
+from fitline.app.fields import COUNT_KINDS, KINDS, MODEL_OPTIONS, OPTIONS, Field
 from fitline.app.jobs import View
 from fitline.app.running import Running
 from fitline.errors import FitlineError, listing
 from fitline.formula.nodes import spell_name
 
 _BLOCKS = {str(k): f"Block {k}" for k in range(1, 7)}
-_COUNTS = ("auto", "poisson", "negative_binomial", "quasipoisson")
 _RESPONSE = Field("response", "Response", help="What you want to explain.")
 _RESPONSE_FORM = Field("response_form", "Form of the response")
 _PREDICTORS = Field("predictor", "Predictors", "checklist")
@@ -25,7 +24,10 @@ _VARYING = Field("varying", "Slopes that vary by group", "checklist")
 _ABSORBED = Field(
     "absorbed", "Absorb the effects of", "selects", help="Only differences within a group count."
 )
-_NEEDS_A_FORM = "It has several categories. Take one against the rest, or their scores if they are ordered."
+_NEEDS_A_FORM = (
+    "It has several categories, and there is no ordinal or multinomial model. Take one against the rest, "
+    "or their scores if they are ordered."
+)
 
 
 def chosen(work: Running) -> Choices:
@@ -63,7 +65,7 @@ def _formula_fields(work: Running, choices: Choices, kind: str) -> Iterator[Fiel
     yield _RESPONSE.of_columns(columns.values(), None if choices.response else "Choose…").showing(
         choices.response
     )
-    forms = response_forms(columns.get(choices.response))
+    forms = response_forms(columns.get(choices.response), columns.values())
     yield replace(_RESPONSE_FORM, choices=forms).showing(choices.response_form)
     suited = {"": f"{KINDS[kind]}, to suit the response"} if kind and not own_kind else {}
     yield replace(OPTIONS["family"], choices=KINDS | suited).showing(own_kind)
@@ -71,7 +73,7 @@ def _formula_fields(work: Running, choices: Choices, kind: str) -> Iterator[Fiel
     pairs = {json.dumps(own): interaction_name(own) for own in choices.possible_interactions()}
     yield replace(_INTERACTIONS, choices=pairs).showing([*map(json.dumps, choices.interactions)])
     rates = {"": "None"} | {f"offset(log({text}))": name for text, name in spelt.items()}
-    if (exposure := next((term for term in choices.others if term in rates), None)) or kind in _COUNTS:
+    if (exposure := next((term for term in choices.others if term in rates), None)) or kind in COUNT_KINDS:
         yield replace(_EXPOSURE, choices=rates).showing(exposure)
     further = {term: "No intercept" if term == "0" else term for term in choices.others if term != exposure}
     yield Field("other", "Other terms", "checklist", further).showing([*further])
@@ -83,10 +85,10 @@ def _formula_fields(work: Running, choices: Choices, kind: str) -> Iterator[Fiel
 def controls(work: Running, plan: Plan, choices: Choices) -> View:
     """`work` may be without the plan's time, if the data cannot be prepared with it."""
     columns = work.columns
-    kind = work.known_kind() if plan.formula else ""
-    fields = {own.name: own for own in _formula_fields(work, choices, kind)}
     response = columns.get(choices.response, {})
     is_many = len(response.get("levels") or ()) > 2 and choices.response_form == spell_name(choices.response)
+    kind = work.known_kind() if plan.formula and not is_many else ""
+    fields = {own.name: own for own in _formula_fields(work, choices, kind)}
     return {
         "form_fault": Fault("response_form", _NEEDS_A_FORM) if is_many else None,
         "absent": [name for name in choices.forms if not work.source.has(name)],

@@ -7,7 +7,7 @@ from dataclasses import replace
 from fitline.app.analysis import Analysis, Entries, Plan, given, without
 from fitline.app.analysis_file import read_plan
 from fitline.app.choices import Choices
-from fitline.app.fields import KINDS, MODEL_OPTIONS, OPTIONS, first, number_in
+from fitline.app.fields import COUNT_KINDS, KINDS, MODEL_OPTIONS, OPTIONS, first, number_in
 from fitline.formula.nodes import spell_name
 
 _OF_CHOICES = (
@@ -30,6 +30,7 @@ def _choices_in(form: Entries) -> Choices:
 
     response = first(form, "response")
     is_new = response != first(form, "was_response")
+    keeps_exposure = not is_new and first(form, "family") in ("", *COUNT_KINDS)
     # Those that were there keep their order, and new ones follow.
     kept = {key.removeprefix("form:"): first(form, key) for key in form if key.startswith("form:")}
     names = [name for name in ticked("predictor") if not (is_new and name == response)]
@@ -41,7 +42,7 @@ def _choices_in(form: Entries) -> Choices:
         spell_name(response) if is_new else first(form, "response_form"),
         forms,
         crossed,
-        [*ticked("other"), *([] if is_new else ticked("exposure"))],
+        [*ticked("other"), *(ticked("exposure") if keeps_exposure else [])],
         first(form, "random"),
         [name for name in ticked("varying") if name in forms],
         ticked("absorbed"),
@@ -85,7 +86,7 @@ def _with_response(analysis: Analysis, form: Entries) -> Analysis:
     }
     chosen = {key: values for key, values in form.items() if not key.startswith("form:")}
     plan = _plan_in({**chosen, **earlier, "was_chosen": []}, analysis.plan)
-    return analysis.with_plan(plan).asking("model", earlier)
+    return analysis.with_plan(plan, has_failed="has_failed" in form).asking("model", earlier)
 
 
 def edited(analysis: Analysis, form: Entries) -> Analysis:
@@ -98,4 +99,4 @@ def edited(analysis: Analysis, form: Entries) -> Analysis:
         return analysis.with_plan(read_plan(json.loads(first(form, "apply"))), is_advised=True)
     if "undo" in form and analysis.before_advice and not is_typed:
         return analysis.with_plan(analysis.before_advice)
-    return analysis.with_plan(_plan_in(form, analysis.plan))
+    return analysis.with_plan(_plan_in(form, analysis.plan), has_failed="has_failed" in form)

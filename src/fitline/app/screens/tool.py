@@ -6,7 +6,7 @@ from functools import partial
 
 from fitline.app.analysis import Analysis, Entries, without
 from fitline.app.analysis_file import read_plan
-from fitline.app.faults import data_fault, model_fault
+from fitline.app.faults import FieldError, data_fault, model_fault
 from fitline.app.fields import first
 from fitline.app.jobs import Stages, View
 from fitline.app.running import Running
@@ -50,7 +50,7 @@ def _stages(tool: Tool, needs_model: bool, work: Running, query: Entries) -> Sta
             yield verdict(work)
         wanted = list(tool.wanted(work, {field.name: field.setting for field in fields}))
     except FitlineError as error:
-        yield {"complaint": str(error)}
+        yield {"complaint": str(error), "fault": error.fault if isinstance(error, FieldError) else None}
         return
     results = []
     for own in wanted:

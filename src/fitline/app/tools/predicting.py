@@ -9,6 +9,7 @@ import polars as pl
 
 from fitline.app.analysis import Settings, given
 from fitline.app.calls import Call, Output
+from fitline.app.faults import FieldError
 from fitline.app.fields import OPTIONS, Field, number_in
 from fitline.app.running import Running
 from fitline.app.showing import Wanted, ends_of
@@ -27,13 +28,14 @@ _AT, _MOST_LISTED, _SHOWN_ROWS, _SHOWN_COLUMNS = "at:", 500, 100, 8
 _SEVERAL = "Separate several with semicolons."
 
 
-def _typed_values(text: str, label: str) -> list[str]:
+def _typed_values(text: str, field: str, are_numbers: bool) -> list[str]:
     if mark := re.search(r"(\d+),(\d+)", text):
-        raise FitlineError(
-            f"In {quoted(label)}, is {mark[0]} one number or two? Write decimals with a point, leave out "
-            "thousands marks, and separate values with a semicolon."
-        )
-    return [value for value in re.split(r"\s*;\s*|,\s+", text.strip()) if value]
+        said = "Write decimals with a point, leave out thousands marks, and separate values with a semicolon."
+        raise FieldError(field, f"Is {mark[0]} one number or two? {said}")
+    values = [value for value in re.split(r"\s*;\s*|,\s+", text.strip()) if value]
+    for value in (value for value in values if are_numbers and number_in(value) is None):
+        raise FieldError(field, f"{quoted(value)} is not a number.")
+    return values
 
 
 def _value_field(work: Running, name: str) -> Field:
@@ -77,7 +79,11 @@ def _for_values(work: Running, asked: Settings) -> Iterator[Wanted]:
         )
     entered = _entered(asked)
     typed = [name for name in entered if _value_field(work, name).widget == "text"]
-    values = {name: _typed_values(text, name) if name in typed else [text] for name, text in entered.items()}
+    values = {name: [text] for name, text in entered.items()}
+    for name in typed:
+        values[name] = _typed_values(
+            entered[name], _AT + name, work.model.source.variable(name).kind == "number"
+        )
     if values and all(values.values()):
         rows, options = grid(values), {"interval": asked["interval"]}
         new = rows | {name: _as_numbers(rows[name]) for name in typed}
@@ -94,7 +100,9 @@ def _new_rows(work: Running, slug: str) -> Call | None:
 
 def _file_listing(work: Running, new: Call, interval: str, frame: pl.DataFrame) -> Sequence[Block]:
     source = work.run(new)
-    head = run_of_rows(source, list(filter(source.has, _needed(work)))[:_SHOWN_COLUMNS], 0, _SHOWN_ROWS)
+    used = [source.resolve(name) for name in _needed(work) if source.has(name)]
+    naming = [name for name in source.columns[:1] if name not in used]
+    head = run_of_rows(source.as_typed(naming), [*naming, *used][:_SHOWN_COLUMNS], 0, _SHOWN_ROWS)
     at = {name: [row[j] for row in head.rows] for j, name in enumerate(head.header)}
     said = f"{counted(frame.height, 'row')}, {frame['extrapolated'].sum():,} of them extrapolated."
     if frame.height > _SHOWN_ROWS:
@@ -132,9 +140,8 @@ def _inverse(work: Running, asked: Settings) -> Iterator[Wanted]:
         options = given({"at": fixed, "by": asked["by"]})
         call = work.fit.then("inverse", new, **options)
         yield Wanted("Unknowns", call.in_shell("inverse", new=new.arguments[0].name, **options))
-    elif texts := _typed_values(asked.get("y", ""), "Reading"):
-        if None in (readings := list(map(number_in, texts))):
-            raise FitlineError(f"The reading {quoted(texts[readings.index(None)])} is not a number.")
+    elif texts := _typed_values(asked.get("y", ""), "y", are_numbers=True):
+        readings = _as_numbers(texts)
         call = work.fit.then("inverse", readings, **given({"at": fixed}))
         yield Wanted("Read back", call.in_shell("predict", inverse=",".join(texts), at=fixed))
 

@@ -8,6 +8,7 @@ from fitline.app.fields import OPTIONS, Field
 from fitline.app.running import Running
 from fitline.app.showing import Wanted, plotted
 from fitline.app.tools.tool import Tool, predictors
+from fitline.render.plots.residuals import ALONG_A_PREDICTOR
 
 FIGURES = {
     "fit": "The data with the fitted line",
@@ -35,8 +36,8 @@ def _table_fields(work: Running) -> Iterator[Field]:
 
 def _figure_fields(work: Running) -> Iterator[Field]:
     yield (kind := work.answered("figures", Field("kind", "Figure", choices=FIGURES)))
-    if kind.value in ("fit", "interaction"):
-        yield OPTIONS["x"].among(predictors(work), "The first that suits")
+    if kind.value in ("fit", "interaction", *ALONG_A_PREDICTOR):
+        yield OPTIONS["x"].among(predictors(work), "The usual")
     if kind.value == "interaction":
         yield OPTIONS["by"].among(predictors(work), "The first that suits")
     if kind.value == "fit":

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
-from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
@@ -37,6 +36,7 @@ from fitline.render.plots.style import (
     LINES,
     MARKERS,
     category_axis,
+    date_axis,
     footnote,
     grouped_points,
     label_points,
@@ -122,8 +122,7 @@ class FitPanel:
             ylabel=literal(f"Chance of {event_name(fit)}") if self.is_chance else scene.title(shown),
         )
         if across is not None and self.categories is None and design.variables[across].kind == "date":
-            axes.xaxis.set_major_locator(locator := AutoDateLocator())  # type: ignore[no-untyped-call]
-            axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+            date_axis(axes)
         return along, y, held
 
     @property

@@ -6,13 +6,18 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from fitline.diagnostics.finding import Finding
 from fitline.diagnostics.normality import normal_scores
+from fitline.errors import FitlineError, listing, quoted
+from fitline.fitting.fit import Fit
+from fitline.formula.nodes import Name
 from fitline.numerics.arrays import Floats
 from fitline.numerics.distributions import normal_quantile, special
 from fitline.render.plots.scene import Scene
 from fitline.render.plots.style import (
     BLUE,
     GREY,
+    date_axis,
     footnote,
     grouped_points,
     label_points,
@@ -46,6 +51,8 @@ def _scatter(scene: Scene, axes: Axes, x: Floats, y: Floats, zero: bool, smooth:
     if smooth:
         smoother(axes, x[scene.sample.drawn], y[scene.sample.drawn])
     axes.locator_params(axis="x", nbins=5)
+    if scene.along is not None and scene.fit.design.variables[scene.along].kind == "date":
+        date_axis(axes)
     return x, y
 
 
@@ -55,10 +62,27 @@ def _fitted_label(scene: Scene) -> str:
     return f"Fitted {scene.title(scene.fit.design.formula.response)}"
 
 
+def numeric_predictors(fit: Fit) -> list[str]:
+    return [
+        name for name in fit.design.formula.predictor_columns if not fit.design.variables[name].categorical
+    ]
+
+
+def _across(scene: Scene, axes: Axes) -> Floats:
+    if (name := scene.along) is None:
+        axes.set_xlabel(_fitted_label(scene))
+        return scene.sample.fitted
+    if name not in (names := numeric_predictors(scene.fit)):
+        raise FitlineError(
+            f"x must be a numeric predictor ({listing(map(quoted, names))}), not {quoted(name)}."
+        )
+    axes.set_xlabel(scene.title(Name(name)))
+    return np.asarray(scene.sample.selection.columns[name])
+
+
 def _against_fitted(scene: Scene, axes: Axes) -> Drawn:
     axes.set(
-        title="Residuals against fitted values",
-        xlabel=_fitted_label(scene),
+        title=f"Residuals against {'fitted values' if scene.along is None else 'a predictor'}",
         ylabel=_name(scene)
         if scene.fit.family
         else "Weighted residual"
@@ -67,7 +91,7 @@ def _against_fitted(scene: Scene, axes: Axes) -> Drawn:
     )
     residuals = scene.sample.residuals * scene.fit.y_unit * np.sqrt(scene.sample.weights)
     residuals = _standardised(scene) if scene.fit.family else residuals
-    return _scatter(scene, axes, scene.sample.fitted, residuals, zero=True, smooth=True)
+    return _scatter(scene, axes, _across(scene, axes), residuals, zero=True, smooth=True)
 
 
 def _quantiles(scene: Scene, axes: Axes) -> Drawn:
@@ -96,9 +120,9 @@ def _quantiles(scene: Scene, axes: Axes) -> Drawn:
 
 
 def _scale_location(scene: Scene, axes: Axes) -> Drawn:
-    axes.set(title="Scale-location", xlabel=_fitted_label(scene), ylabel="√|standardised residual|")
+    axes.set(title="Scale-location", ylabel="√|standardised residual|")
     return _scatter(
-        scene, axes, scene.sample.fitted, np.sqrt(np.abs(_standardised(scene))), zero=False, smooth=True
+        scene, axes, _across(scene, axes), np.sqrt(np.abs(_standardised(scene))), zero=False, smooth=True
     )
 
 
@@ -142,7 +166,7 @@ PANELS: dict[str, Callable[[Scene, Axes], Drawn]] = {
     "leverage": _leverage,
     "order": _in_order,
 }
-PICTURE_OF_CHECK = {
+_PICTURES = {
     "linearity": "residuals-fitted",
     "constant_variance": "scale-location",
     "normality": "qq",
@@ -151,6 +175,20 @@ PICTURE_OF_CHECK = {
     "outliers": "residuals-fitted",
     "influence": "leverage",
 }
+
+
+ALONG_A_PREDICTOR = ("residuals-fitted", "scale-location")
+
+
+def picture_of(finding: Finding, fit: Fit) -> tuple[str, str | None] | None:
+    """The kind of residual plot that shows it, with the predictor across if it warns of one among several."""
+    blamed = [name for name in finding.blames[:1] if name in numeric_predictors(fit)]
+    along = blamed[0] if blamed and finding.status == "warn" else None
+    if finding.check == "coding" and along:
+        return "residuals-fitted", along
+    if (kind := _PICTURES.get(finding.check)) is None:
+        return None
+    return kind, along if kind in ALONG_A_PREDICTOR and len(fit.design.terms) > 1 else None
 
 
 def residual_plots(scene: Scene, kinds: list[str]) -> Figure:

@@ -19,6 +19,7 @@ MOST_LABELS = 8
 class Scene:
     sample: Sample
     named: Mapping[int, str]  # the rows that the checks named, by their numbers
+    along: str | None = None  # a predictor to draw residuals against, in place of the fitted values
 
     @property
     def fit(self) -> Fit:

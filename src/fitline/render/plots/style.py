@@ -15,6 +15,7 @@ import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.transforms import Bbox
 
@@ -123,6 +124,11 @@ def category_axis(axes: Axes, labels: Sequence[str]) -> None:
     )
     axes.set_xticks(range(0, len(labels), step), [literal(text, 22) for text in labels[::step]], **slant)
     axes.set_xlim(-0.6, len(labels) - 0.4)
+
+
+def date_axis(axes: Axes) -> None:
+    axes.xaxis.set_major_locator(locator := AutoDateLocator())  # type: ignore[no-untyped-call]
+    axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
 
 
 def literal(text: str, most: int = 48) -> str:

@@ -87,8 +87,8 @@ def step_in(fit: Fit, node: Node) -> Step | None:
         return None
     (name, unit), (low, high) = name_and_unit(fit, base), fit.tally.span(base.name)
     scale = math.prod(step.a for step in transform.steps)
-    if (low, high) == (0, 1):
-        return Step(f"a value of 1 rather than 0 for {name}", scale)
+    if high - low == 1 and low in (0, 1):
+        return Step(f"a value of {high:g} rather than {low:g} for {name}", scale)
     size = 1.0 if 1.5 < high - low < 200 or high == low else 10.0 ** math.floor(math.log10((high - low) / 4))
     unit = (
         "days"
