@@ -59,7 +59,8 @@ def _data_by_degrees(work: Running) -> Attempts:
 
 def _model_by_degrees(work: Running) -> Attempts:
     plan = work.analysis.plan
-    yield "formula", work.changing(plan=replace(plan, kind="", options={}))
+    plainest = "" if work.known_kind() == "binomial" else "linear"  # a line takes no categories
+    yield "formula", work.changing(plan=replace(plan, kind=plainest, options={}))
     yield "family", work.changing(plan=replace(plan, options={}))
     for name, some in _growing(plan.options):
         yield name, work.changing(plan=replace(plan, options=some))
