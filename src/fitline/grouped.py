@@ -17,10 +17,11 @@ from fitline.fitting.options import Spec
 from fitline.formula.nodes import spell_name
 from fitline.formula.terms import read_formula
 from fitline.inference.hierarchical import Blocks
-from fitline.model import Model, PlotKind
+from fitline.model import Model
 from fitline.preparing.groups import HANDFUL, Groups
 from fitline.preparing.prepare import both_conditions, with_condition
 from fitline.render import groups as shown
+from fitline.render.plots.kinds import PlotKind
 from fitline.render.plots.look import Look
 from fitline.render.publication.sample import sample_table
 from fitline.render.publication.table import PublicationTable

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, NoReturn, get_args
+from typing import TYPE_CHECKING, Any, Literal, NoReturn
 
 import numpy as np
 import polars as pl
@@ -24,7 +24,7 @@ from fitline.diagnostics.measures import influence_frame
 from fitline.diagnostics.study import Studies
 from fitline.diagnostics.unused import with_unused
 from fitline.engine.opening import open_source
-from fitline.errors import DataChangedError, FitlineError, NoSuchAttributeError, check_choice
+from fitline.errors import DataChangedError, FitlineError, NoSuchAttributeError
 from fitline.fitting.fit import Fit
 from fitline.fitting.fit_model import complete_rows_fit, fit_model, imputations_of
 from fitline.fitting.least_squares import confirm_unchanged
@@ -43,6 +43,7 @@ from fitline.inference.random_effects import random_effects
 from fitline.inference.standardised import standardised
 from fitline.numerics.arrays import Floats
 from fitline.preparing.table import beside, index_of
+from fitline.render.plots.kinds import PlotKind, PlotRequest
 from fitline.render.plots.look import Look
 from fitline.render.summary import correlation, summary_blocks
 from fitline.render.words.writeup import Writeup, findings, writeup
@@ -61,10 +62,6 @@ if TYPE_CHECKING:
 
     from fitline.render.plots.scene import Scene
 
-PlotKind = Literal["fit", "residuals", "residuals-fitted", "qq", "scale-location", "leverage", "order",
-                   "added-variable", "coefficients", "boxcox", "calibration", "roc",
-                   "interaction"]  # fmt: skip
-PLOT_KINDS = get_args(PlotKind)
 _AVERAGED_ROWS = 100_000
 
 
@@ -485,34 +482,9 @@ class Model(Result):
         """
         from fitline.render.plots.style import drawn_as
 
-        kind = kind.replace("_", "-") if isinstance(kind, str) else kind  # type: ignore[assignment]
-        check_choice("kind", kind, PLOT_KINDS)
-        if x is not None and kind not in ("fit", "interaction", "residuals-fitted", "scale-location"):
-            raise FitlineError(
-                "x applies only to the fit, interaction, residuals-fitted and scale-location plots."
-            )
-        if (by is not None and kind != "interaction") or (equation and kind != "fit"):
-            raise FitlineError('by applies only to the "interaction" plot, and equation to the "fit" plot.')
-        return drawn_as(Look(**look), self._figure, kind, x, by, equation)
-
-    def _figure(self, kind: PlotKind, x: str | None, by: str | None, equation: bool) -> "Figure":
-        from fitline.render.plots import chances, fit, interaction, residuals, terms
-
-        if kind == "coefficients":
-            return terms.coefficient_plot(self.internals)
-        if kind == "boxcox":
-            return terms.boxcox_plot(self.boxcox())
-        if kind in ("calibration", "roc"):
-            return (chances.roc_plot if kind == "roc" else chances.calibration_plot)(self._scene())
-        if kind == "added-variable":
-            return terms.added_variable_plots(self._scene())
-        if kind == "fit":
-            return fit.fit_plot(self._scene(), x, equation)
-        if kind == "interaction":
-            return interaction.interaction_plot(self._scene(), self._grid(self.source), x, by)
-        return residuals.residual_plots(
-            replace(self._scene(), along=x), list(residuals.PANELS) if kind == "residuals" else [kind]
-        )
+        request = PlotRequest(kind.replace("_", "-") if isinstance(kind, str) else kind, x, by, equation)
+        sources = self.internals, self._scene, lambda: self._grid(self.source), self.boxcox
+        return drawn_as(Look(**look), request.figure, *sources)
 
     def _findings(self, keep: Sequence[str] | None = None) -> list[str]:
         has_rows = self._source is not None and (

@@ -5,7 +5,7 @@ import pytest
 from support import EXAMPLES, SURVEY, TREES, close, simulated
 
 import fitline as fl
-from fitline.model import PLOT_KINDS
+from fitline.render.plots.kinds import PLOT_KINDS
 from fitline.render.plots.style import rendered
 
 DATA = simulated(30)

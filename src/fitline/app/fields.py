@@ -8,7 +8,7 @@ from typing import Any, Literal
 from fitline.app.analysis import Entries, Plan
 from fitline.errors import counted
 from fitline.results.blocks import Record
-from fitline.results.numbers import exact
+from fitline.results.numbers import as_written
 
 Widget = Literal["select", "selects", "checklist", "text", "expression", "number"]
 
@@ -34,7 +34,7 @@ class Field:
 
     def showing(self, setting: Any) -> "Field":
         """Even a value that is no longer among its choices, since that one is in force."""
-        values = [] if setting is None else setting if isinstance(setting, list) else [_spelt(setting)]
+        values = [] if setting is None else setting if isinstance(setting, list) else [as_written(setting)]
         unknown = {value: value for value in values if value and value not in self.choices}
         return replace(self, values=values, choices={**self.choices, **unknown})
 
@@ -68,10 +68,6 @@ class Field:
 
     def entered(self, entries: Entries) -> Any:
         return replace(self, values=entries.get(self.name, ())).setting
-
-
-def _spelt(setting: object) -> str:
-    return exact(setting) if isinstance(setting, float) else str(setting)
 
 
 def number_in(text: str) -> int | float | None:

@@ -65,6 +65,11 @@ def plotted(subject: Call, kind: str, **options: Any) -> Call:
     return subject.then("plot", kind, **options).in_shell("plot", kind=kind, **options)
 
 
+def tabled(title: str, subject: Call, **options: Any) -> Wanted:
+    """As for a paper, with the columns' labels."""
+    return Wanted(title, Call("table", (subject,), options))
+
+
 def picture(work: Running, call: Call, description: str) -> Image:
     return work.results.get(("image", repr(call)), lambda: Image.of(work.run(call), description))
 

@@ -11,10 +11,10 @@ from fitline.data.options import ReadOptions
 from fitline.errors import FitlineError, quoted
 from fitline.fitting.options import ModelOptions
 from fitline.inference.prediction import Request
-from fitline.model import PLOT_KINDS
 from fitline.options import options_of
 from fitline.paper import TableOptions
 from fitline.preparing.options import CaseOptions, RowOptions
+from fitline.render.plots.kinds import PLOT_KINDS
 from fitline.render.plots.look import Look
 from fitline.results.shell import STOP_PARSING
 from fitline.version import __version__

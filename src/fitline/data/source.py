@@ -32,7 +32,7 @@ from fitline.data.variable import (
 from fitline.errors import DataChangedError, FitlineError, RowError, counted, listing, quoted
 from fitline.results import files
 from fitline.results.notes import Note, noted
-from fitline.results.numbers import exact
+from fitline.results.numbers import as_written
 
 
 def _census(marks: Mapping[str, str | None], keep: bool, part: Part) -> tuple[list[Census], Cells | None]:
@@ -250,7 +250,9 @@ class Source:
         return [*prepared, *noted("reading", texts)]
 
     def _context(self, column: str) -> Context:
-        codes, order = (tuple(map(_spelt, given.get(column, ()))) for given in (self._missing, self._levels))
+        codes, order = (
+            tuple(map(as_written, given.get(column, ()))) for given in (self._missing, self._levels)
+        )
         blank = Reading(missing_text=codes, missing_keys=tuple(map(level_key, codes)), levels=order)
         options = self.options
         return Context(
@@ -368,10 +370,6 @@ def _first_fault(column: str, doubt: Doubt, part: Part) -> tuple[int, FitlineErr
     return cells.size, fault(cells, rows[0], f"In column {quoted(column)}, ", doubt.problem) if len(
         rows
     ) else None
-
-
-def _spelt(value: Value) -> str:
-    return value if isinstance(value, str) else exact(value)
 
 
 _AS_STORED = Reading()

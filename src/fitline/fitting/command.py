@@ -8,12 +8,12 @@ from fitline.data.options import ReadOptions, as_values
 from fitline.data.source import Source
 from fitline.fitting.options import ModelOptions, Spec
 from fitline.preparing.prepare import GIVEN_WEIGHTS
-from fitline.results.numbers import exact
+from fitline.results.numbers import as_written
 from fitline.results.shell import assignment, csv_line, shell_line
 
 
 def _words(value: Any) -> list[str]:
-    return [item if isinstance(item, str) else exact(item) for item in as_values(value)]
+    return list(map(as_written, as_values(value)))
 
 
 def _flags(settings: Mapping[str, Any]) -> Iterator[str]:

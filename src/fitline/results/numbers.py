@@ -122,3 +122,7 @@ def alike(values: Iterable[float], digits: int = 3) -> Callable[[float], str]:
 
 def fixed(value: float | None, decimals: int) -> str:
     return "" if value is None or math.isnan(value) else f"{round(value, decimals) + 0.0:.{decimals}f}"
+
+
+def as_written(value: str | float) -> str:
+    return value if isinstance(value, str) else exact(value)

@@ -13,7 +13,7 @@ from fitline.app.running import TIME, Running
 from fitline.app.screens import model_controls, model_form
 from fitline.app.screens.screen import Screen
 from fitline.app.screens.tool import prerequisites, verdict
-from fitline.app.showing import Shown, Wanted, code_of, plotted, shown
+from fitline.app.showing import Shown, Wanted, code_of, plotted, shown, tabled
 from fitline.app.tools.publishing import FIGURES
 from fitline.codebook.excerpt import numbered_rows
 from fitline.diagnostics.finding import Checks, Finding
@@ -45,7 +45,7 @@ def _figure(work: Running, kind: str) -> Wanted:
 
 
 def _table(work: Running) -> Wanted:
-    return Wanted("Regression table", Call("table", (work.fit,)))
+    return tabled("Regression table", work.fit)
 
 
 def _flagged(work: Running, finding: Finding) -> list[Block]:
@@ -75,7 +75,7 @@ def _steps(work: Running, choices: Choices) -> list[Wanted]:
     if choices.random or choices.absorbed:  # the library then says why it cannot
         blocks[-1] = choices.formula.removeprefix(f"{choices.response_form} ~ ")
     call = Call("blocks", (choices.response_form, blocks, work.data), work.fit.options)
-    return [Wanted("What each block adds", Call("table", (call,)))]
+    return [tabled("What each block adds", call)]
 
 
 def _advised(spec: Spec, plan: Plan) -> Plan:

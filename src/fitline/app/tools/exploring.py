@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from fitline.app.analysis import Settings, given
-from fitline.app.calls import Call, Output
+from fitline.app.calls import Output
 from fitline.app.fields import OPTIONS, Field
 from fitline.app.running import Running
-from fitline.app.showing import Wanted, plotted
+from fitline.app.showing import Wanted, plotted, tabled
 from fitline.app.tools.tool import Tool, starting_at
 from fitline.formula.nodes import spell_name
 
@@ -65,7 +65,7 @@ def _correlations(work: Running, asked: Settings) -> Iterator[Wanted]:
     if len(columns) > 2:
         yield Wanted("Heat map", plotted(found, "heatmap"))
     yield Wanted("Scatter plots", plotted(found, "scatter"))
-    yield Wanted("Correlations for a paper", Call("table", (found,)))
+    yield tabled("Correlations for a paper", found)
 
 
 def _crosstab_fields(work: Running) -> Iterator[Field]:
@@ -88,7 +88,7 @@ def _description_fields(work: Running) -> Iterator[Field]:
 def _descriptions(work: Running, asked: Settings) -> Iterator[Wanted]:
     if columns := [name for name in work.columns if name in asked["columns"] and name != asked["by"]]:
         found = work.of_data("describe", columns, by=asked["by"])
-        yield Wanted("The sample", Call("table", (found,)))
+        yield tabled("The sample", found)
         if not asked["by"]:
             yield Wanted("In detail", found)
 

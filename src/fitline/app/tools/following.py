@@ -7,18 +7,13 @@ from fitline.app.analysis import Settings, given, key_of, without
 from fitline.app.calls import Call
 from fitline.app.fields import OPTIONS, Field, plan_words
 from fitline.app.running import Running
-from fitline.app.showing import Wanted, plotted
+from fitline.app.showing import Wanted, plotted, tabled
 from fitline.app.tools.tool import Tool, factor_levels, no_fields, numeric_predictors, predictors, starting_at
 from fitline.formula.nodes import columns_of
 
 _ERRORS = ("se", "cluster", "lags", "order", "panel")
 _TYPES = {"2": "II: each term, given the others", "3": "III: as in SPSS", "1": "I: in the formula's order"}
 _ADJUSTMENTS = {"": "Tukey, or Dunnett with a control", **OPTIONS["adjust"].choices, "none": "No"}
-
-
-def _tabled(title: str, call: Call) -> Wanted:
-    """As for a paper, with the columns' labels."""
-    return Wanted(title, Call("table", (call,)))
 
 
 def _means_fields(work: Running) -> Iterator[Field]:
@@ -32,14 +27,14 @@ def _means_fields(work: Running) -> Iterator[Field]:
 
 def _means(work: Running, asked: Settings) -> Iterator[Wanted]:
     if factor := asked.get("factor"):
-        yield _tabled("Means", work.fit.then("means", factor, **given({"by": asked["by"]})))
-        yield _tabled("Contrasts", work.fit.then("contrasts", factor, **given(without(asked, "factor"))))
+        yield tabled("Means", work.fit.then("means", factor, **given({"by": asked["by"]})))
+        yield tabled("Contrasts", work.fit.then("contrasts", factor, **given(without(asked, "factor"))))
         if asked["by"]:
             yield Wanted("Interaction", plotted(work.fit, "interaction", x=factor, by=asked["by"]))
 
 
 def _effects(work: Running, asked: Settings) -> Iterator[Wanted]:
-    yield _tabled("Average effects", work.fit.then("effects"))
+    yield tabled("Average effects", work.fit.then("effects"))
     if work.kind == "linear":
         call = work.fit.then("standardized").in_shell("fit", standardized=True)
         yield Wanted("In standard deviations", call)
@@ -58,7 +53,7 @@ def _slope_fields(work: Running) -> Iterator[Field]:
 
 def _slopes(work: Running, asked: Settings) -> Iterator[Wanted]:
     if asked:
-        yield _tabled("Simple slopes", work.fit.then("slopes", asked["x"], by=asked["by"]))
+        yield tabled("Simple slopes", work.fit.then("slopes", asked["x"], by=asked["by"]))
         yield Wanted("Interaction", plotted(work.fit, "interaction", **asked))
 
 
@@ -120,7 +115,7 @@ TOOLS = [
         "ANOVA",
         "A test of each term as a whole.",
         lambda work: [Field("type", "Type", choices=_TYPES)],
-        lambda work, asked: [_tabled("ANOVA", work.fit.then("anova", type=int(asked["type"])))],
+        lambda work, asked: [tabled("ANOVA", work.fit.then("anova", type=int(asked["type"])))],
     ),
     Tool(
         "means",
@@ -167,7 +162,7 @@ TOOLS = [
         "Bootstrap",
         "Errors and intervals from refitting to resampled rows.",
         lambda work: [Field("resamples", "Resamples", "number", placeholder="2000")],
-        lambda work, asked: [_tabled("Bootstrap", work.fit.then("bootstrap", **given(asked)))],
+        lambda work, asked: [tabled("Bootstrap", work.fit.then("bootstrap", **given(asked)))],
     ),
     Tool(
         "classification",

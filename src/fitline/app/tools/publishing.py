@@ -3,12 +3,11 @@
 from collections.abc import Iterator
 
 from fitline.app.analysis import Settings, given, without
-from fitline.app.calls import Call
 from fitline.app.fields import OPTIONS, Field
 from fitline.app.running import Running
-from fitline.app.showing import Wanted, plotted
+from fitline.app.showing import Wanted, plotted, tabled
 from fitline.app.tools.tool import Tool, predictors
-from fitline.render.plots.residuals import ALONG_A_PREDICTOR
+from fitline.render.plots.kinds import ALONG_A_PREDICTOR
 
 FIGURES = {
     "fit": "The data with the fitted line",
@@ -36,7 +35,7 @@ def _table_fields(work: Running) -> Iterator[Field]:
 
 def _figure_fields(work: Running) -> Iterator[Field]:
     yield (kind := work.answered("figures", Field("kind", "Figure", choices=FIGURES)))
-    if kind.value in ("fit", "interaction", *ALONG_A_PREDICTOR):
+    if kind.value in ALONG_A_PREDICTOR:
         yield OPTIONS["x"].among(predictors(work), "The usual")
     if kind.value == "interaction":
         yield OPTIONS["by"].among(predictors(work), "The first that suits")
@@ -61,7 +60,7 @@ TOOLS = [
         "Table",
         "Copy it, and it pastes into Word as a table.",
         _table_fields,
-        lambda work, asked: [Wanted("Regression table", Call("table", (work.fit,), given(asked)))],
+        lambda work, asked: [tabled("Regression table", work.fit, **given(asked))],
     ),
     Tool(
         "paragraphs",

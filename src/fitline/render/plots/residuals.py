@@ -13,6 +13,7 @@ from fitline.fitting.fit import Fit
 from fitline.formula.nodes import Name
 from fitline.numerics.arrays import Floats
 from fitline.numerics.distributions import normal_quantile, special
+from fitline.render.plots.kinds import ALONG_A_PREDICTOR
 from fitline.render.plots.scene import Scene
 from fitline.render.plots.style import (
     BLUE,
@@ -62,7 +63,7 @@ def _fitted_label(scene: Scene) -> str:
     return f"Fitted {scene.title(scene.fit.design.formula.response)}"
 
 
-def numeric_predictors(fit: Fit) -> list[str]:
+def _measured_predictors(fit: Fit) -> list[str]:
     return [
         name for name in fit.design.formula.predictor_columns if not fit.design.variables[name].categorical
     ]
@@ -72,7 +73,7 @@ def _across(scene: Scene, axes: Axes) -> Floats:
     if (name := scene.along) is None:
         axes.set_xlabel(_fitted_label(scene))
         return scene.sample.fitted
-    if name not in (names := numeric_predictors(scene.fit)):
+    if name not in (names := _measured_predictors(scene.fit)):
         raise FitlineError(
             f"x must be a numeric predictor ({listing(map(quoted, names))}), not {quoted(name)}."
         )
@@ -177,12 +178,9 @@ _PICTURES = {
 }
 
 
-ALONG_A_PREDICTOR = ("residuals-fitted", "scale-location")
-
-
 def picture_of(finding: Finding, fit: Fit) -> tuple[str, str | None] | None:
     """The kind of residual plot that shows it, with the predictor across if it warns of one among several."""
-    blamed = [name for name in finding.blames[:1] if name in numeric_predictors(fit)]
+    blamed = [name for name in finding.blames[:1] if name in _measured_predictors(fit)]
     along = blamed[0] if blamed and finding.status == "warn" else None
     if finding.check == "coding" and along:
         return "residuals-fitted", along
