@@ -3,11 +3,14 @@ well."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
 from fitline.advice.bench import Bench, Trial
-from fitline.advice.dependence import allowing_for_dependence, in_changes, within_groups
+from fitline.advice.changes import in_changes
+from fitline.advice.curves import straightened
+from fitline.advice.dependence import allowing_for_dependence, within_groups
 from fitline.advice.forms import Form, as_factor
 from fitline.advice.generalised import mended
 from fitline.advice.linear import Scored, linear_candidates, without_hac
@@ -25,6 +28,7 @@ from fitline.formula.nodes import Node
 
 CLEAR_GAIN, CLEAR_LOSS = 0.05, 0.15  # on rows held out
 _FAR_WORSE, _NEARLY_ALL = 1.5, 0.9
+_FAR_LIKELIER = 0.1  # in -2 log likelihood, for each row
 _FLAW, _CURVE = 0.06, 0.01  # what a warning and a curve cost, as a share of the error
 
 
@@ -36,8 +40,9 @@ def advise(
         return Recommendation(f"There is no advice to give. {reason}", None, [], [], None)
     # An extreme row comes without its group, and would pass for the spread of a family.
     is_drawn_only = fit.groups or fit.family or response_kind(sample).needs_family
-    bench = Bench(sample.without_extremes() if is_drawn_only else sample, asked.missing == "impute", studies)
     current = Trial(Revision(Form(fit.design.formula.response, "", 0.0)), fit, checks, sample)
+    rows = sample.without_extremes() if is_drawn_only else sample
+    bench = Bench(rows, asked.missing == "impute", studies, current.flaws)
     with np.errstate(all="ignore"):
         base = _settled(bench, current) if current.flaws else current
         bench.split_as(base)
@@ -51,7 +56,7 @@ def advise(
             ranked = [curved, base]
         else:
             ranked = _ranked(bench, base)
-            changes = in_changes(bench, ranked[0] if ranked[0].revision.has_only_logs else base, source)
+            changes = in_changes(bench, base, ranked[0], source)
             ranked = [changes, *ranked] if changes else ranked
         return recommend(bench, current, ranked, source, within_groups(bench, ranked[0]), asked)
 
@@ -96,7 +101,7 @@ def _ranked(bench: Bench, base: Trial) -> list[Trial]:
         return (scored.score - first) / (4 * n) + loss(trial) / 2 + cost + flaws * (_FLAW + 6 / n)
 
     # A curve of several terms has to predict better than any simpler form.
-    simple = min(loss(scored.trial) for scored in candidates if not scored.trial.revision.is_bendy)
+    simple = min(loss(scored.trial) for scored in candidates if scored.trial.revision.is_simple)
     likeliest = min(candidates, key=lambda scored: scored.score).trial
     # Unless it is a square that clears every warning, where no simpler form is straight.
     is_bent = all("linearity" in own.trial.flaws for own in candidates if not own.trial.revision.is_bendy)
@@ -112,8 +117,8 @@ def _ranked(bench: Bench, base: Trial) -> list[Trial]:
     best = next(
         trial for trial in ranked if trial is own or _is_worth_it(trial, own, loss(trial) - loss(own))
     )
-    laws = [trial for trial in ranked if trial.revision.is_power_law]
-    best = _simplest(_preferring_logs(best, laws, likeliest, loss), ranked, base.checks.leads.curved)
+    best = _plainer(_preferring_logs(best, ranked, likeliest, loss), ranked, loss)
+    best = _simplest(best, ranked, base.checks.leads.curved)
     if "constant_variance" in best.flaws:  # robust errors cost nothing, whatever they do to the limits
         same = (scored.trial for scored in candidates if scored.trial.revision == best.revision)
         best = next((trial for trial in same if trial.spec.se == "hc3" and best.spec.method == "ols"), best)
@@ -123,21 +128,49 @@ def _ranked(bench: Bench, base: Trial) -> list[Trial]:
         best = next(
             (trial for trial in families if bench.held_out(trial).error < _FAR_WORSE * plain.error), best
         )
-    elif bench.kind.ceiling == 1 and (
-        best.revision.is_bendy or {"linearity", "independence"} & set(best.flaws)
-    ):
-        error = bench.held_out(best).error * (1 + CLEAR_LOSS)
-        best = next(
-            (trial for trial in _in_a_family(bench, base) if bench.held_out(trial).error < error), best
-        )
+    else:
+        best = _or_a_link(bench, base, straightened(bench, _for_skew(candidates, best, loss)))
     return [best, *ranked]
 
 
+def _for_skew(candidates: Sequence[Scored], best: Trial, loss: Callable[[Trial], float]) -> Trial:
+    """A log that is far likelier and predicts as well. It may leave the tails rough, but a floor only hides
+    that the response is skewed."""
+    if best.revision.reshapes or best.spec.floor is None or "normality" not in best.flaws:
+        return best
+    least = (
+        min(own.score for own in candidates if own.trial.revision == best.revision)
+        - _FAR_LIKELIER * best.sample.n
+    )
+    logs = (
+        own.trial
+        for own in sorted(candidates, key=lambda own: own.score)
+        if own.score < least and own.trial.revision.is_power_law
+    )
+    return next(
+        (log for log in logs if log.burden <= best.burden and loss(log) < loss(best) + CLEAR_GAIN), best
+    )
+
+
+def _or_a_link(bench: Bench, base: Trial, best: Trial) -> Trial:
+    """Shares bend towards their bounds, and amounts with some zeros grow by factors though they have no
+    log."""
+    assert bench.kind is not None
+    is_share = bench.kind.ceiling == 1 and (
+        best.revision.is_bendy or {"linearity", "independence"} & set(best.flaws)
+    )
+    is_amount = bench.kind.ceiling is None and bench.sample.response.min() == 0 and best.spec.floor == 0
+    if not (is_share or (is_amount and "linearity" in best.flaws and not best.revision.response.is_log)):
+        return best
+    error = bench.held_out(best).error * (1 + CLEAR_LOSS)
+    return next((trial for trial in _in_a_family(bench, base) if bench.held_out(trial).error < error), best)
+
+
 def _preferring_logs(
-    best: Trial, laws: Sequence[Trial], likeliest: Trial, loss: Callable[[Trial], float]
+    best: Trial, ranked: Sequence[Trial], likeliest: Trial, loss: Callable[[Trial], float]
 ) -> Trial:
     """A power law that does nearly as well, since its coefficients have a meaning, as shares."""
-    n = best.sample.n
+    n, laws = best.sample.n, [trial for trial in ranked if trial.revision.is_power_law]
     if not best.revision.has_only_logs and best.revision.response.cost:
         straight = (law for law in laws if law.burden <= best.burden and "linearity" not in law.flaws)
         most = loss(best) + CLEAR_GAIN + 4 / n
@@ -146,9 +179,26 @@ def _preferring_logs(
         best = next(
             (law for law in straight if loss(law) < most + CLEAR_LOSS * (best.burden - law.burden)), best
         )
+    return best
+
+
+def _plainer(best: Trial, ranked: Sequence[Trial], loss: Callable[[Trial], float]) -> Trial:
+    """A curve that is easier to read, and does about as well."""
+    sound = [trial for trial in ranked if trial.burden <= best.burden and trial.revision.reshapes]
+    sound = [trial for trial in sound if "linearity" in best.flaws or "linearity" not in trial.flaws]
     if best.revision.has_splines:
+        slack = CLEAR_LOSS if "linearity" in best.flaws else CLEAR_GAIN
         most = min(loss(best) + CLEAR_GAIN, _NEARLY_ALL * loss(best))
-        best = next((law for law in laws if loss(law) < most), best)
+        laws = (trial for trial in ranked if trial.revision.is_power_law and loss(trial) < most)
+        others = (
+            trial for trial in sound if not trial.revision.has_splines and loss(trial) < loss(best) + slack
+        )
+        best = next(chain(laws, others), best)
+    if best.revision.is_bendy and best.revision.response.cost:
+        own = (trial for trial in sound if not (trial.revision.response.cost or trial.revision.has_splines))
+        best = next(
+            (trial for trial in own if not trial.flaws and loss(trial) < loss(best) + CLEAR_LOSS), best
+        )
     return best
 
 

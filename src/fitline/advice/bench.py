@@ -1,6 +1,7 @@
 """Where remedies are tried: refitted to the sample's rows, checked again, and scored on rows held out."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -83,7 +84,10 @@ class HeldOut:
 
 
 class Bench:
-    def __init__(self, sample: Sample, is_imputed: bool, studies: Studies) -> None:
+    def __init__(
+        self, sample: Sample, is_imputed: bool, studies: Studies, first_flaws: Sequence[str]
+    ) -> None:
+        self.first_flaws = first_flaws
         self.is_imputed, self.studies = is_imputed, dict(studies)
         self.sample, self.source, self.original = sample, sample.as_source(), sample.fit
         self.kind = None if sample.fit.family else response_kind(sample)

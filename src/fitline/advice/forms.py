@@ -15,8 +15,11 @@ from fitline.formula.nodes import Call, Name, Node, Number, columns_of, spell, s
 from fitline.formula.parser import parse_expression
 
 _NARROW_SPAN = 1.2  # as of a column that is a log already
-_FAMILIAR_SPAN = 1.5  # below this ratio of the greatest value to the least, every power is nearly a line
+FAMILIAR_SPAN = 1.5  # below this ratio of the greatest value to the least, every power is nearly a line
+_BY_FACTORS = 3.0
+_WIDE_SPAN, _MAGNITUDES = 5.0, 50.0  # from which a curve in the log is unlike one in the column
 _UNDOING, _MOST_SETTINGS = 15.0, 12
+_SMALL_SHARE = 0.2  # below it a logit is hardly more than a log, and the values may be no shares
 _MOST_CODES = 7  # so few consecutive whole numbers may stand for groups
 
 
@@ -27,6 +30,7 @@ class Form:
     cost: float  # in units of -2 log likelihood: how much better it must fit to be worth it
     squared: bool = False  # the column's square is added as well
     falls: bool = False  # as the column rises, which turns the sign of its effects
+    is_wide: bool = False  # a log of a column whose common values differ by factors
 
     @property
     def is_bendy(self) -> bool:
@@ -34,7 +38,7 @@ class Form:
 
     @property
     def is_log(self) -> bool:
-        return _is_log(self.node)
+        return _is_log(self.node) and not self.squared
 
     @property
     def has_log(self) -> bool:
@@ -76,9 +80,10 @@ def response_forms(sample: Sample) -> list[Form]:
     (least, most), kind = fit.tally.span(RESPONSE), response_kind(sample)
     forms = list(_powers(spell(base), least, most))
     is_free = not (kind.is_lumpy or current.is_log)  # no power spreads out a heap, and a log was meant
-    forms = forms if is_free and least <= most / _FAMILIAR_SPAN else forms[:1]
+    forms = forms if is_free and least <= most / FAMILIAR_SPAN else forms[:1]
     if is_free and least > 0 and most < 1:
-        forms.append(_form("logit(x)", spell(base), "the logit of {}", 5.0))
+        cost = 5.0 if np.median(sample.response) > _SMALL_SHARE else 20.0
+        forms.append(_form("logit(x)", spell(base), "the logit of {}", cost))
     return [current, *(_after(current.node, form) for form in forms if form.node != current.node)]
 
 
@@ -86,14 +91,32 @@ def as_factor(node: Node) -> Form:
     return _form("factor(x)", spell(node), "{} as a factor", 0.0)
 
 
-def _curves(name: str, distinct: int, n: int, has_magnitudes: bool) -> Iterator[Form]:
+def _curves(name: str, distinct: int, n: int, span: float) -> Iterator[Form]:
+    """`span` is the ratio of the greatest value to the least, or 0 unless all are positive."""
     yield Form(Name(name), "a square term for {}", math.log(n) + 4, squared=True)
-    if has_magnitudes and distinct > 5 and n > 30:
+    if span > _WIDE_SPAN and distinct > 3:
+        yield replace(
+            _form("log(x)", spell_name(name), "the log of {} and its square", math.log(n) + 6), squared=True
+        )
+    if span > _MAGNITUDES and distinct > 5 and n > 30:
         yield _form("ns(log(x), 3)", spell_name(name), "a spline in the log of {}", 2 * math.log(n) + 8)
     for df in (3, 5, 9):
-        if distinct > 3 * df and n > 10 * df:
+        if distinct > 3 * df and n > (5 if df == 3 else 10) * df:
             spline = Call("ns", Name(name), (("df", Number(df, str(df))),), 1)
             yield Form(spline, "a spline in {}", (df - 1) * math.log(n) + 4)
+
+
+def _log_of_dose(sample: Sample, name: str) -> Iterator[Form]:
+    """Doses start with a control at 0 and then rise by factors, in units in which adding 1 may mean
+    nothing."""
+    doses = np.unique(sample.selection.columns[name])
+    if (
+        3 < len(doses) <= min(2 * _MOST_SETTINGS, sample.n / 2)
+        and doses[0] == 0
+        and doses[-1] > _WIDE_SPAN * 4 * doses[1]
+    ):
+        shift = np.format_float_positional(doses[1], 1, fractional=False, trim="-")
+        yield _form(f"log(x + {shift})", spell_name(name), f"the log of {{}} + {shift}", 7.0)
 
 
 def _is_ragged(sample: Sample, name: str) -> bool:
@@ -124,14 +147,14 @@ def predictor_forms(sample: Sample) -> dict[Node, list[Form]]:
         ):
             continue
         (least, most), distinct = fit.tally.span(name), len(np.unique(sample.selection.columns[name]))
-        forms = list(_powers(spell_name(name), least, most))
+        forms = [*_powers(spell_name(name), least, most), *_log_of_dose(sample, name)]
         # A log that the user wrote can bend and still be a log.
         square = Form(node, f"a square term for {spell(node)}", math.log(sample.n) + 4, squared=True)
         own_square = [square] if _is_log(node) and distinct > 3 else []
         if node not in [form.node for form in forms] or distinct <= 2:
             found |= {node: [Form(node, "", 0.0), *own_square]} if own_square else {}
             continue
-        if design.variables[name].kind == "date" or least > most / _FAMILIAR_SPAN:
+        if design.variables[name].kind == "date" or least > most / FAMILIAR_SPAN:
             forms = forms[: 1 + (design.variables[name].kind != "date" and distinct > 0.5 * sample.n)]
             forms = forms[:1] if least > most / _NARROW_SPAN else forms
         if (
@@ -140,12 +163,16 @@ def predictor_forms(sample: Sample) -> dict[Node, list[Form]]:
             forms = [forms[0], replace(as_factor(Name(name)), cost=2.0 * distinct)]
         elif 3 < distinct <= min(_MOST_SETTINGS, sample.n / 8) and _is_ragged(sample, name):
             forms.append(replace(as_factor(Name(name)), cost=(distinct - 2) * math.log(sample.n) + 4))
+        low, high = np.quantile(sample.selection.columns[name], [0.05, 0.95])
+        forms = [replace(form, is_wide=form.is_log and high > _BY_FACTORS * low) for form in forms]
         changed = (_after(node, form) for form in forms if form.node != node)
+        curves = _curves(name, distinct, sample.n, most / least if least > 0 else 0.0)
+        curves = (form for form in curves if not (own_square and form.node == node))
         found[node] = [
             Form(node, "", 0.0),
             *changed,
             *own_square,
-            *(_after(node, form) for form in _curves(name, distinct, sample.n, 0 < 50 * least < most)),
+            *(_after(node, form) for form in curves),
         ]
     return found
 

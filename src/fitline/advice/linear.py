@@ -11,6 +11,7 @@ from fitline.advice.bench import Bench, Trial
 from fitline.advice.dependence import allowing_for_dependence
 from fitline.advice.search import Revision, Search, margin
 from fitline.diagnostics.finding import Leads
+from fitline.diagnostics.structure import is_dated, is_even
 from fitline.fitting.tally import RESPONSE
 from fitline.formula.nodes import Name, spell
 
@@ -39,7 +40,7 @@ def _with_weights(bench: Bench, plain: Scored) -> Iterator[Scored]:
     for text, weights in ((f"1/{spell(node)}^2", x**-2.0), (f"1/{spell(node)}", 1 / x)):
         bench.add_column(text, weights)
         found = bench.tried(trial.revision, replace(trial.spec, weights=text))
-        if found and "constant_variance" not in found.flaws:
+        if found and not {"constant_variance", "linearity"} & set(found.flaws):
             gain = 2 * (found.fit.statistics["log_likelihood"] - trial.fit.statistics["log_likelihood"])
             yield Scored(found, plain.score - gain)
 
@@ -109,14 +110,21 @@ def _likeliest(bench: Bench, base: Trial, search: Search, is_bent: bool) -> list
     if base.revision.response.is_log:  # it was meant, so only a model that is plain without it may undo it
         found = [pair for pair in found if pair[1].response.is_log or not pair[1].is_bendy]
     # A reciprocal turns every sign round, which is worth it only where it straightens the line by itself.
+    may_fall = is_bent and base.spec.se != "hac"  # a series can be bent to fit any other
     found = [
-        pair for pair in found if not pair[1].response.falls or (is_bent and len(pair[1].changes()) == 1)
+        pair for pair in found if not pair[1].response.falls or (may_fall and len(pair[1].changes()) == 1)
     ]
+    if set(bench.first_flaws) <= {
+        "independence",
+        "coding",
+    }:  # then a root would only chase what the remedy for the groups has stirred up
+        found = [pair for pair in found if pair[1].response.is_log or not pair[1].response.cost]
     chosen: dict[object, Revision] = {}
     for score, revision in found:
         if revision.reshapes and score < found[0][0] + margin(bench.sample.n):
             chosen.setdefault(
-                (revision.response.node, revision.is_bendy, bool(revision.more_terms)), revision
+                (revision.response.node, revision.is_bendy, revision.has_splines, bool(revision.more_terms)),
+                revision,
             )
     best = list(chosen.values())[:_MOST_FORMS]
     parts = (r for _, r in found if best and r.reshapes and set(r.changes()) < set(best[0].changes()))
@@ -138,12 +146,14 @@ def without_hac(bench: Bench, start: Trial) -> Trial | None:
     if len(formula.appearance) != 1 or start.fit.design.levels or formula.groups:
         return None
     robust = bench.tried(start.revision, replace(start.spec, method="robust"))
-    if robust and robust.fit.sigma < start.fit.sigma / 3 and set(robust.flaws) <= {"independence"}:
+    is_trend = is_even(np.asarray(start.sample.values.numbers(formula.appearance[0])))
+    tolerated = {"independence"} if is_trend else set()
+    if robust and robust.fit.sigma < start.fit.sigma / 3 and set(robust.flaws) <= tolerated:
         return robust
     if set(start.flaws) != {"independence"}:
         return None  # the usual search will try the forms
     revisions = Search(bench.sample, start.revision, Leads()).run(is_bent=True)
-    plain = (revision for _, revision in revisions if not revision.has_splines)
+    plain = (own for _, own in revisions if not (own.has_splines and is_dated(start.sample)))
     trials = (bench.tried(revision, start.spec) for revision in islice(plain, 2) if revision.reshapes)
     return next(
         (trial for trial in trials if trial and not trial.flaws and not trial.rests_on_few_rows), None

@@ -11,6 +11,7 @@ import numpy as np
 from fitline.advice.forms import Form, described, predictor_forms, response_forms
 from fitline.diagnostics.evidence import Covariate
 from fitline.diagnostics.finding import Leads
+from fitline.diagnostics.linearity import MOST_CROSSED_LEVELS
 from fitline.errors import FitlineError
 from fitline.fitting.fit import Fit
 from fitline.fitting.fit_model import estimate
@@ -98,6 +99,11 @@ class Revision:
         return any(form.is_bendy for form in self.predictors.values())
 
     @property
+    def is_simple(self) -> bool:
+        """A predictor's reciprocal is no easier to read than its square."""
+        return not any(form.is_bendy or form.falls for form in self.predictors.values())
+
+    @property
     def is_power_law(self) -> bool:
         return self.response.is_log and self.has_only_logs
 
@@ -105,7 +111,8 @@ class Revision:
         # Logs on both sides are one idea, a power law, and not several.
         forms = self.predictors.values()
         costs = [form.cost for form in forms if not (form.is_log and self.response.is_log)]
-        costs += [(0.0, 1.0, -1.0)[min(len(forms) - len(costs), 2)]]
+        by_count = (0.0, 1.0, -1.0) if any(form.is_wide for form in forms) else (0.0, 3.5, 2.5)
+        costs += [by_count[min(len(forms) - len(costs), 2)]]
         return (self.response.cost + sum(costs) + len(self.more_terms) * (math.log(n) + 4)) * _dearness(n)
 
 
@@ -119,11 +126,21 @@ def margin(n: int) -> float:
     return 25 + 0.15 * n
 
 
-def _deviance(fit: Fit) -> float:
+def deviance(fit: Fit) -> float:
     """Up to a constant that all revisions share."""
     if fit.design.formula.random:
         return float(-2 * fit.statistics["log_likelihood"])
     return fit.n * (math.log(max(fit.solution.rss, fit.rounding_floor, 1e-300)) + 2 * math.log(fit.y_unit))
+
+
+def plain_pairs(fit: Fit) -> list[str]:
+    """The interactions that a model of a few plain terms could have."""
+    terms = fit.design.terms
+    plain = [
+        term.members[0].node for term in terms if len(term.members) == 1 and term.width < MOST_CROSSED_LEVELS
+    ]
+    pairs = combinations(plain, 2) if len(terms) == len(plain) <= _MOST_CROSSED else ()
+    return [f"{spell(a)}:{spell(b)}" for a, b in pairs]
 
 
 class Search:
@@ -152,7 +169,7 @@ class Search:
             try:
                 fit = estimate(replace(self.spec, formula=text), self.source, approximate=True)[0]
                 cost = revision.cost(self.sample.n) * self.leads.design_effect**0.75
-                value = _deviance(fit) + cost - 2 * self._jacobian(fit)
+                value = deviance(fit) + cost - 2 * self._jacobian(fit)
                 self.tried[text] = (value if math.isfinite(value) else math.inf, revision, fit)
             except FitlineError:
                 self.tried[text] = (math.inf, revision, None)
@@ -165,13 +182,6 @@ class Search:
         y = self.sample.response
         return fit.design.transform.log_jacobian(np.where(y == 0, y[y > 0].min(initial=1.0) / 2, y))
 
-    def _interactions(self) -> list[Sequence[str]]:
-        """Those that the checks saw; and among a few plain terms, any one."""
-        terms = self.fit.design.terms
-        plain = [term.members[0].node for term in terms if len(term.members) == 1 and term.width < 6]
-        pairs = combinations(plain, 2) if len(terms) == len(plain) <= _MOST_CROSSED else ()
-        return [self.leads.interactions, *([f"{spell(a)}:{spell(b)}"] for a, b in pairs)]
-
     def run(self, is_bent: bool) -> list[tuple[float, Revision]]:
         """All revisions tried, best first. Curves and interactions are tried only if the residuals bend."""
         self.forms = {node: [f for f in own if is_bent or not f.is_bendy] for node, own in self.forms.items()}
@@ -179,7 +189,7 @@ class Search:
         for response in response_forms(self.sample):
             starts = [start := replace(self.start, response=response)]
             if is_bent and (response.is_log or not response.cost) and not self.start.predictors:
-                for terms in self._interactions():
+                for terms in (self.leads.interactions, *([term] for term in plain_pairs(self.fit))):
                     self.score(replace(start, more_terms=terms))
             if response.is_log:
                 logs = {node: form for node, forms in self.forms.items() for form in forms[1:] if form.is_log}

@@ -20,6 +20,7 @@ from fitline.diagnostics.leads import leads_of
 from fitline.diagnostics.linearity import (
     Curve,
     CurveFinder,
+    hint_words,
     linearity_finding,
     shapes_of,
     strongest_curve,
@@ -33,10 +34,11 @@ from fitline.diagnostics.study import Studies, Study, study_of
 from fitline.fitting.fit import Fit
 from fitline.fitting.sampling import Sample
 from fitline.formula.nodes import label
-from fitline.results.notes import Note
+from fitline.results.notes import Hinted, Note
 from fitline.results.numbers import number
 
 FEWEST_DF, FEWEST_FOR_A_CURVE = 5, 3
+_IN_OWN_MODEL = "That is judged in the model that suits the response."
 
 
 def _too_few(fit: Fit) -> str:
@@ -118,6 +120,17 @@ def _remarks(evidence: Evidence, checks: Checks, name: RowNamer) -> Iterator[Not
     if not any(finding.rows for finding in checks.warnings):
         yield from leaning_notes(evidence, name)
     yield from reversal_notes(evidence)
+    if checks.leads.is_order_doubtful:
+        yield Note(
+            "caution",
+            Hinted(
+                "Neighbouring rows err alike. If the file is sorted by something that groups them, "
+                "such as a place, the standard errors may be wrong.",
+                "Then pass it as cluster=.",
+            ),
+        )
+    if checks.leads.hint and checks.ok:
+        yield Note("caution", checks.leads.hint)
 
 
 def _examine(memory: Studies, evidence: Evidence, name: RowNamer) -> Checks:
@@ -132,6 +145,8 @@ def _examine(memory: Studies, evidence: Evidence, name: RowNamer) -> Checks:
     refit, findings, curves = evidence.start(), [response], list[Curve]()
     codes = list(find_codes(refit))
     dependence = find_dependence(refit)
+    if kind.needs_family and dependence.kind == "serial" and not (dependence.within or evidence.is_series):
+        dependence = Dependence(skipped=_IN_OWN_MODEL)  # in a sorted file, the line's own misfit looks serial
     if not kind.needs_family:
         patterns, variances = VariancePatternFinder(evidence)(refit, dependence)
         curves, refit = CurveFinder(evidence)(
@@ -143,7 +158,7 @@ def _examine(memory: Studies, evidence: Evidence, name: RowNamer) -> Checks:
         )
     findings += [independence_finding(evidence, dependence, None, "The residuals"), coding_finding(codes)]
     reason = (
-        "That is judged in the model that suits the response."
+        _IN_OWN_MODEL
         if kind.needs_family and response.status == "warn"
         else "That cannot be judged where so many rows lie at a bound."
     )
@@ -163,7 +178,9 @@ def _of_amounts(evidence: Evidence, study: Study, name: RowNamer, response: Find
     allowed_for = curves or patterns or has_outliers
     subject = "With the other flaws allowed for, the residuals" if allowed_for else "The residuals"
     findings = [
-        linearity_finding(curves, evidence.fit.n, refit.n < evidence.sample.drawn.sum(), study.small_curve),
+        linearity_finding(
+            curves, evidence.fit.n, refit.n < evidence.sample.drawn.sum(), study.small_curve, study.hint
+        ),
         variance_finding(evidence, patterns),
         normality_finding(study.shape, not_normal, evidence, subject),
         independence_finding(evidence, dependence, study.trends, subject),
@@ -178,4 +195,5 @@ def _of_amounts(evidence: Evidence, study: Study, name: RowNamer, response: Find
         response,
         coding_finding(study.codes),
     ]
-    return Checks(findings, [], leads_of(evidence, curves, dependence, study.trends, study.codes))
+    leads = leads_of(evidence, curves, dependence, study.trends, study.codes)
+    return Checks(findings, [], replace(leads, hint=hint_words(study.hint) if study.hint else ""))

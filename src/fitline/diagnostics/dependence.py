@@ -28,6 +28,7 @@ class Dependence:
     clusters: Ints | None = None
     covariate: Covariate | None = None  # whose slope varies
     is_allowed_for: bool = False  # by the fit's standard errors
+    is_doubtful: bool = False  # it would matter if the order of the rows meant something
     is_drift: bool = (
         False  # seen over long stretches; the correlation is that of neighbours which would do as much
     )

@@ -95,7 +95,7 @@ class Evidence:
         x, per_group, _ = refit_columns(sample)
         covariates = list(numeric.values())
         numbers = [covariate.raw for covariate in covariates]
-        groups = list(likely_groups(sample, [*numbers, *(codes * 1.0 for _, codes in factors)]))
+        groups = likely_groups(sample, [*numbers, *(codes * 1.0 for _, codes in factors)])
         filed = filed_factors(sample)
         is_filed = bool(filed) or any(
             own.levels.values is None and own.levels.is_filed_together for own in groups

@@ -105,6 +105,8 @@ class Leads:
     serial: float = 0.0  # the correlation of neighbours in one series, where it was found
     design_effect: float = 1.0  # roughly how far dependence overstates the evidence of the rows
     has_strays: bool = False  # responses so wild that no remedy can be judged beside them
+    is_order_doubtful: bool = False  # neighbours err alike, in what seems to be no series
+    hint: str = ""  # of a curve or an interaction that is short of proof
     curved: Sequence[Node] = ()  # predictors in which the residuals curve
 
 

@@ -62,7 +62,8 @@ def strongest_grouping(refit: Refit) -> Dependence | None:
     loose = {
         own.levels.name
         for own in evidence.likely_groups
-        if own.levels.count < 2 * MANY_LEVELS and not own.levels.is_balanced
+        if (own.levels.count < 2 * MANY_LEVELS or own.levels.effective_count < MANY_LEVELS)
+        and not own.levels.is_balanced
     }
     every = [
         replace(own, matters=False)

@@ -107,6 +107,10 @@ def independence_finding(
             seen = f"The residuals correlate {where} (r = {proportion(dependence.correlation, 2)})"
             if abs(dependence.correlation) < LEAST_SERIAL:
                 return slight("independence", seen)
+            if dependence.is_doubtful:
+                return Finding(
+                    "independence", "skipped", f"{seen}, but that order seems not to be one in time."
+                )
             harmless = "but no predictor follows that order enough for its standard error to suffer"
             return Finding("independence", "ok", f"{seen}, {harmless}.")
         if dependence.within and dependence.within[0] in evidence.sample.unused:

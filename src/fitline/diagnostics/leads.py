@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from fitline.diagnostics.coding import Coded
-from fitline.diagnostics.dependence import Dependence
+from fitline.diagnostics.dependence import ALPHA, Dependence
 from fitline.diagnostics.evidence import Evidence
 from fitline.diagnostics.finding import Leads
 from fitline.diagnostics.independence import errors_for
@@ -33,5 +33,6 @@ def leads_of(
         dependence.within[0] if dependence.kind == "seasons" else None,
         dependence.correlation if is_serial else 0.0,
         float(np.max(inflations, initial=1.0)),
+        is_order_doubtful=dependence.is_doubtful and dependence.p_value < ALPHA,
         curved=[curve.shape.covariate.node for curve in curves if curve.shape.covariate],
     )

@@ -15,11 +15,13 @@ from fitline.errors import listing
 from fitline.formula.nodes import Name, columns_of, label, spell
 from fitline.numerics.arrays import Floats
 from fitline.numerics.distributions import f_upper
-from fitline.results.numbers import percent
+from fitline.results.numbers import p_phrase, percent
 
 ALPHA = 0.011
 LEAST_SIZE = 0.2  # the curve's root mean square, in residual SDs
+_HINTS, _LEAST_HINT = {"interaction": 0.025, "bend": 0.015}, 0.25  # their false alarms, and their size
 _MOST_CURVES, _MOST_PAIRED, _MOST_REPEATED_VALUES = 5, 6, 20
+MOST_CROSSED_LEVELS = 7  # the days of a week
 _MOST_IN_FULL, _FEWEST_TO_SCREEN = 6, 1000  # predictors, and rows
 
 
@@ -86,7 +88,7 @@ def shapes_of(evidence: Evidence) -> Iterator[Shape]:
     predictors += [
         (node, (codes[:, None] == np.arange(1, codes.max() + 1)) * 1.0)
         for node, codes in evidence.factors
-        if 0 < codes.max() < 6
+        if 0 < codes.max() < MOST_CROSSED_LEVELS
     ]
     crossed = [set(columns_of(*term.nodes)) for term in design.terms]
     pairs = [
@@ -136,13 +138,17 @@ def _promising(shapes: list[Shape], refit: Refit) -> list[Shape]:
 
 
 def strongest_curve(
-    refit: Refit, shapes: list[Shape], dependence: Dependence, least_size: float = LEAST_SIZE
+    refit: Refit,
+    shapes: list[Shape],
+    dependence: Dependence,
+    least_size: float = LEAST_SIZE,
+    alpha: float = ALPHA,
 ) -> Curve | None:
-    """An F test for adding each shape, held to its share of ALPHA."""
+    """An F test for adding each shape, held to its share of `alpha`."""
     if not shapes or refit.exhausted:
         return None
     weights, e = refit.root_precision * refit.kept, refit.residuals * refit.kept
-    budget, stop, best = ALPHA / sum(shape.share for shape in shapes), 0, -math.inf
+    budget, stop, best = alpha / sum(shape.share for shape in shapes), 0, -math.inf
     shapes = _promising(shapes, refit)
     columns = np.concatenate([shape.columns.T for shape in shapes])
     sizes = np.sqrt(np.einsum("kn,kn,n->k", columns, columns, weights**2))
@@ -172,6 +178,25 @@ def strongest_curve(
     return strongest
 
 
+def hinted_curve(refit: Refit, shapes: list[Shape], dependence: Dependence) -> Curve | None:
+    """A large bend or interaction, for which a few rows can give no more than a hint."""
+    for kind, alpha in _HINTS.items():
+        own = [shape for shape in shapes if shape.kind == kind]
+        if curve := strongest_curve(refit, own, dependence, _LEAST_HINT, alpha):
+            return curve
+    return None
+
+
+def hint_words(curve: Curve) -> str:
+    shape = curve.shape
+    seen = f"{shape.name} may interact" if shape.term else f"The effect of {shape.name} may curve"
+    remedy = f"add {shape.term}" if shape.term else "try a log or a square"
+    return (
+        f"{seen} ({p_phrase(curve.p_value)}, {percent(curve.explained)} of the residual variance), "
+        f"though chance could do that in one of the checks. If you have reason to expect it, {remedy}."
+    )
+
+
 class CurveFinder:
     def __init__(self, evidence: Evidence) -> None:
         self.shapes = list(shapes_of(evidence))
@@ -187,7 +212,13 @@ class CurveFinder:
         return curves, refit
 
 
-def linearity_finding(curves: list[Curve], n: int, has_outliers: bool, small: Curve | None = None) -> Finding:
+def linearity_finding(
+    curves: list[Curve], n: int, has_outliers: bool, small: Curve | None = None, hint: Curve | None = None
+) -> Finding:
+    if not curves and hint:
+        return Finding(
+            "linearity", "ok", f"The residuals may depend on {hint.shape.name}, but the evidence is weak."
+        )
     if not curves and small:
         return slight("linearity", f"The residuals depend on {small.shape.name}")
     if not curves:

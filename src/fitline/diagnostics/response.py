@@ -5,6 +5,7 @@ from typing import Literal
 
 import numpy as np
 
+from fitline.diagnostics.evidence import standardised
 from fitline.diagnostics.finding import Finding
 from fitline.fitting.sampling import Sample
 from fitline.formula.nodes import label
@@ -47,6 +48,11 @@ def _ceiling(y: Floats, is_whole: bool, distinct: int) -> float | None:
     return most if is_heaped or (is_round and at_most >= 2) else None
 
 
+def _is_skewed(y: Floats) -> bool:
+    """As counts are. Larger whole numbers that lie evenly about their mean are more likely scores."""
+    return bool(np.median(y) <= 5 or y.std() > 0.7 * y.mean() or np.mean(standardised(y) ** 3) > 0.6)
+
+
 def response_kind(sample: Sample) -> ResponseKind:
     y = sample.response[sample.drawn]
     distinct, least = len(np.unique(y)), float(sample.response.min())
@@ -72,6 +78,7 @@ def response_kind(sample: Sample) -> ResponseKind:
         is_whole
         and least <= 1
         and np.median(y[y > 0]) < (100 if len(y) > _TOO_FEW_TO_TELL else len(y))
+        and _is_skewed(y)
         and _impossible(sample, 0.0, None) >= LEAST_IMPOSSIBLE
     ):
         return ResponseKind("counts", 0.0, None, heap)

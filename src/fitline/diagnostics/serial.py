@@ -14,12 +14,19 @@ from fitline.diagnostics.dependence import (
     lies_in_clusters,
 )
 from fitline.diagnostics.evidence import Evidence, Refit
-from fitline.diagnostics.structure import MANY_LEVELS, is_cross_section, persistence, time_column
+from fitline.diagnostics.structure import (
+    MANY_LEVELS,
+    has_attributes,
+    is_cross_section,
+    is_dated,
+    persistence,
+    time_column,
+)
 from fitline.numerics.arrays import Floats
 from fitline.numerics.distributions import f_upper, normal_upper
 from fitline.results.notes import Hinted
 
-LEAST_SERIAL, _STRONG_SERIAL, _FEWEST_PAIRS = 0.2, 0.45, 8
+LEAST_SERIAL, _NOTABLE_SERIAL, _STRONG_SERIAL, _FEWEST_PAIRS = 0.2, 0.45, 0.75, 8
 _SLOW, _SMOOTH = 0.7, 0.85  # correlations of a predictor's neighbours
 
 
@@ -36,7 +43,11 @@ def _sorted_by_response(evidence: Evidence) -> bool:
     """
 
     in_one_cell = np.ones(evidence.sample.drawn.sum() - 1, bool)
-    steps = (covariate.values for covariate in evidence.covariates if len(covariate.distinct) < MANY_LEVELS)
+    steps = (
+        c.values
+        for c in evidence.covariates
+        if len(c.distinct) < MANY_LEVELS or np.mean(np.diff(c.values) == 0) > 0.9
+    )
     for codes in (*(codes for _, codes in evidence.factors), *steps):
         in_one_cell &= np.diff(codes[evidence.sample.drawn]) == 0
     in_one_cell |= in_one_cell.mean() < 0.6  # the file is not sorted by the factors
@@ -107,18 +118,22 @@ def between_neighbours(
         clusters=units,
         is_allowed_for=is_allowed_for,
     )
-    is_modest = found.found and abs(correlation) < _STRONG_SERIAL
-    if is_modest and not (unit or evidence.is_series) and is_cross_section(evidence.sample):
+    if not found.found or unit or evidence.is_series or abs(correlation) >= _STRONG_SERIAL:
+        return found
+    if is_cross_section(evidence.sample) or has_attributes(evidence.sample):
         # Most files are sorted somehow, which does no harm unless a predictor follows the same order.
-        return replace(found, matters=found.widens_an_error(evidence))
+        return replace(
+            found,
+            matters=False,
+            is_doubtful=abs(correlation) > _NOTABLE_SERIAL or found.widens_an_error(evidence),
+        )
     return found
 
 
 def with_drift(refit: Refit, serial: Dependence) -> Dependence:
     """A slow predictor meets the residuals' slow waves, which neighbours hardly show."""
     evidence = refit.evidence
-    is_dated = evidence.fit.spec.order is not None or time_column(evidence.sample) is not None
-    least = _SLOW if is_dated or not is_cross_section(evidence.sample) else math.inf
+    least = _SLOW if is_dated(evidence.sample) or not is_cross_section(evidence.sample) else math.inf
     is_slow = any(persistence(covariate.values) > least for covariate in evidence.covariates)
     if serial.found or serial.skipped or not (evidence.is_series and is_slow and evidence.sample.complete):
         return serial

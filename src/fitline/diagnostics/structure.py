@@ -55,9 +55,18 @@ class Levels:
         )
 
     @property
+    def effective_count(self) -> float:
+        """Of levels of equal size, with the same chance that two rows share one."""
+        return float(len(self.codes) ** 2 / (self.sizes @ self.sizes))
+
+    @property
     def is_cycle(self) -> bool:
         """As months are."""
-        return bool((self.codes[self.count :] == self.codes[: -self.count]).mean() > 0.9)
+        return self.repeats_every(self.count)
+
+    def repeats_every(self, rows: int) -> bool:
+        changes = np.mean(self.codes[rows:] != self.codes[:-rows]) if len(self.codes) > rows else 1.0
+        return bool(changes < 0.1 * min(1.0, 2 * np.mean(np.diff(self.codes) != 0)))
 
     @property
     def is_weekly(self) -> bool:
@@ -97,8 +106,26 @@ def repeating(name: str, sample: Sample, fewest: int = 3) -> Levels | None:
     return found if found.count >= fewest and sample.n - found.count >= min(0.3 * sample.n, 200) else None
 
 
-def likely_groups(sample: Sample, predictors: Sequence[Floats]) -> Iterator[LikelyGroups]:
-    """Among the unused columns. Those of a table of frequencies are its other margins."""
+def _describes(amount: Levels, unit: Levels) -> bool:
+    """A number that was measured for each unit, such as a school's size, is nearly a name for it."""
+    is_nearly = max(MANY_LEVELS, 0.6 * unit.count) <= amount.count <= unit.count
+    return amount.values is not None and is_nearly and unit.fixes(amount.codes * 1.0)
+
+
+def likely_groups(sample: Sample, predictors: Sequence[Floats]) -> list[LikelyGroups]:
+    """Among the unused columns. Of two that name the same units, the one with more values, or the first."""
+    units = [own for name in sample.fit.spec.clusters if (own := repeating(name, sample))]
+    found = []
+    for likely in sorted(_possible_groups(sample, predictors), key=lambda own: -own.levels.count):
+        if not any(_describes(likely.levels, unit) for unit in units):
+            units.append(likely.levels)
+            found.append(likely)
+    order = list(sample.unused)
+    return sorted(found, key=lambda own: order.index(own.levels.name))
+
+
+def _possible_groups(sample: Sample, predictors: Sequence[Floats]) -> Iterator[LikelyGroups]:
+    """The unused columns of a table of frequencies are its other margins."""
     names = () if sample.fit.spec.frequencies else sample.unused
     for levels in filter(None, (repeating(name, sample) for name in names)):
         fixed = [column for column in predictors if levels.fixes(column)]
@@ -202,16 +229,16 @@ def _is_sort_key(values: Floats) -> bool:
     return _starts_afresh(values)
 
 
-def _has_attributes(sample: Sample) -> bool:
+def has_attributes(sample: Sample) -> bool:
     """A yes or no, or a category, that changes often from row to row belongs to separate things."""
     for name, variable in sample.variables.items():
         levels = repeating(name, sample, fewest=2)
         if (
             levels
             and (levels.count == 2 or variable.categorical)
-            and not (levels.is_cycle or levels.is_weekly)
+            and not (levels.is_cycle or levels.is_weekly or levels.repeats_every(12))
         ):
-            by_chance = 1 - ((levels.sizes / sample.n) ** 2).sum()
+            by_chance = 1 - 1 / levels.effective_count
             if np.diff(levels.codes).astype(bool).mean() > (
                 0.05 if levels.count > 2 else max(0.6 * by_chance, 0.1)
             ):
@@ -239,26 +266,33 @@ def _is_slow(values: Floats, sample: Sample, stretches: Sequence[Levels]) -> boo
     return all(persistence(own[sample.drawn]) > _SERIES_PERSISTENCE for own in (values, *within))
 
 
-def _has_years_and_seasons(sample: Sample) -> bool:
-    """Two columns that give the time together, as a year and its months or quarters do."""
+def _has_calendar(sample: Sample) -> bool:
+    """Two columns that give the time together: a year and its months or quarters, or a month and its days."""
     columns = [own[sample.drawn] for own in sample.selection.columns.values() if isinstance(own, np.ndarray)]
-    seasons = [own for own in columns if own.min() == 1 and own.max() in (4, 12)]
-    years = [own for own in columns if are_years(own) and own[-1] > own[0]] if seasons else []
-    return any(is_even(year * own.max() + own) for year in years for own in seasons)
+    parts = [own for own in columns if own.min() == 1 and own.max() in (4, 12, 30, 31)]
+    wholes = [own for own in columns if own[-1] > own[0]] if parts else []
+    return any(
+        is_even(whole * part.max() + part)
+        for whole in wholes
+        for part in parts
+        if (are_years(whole) if part.max() <= 12 else 1 <= whole.min() < whole.max() <= 12)
+    )
+
+
+def is_dated(sample: Sample) -> bool:
+    return sample.fit.spec.order is not None or bool(time_column(sample)) or _has_calendar(sample)
 
 
 def is_series(sample: Sample, predictors: Sequence[Floats], is_filed_by_factor: bool) -> bool:
     """Whether the order of the rows is one in time. A file that is sorted by something is no series."""
     spec, drawn = sample.fit.spec, sample.drawn
-    if spec.order is not None or spec.se == "hac" or sample.fit.has_lagged_response or time_column(sample):
-        return True
-    if _has_years_and_seasons(sample):
+    if spec.se == "hac" or sample.fit.has_lagged_response or is_dated(sample):
         return True
     moving = [values for values in predictors if (np.diff(values[drawn]) == 0).mean() < 0.5]
     if is_filed_by_factor or any(_starts_afresh(values[drawn]) for values in moving):
         return False
     slow = [values for values in moving if not _is_sort_key(values[drawn]) and _is_slow(values, sample, [])]
-    if not slow or _names_things(sample) or _has_attributes(sample):
+    if not slow or _names_things(sample) or has_attributes(sample):
         return False
     stretches = list(_stretches(sample))
     return any(_is_slow(values, sample, stretches) for values in slow)

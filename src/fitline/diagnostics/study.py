@@ -11,7 +11,7 @@ from fitline.diagnostics.constant_variance import VariancePattern, VariancePatte
 from fitline.diagnostics.dependence import Dependence
 from fitline.diagnostics.evidence import Evidence, Refit
 from fitline.diagnostics.influence import dominant_rows, reversing_rows
-from fitline.diagnostics.linearity import Curve, CurveFinder, allowance, strongest_curve
+from fitline.diagnostics.linearity import Curve, CurveFinder, allowance, hinted_curve, strongest_curve
 from fitline.diagnostics.normality import Shape, find_shape
 from fitline.diagnostics.outliers import outlying_rows, set_outliers_aside
 from fitline.diagnostics.strongest_dependence import find_dependence, in_time, in_unused_groups
@@ -20,6 +20,7 @@ from fitline.numerics.arrays import Mask
 from fitline.numerics.projection import PerGroup
 
 _FAN_SHARE = 0.1
+_FEWEST_IN_A_BEND, _BY_DEGREES = 6, 5.0  # rows, and the SDs by which the nearest lies off the line
 _ONLY_LARGE_FLAWS = 200  # in fewer rows, a curve that is real is also large
 
 
@@ -29,6 +30,7 @@ class Study:
     for_rows: Refit  # from which outlying rows are measured
     curves: list[Curve]
     small_curve: Curve | None
+    hint: Curve | None
     patterns: list[VariancePattern]
     shape: Shape | None
     outlying: Mask
@@ -44,7 +46,7 @@ def _study(evidence: Evidence) -> Study:
     find_curves, find_patterns = CurveFinder(evidence), VariancePatternFinder(evidence)
     # One outlying row can look like any flaw, so such rows are set aside before anything else is judged.
     straight = set_outliers_aside(evidence.start())
-    straight = _unless_a_fan(straight, find_patterns)
+    straight = _unless_a_fan(_unless_a_bend(straight), find_patterns)
     reversing = reversing_rows(straight)
     straight = straight.keeping(straight.kept & ~reversing)
     first_look, dominant = straight, dominant_rows(straight) | reversing
@@ -93,10 +95,28 @@ def _study(evidence: Evidence) -> Study:
         dependence = serial
     is_many = not curves and evidence.sample.n > _ONLY_LARGE_FLAWS
     small = strongest_curve(refit, find_curves.shapes, dependence, least_size=0.0) if is_many else None
+    hint = None if curves or is_many else hinted_curve(refit, find_curves.shapes, dependence)
     codes = list(find_codes(_with_smooth_curves(straight, curves)))
     # A curve can bend to meet a remote row, so such a row's distance is taken from the straight fit.
     for_rows = first_look if dominant.any() else refit
-    return Study(refit, for_rows, curves, small, patterns, shape, outlying, dependence, trends, codes)
+    return Study(refit, for_rows, curves, small, hint, patterns, shape, outlying, dependence, trends, codes)
+
+
+def _unless_a_bend(trimmed: Refit) -> Refit:
+    """The steep end of a curve can be set aside too. Those rows leave the line by degrees, where a block of
+    wrong entries would jump from it."""
+    drawn = trimmed.evidence.sample.drawn
+    aside = drawn & ~trimmed.kept
+    if aside.sum() < _FEWEST_IN_A_BEND or np.abs(trimmed.scaled[aside]).min() > _BY_DEGREES:
+        return trimmed
+    is_one_sided = abs(np.sign(trimmed.residuals[aside]).mean()) > 0.8
+    for covariate in trimmed.evidence.covariates if is_one_sided else ():
+        along = covariate.values * np.sign(np.median(covariate.values[aside]))
+        at_end = along[aside] >= np.quantile(along[drawn], max(1 - 1.5 * aside.sum() / drawn.sum(), 0.5))
+        is_joined = np.diff(np.sort(along[drawn])).max() < 0.2 * np.ptp(along[drawn])
+        if at_end.mean() > 0.8 and is_joined:
+            return trimmed.keeping(drawn)
+    return trimmed
 
 
 def _unless_a_fan(trimmed: Refit, find_patterns: VariancePatternFinder) -> Refit:

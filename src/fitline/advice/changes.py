@@ -1,0 +1,86 @@
+"""The model of changes from one row to the next, for series whose levels no standard errors can save."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from fitline.advice.bench import Bench, Trial, with_columns_for
+from fitline.advice.forms import FAMILIAR_SPAN, predictor_forms, response_forms
+from fitline.advice.search import Revision
+from fitline.data.source import Source
+from fitline.diagnostics.checks import run_checks
+from fitline.diagnostics.structure import is_dated, is_even, persistence
+from fitline.errors import FitlineError
+from fitline.fitting.fit_model import fit_model
+from fitline.fitting.sampling import draw_sample
+from fitline.formula.evaluate import width_of
+from fitline.formula.nodes import Node, columns_of
+from fitline.numerics.arrays import Floats
+
+_SURELY_IN_TIME = 0.9
+# Past these correlations of neighbours, in the residuals and in a predictor, HAC errors are far too small.
+_PERSISTENT, _SLOW, _WITH_SLOW = 0.75, 0.75, 0.45
+
+
+def _can_be_differenced(trial: Trial) -> bool:
+    fit, spec, formula = trial.fit, trial.spec, trial.fit.design.formula
+    is_plain = all(len(term) == 1 and width_of(term[0]) == 1 for term in formula.terms)
+    has_more = fit.design.levels or formula.groups or formula.offsets or spec.panel or spec.weights
+    return spec.se == "hac" and is_plain and not (has_more or fit.has_lagged_response)
+
+
+def _needs_it(trial: Trial, series: Sequence[Floats]) -> bool:
+    """`series` are the predictors other than time."""
+    leads, slowness = trial.checks.leads, [persistence(values) for values in series]
+    smooth = sum(own > _SURELY_IN_TIME for own in slowness)
+    is_sure = smooth == len(series) or (smooth and (leads.has_trends or leads.serial > _SURELY_IN_TIME))
+    if not (is_sure or is_dated(trial.sample)):
+        return False
+    if any((np.diff(values) == 0).mean() > 0.8 for values in series):
+        return leads.has_trends and len(series) > 1  # the change of a step is a single row
+    most = _WITH_SLOW if max(slowness, default=0.0) > _SLOW else _PERSISTENT
+    return leads.has_trends or (bool(series) and leads.serial > most)
+
+
+def _scales(bench: Bench, base: Trial, clocks: Sequence[Node]) -> Iterator[Revision]:
+    """As they are, and in logs, whose changes are rates of growth."""
+    yield base.revision
+    log = next((form for form in response_forms(bench.sample)[1:] if form.is_log), None)
+    forms = ((node, form) for node, own in predictor_forms(bench.sample).items() for form in own[1:])
+    if log and bench.sample.response.min() > 0:
+        logs = {node: form for node, form in forms if form.is_log and node not in clocks}
+        spans = {node: bench.original.tally.span(columns_of(node)[0]) for node in logs}
+        wide = {node: logs[node] for node, (least, most) in spans.items() if 0 < FAMILIAR_SPAN * least < most}
+        yield replace(base.revision, response=log, predictors=wide)
+
+
+def _differenced(bench: Bench, base: Trial, revision: Revision, source: Source) -> Trial | None:
+    spec = replace(base.spec, formula=revision.formula(bench.original), floor=None, ceiling=None)
+    try:  # on all the rows, since a sample has gaps
+        fit = fit_model(spec, source := with_columns_for(spec, source))
+        rows = draw_sample(fit, source)
+    except FitlineError:
+        return None
+    return Trial(revision, fit, run_checks(fit, rows), rows)
+
+
+def in_changes(bench: Bench, base: Trial, best: Trial, source: Source) -> Trial | None:
+    """A curve in time may mend a series. But one in a predictor that wanders can be bent to fit any other,
+    so there the user's own terms decide."""
+    if best.fit.family or not _can_be_differenced(base):
+        return None
+    columns = {
+        node: np.asarray(base.sample.values.numbers(node)) for node in base.fit.design.formula.appearance
+    }
+    clocks = [node for node, values in columns.items() if is_even(values)]
+    series = [values for node, values in columns.items() if node not in clocks]
+    judged = (
+        best if not series or (best.revision.has_only_logs and not base.checks.leads.has_trends) else base
+    )
+    if not _needs_it(judged, series):
+        return None
+    revisions = (replace(own, is_differenced=True, dropped=clocks) for own in _scales(bench, base, clocks))
+    trials = filter(None, (_differenced(bench, base, own, source) for own in revisions))
+    in_logs = best.revision.response.is_log
+    return min(trials, key=lambda own: (own.burden, own.revision.response.is_log != in_logs), default=None)

@@ -1,0 +1,115 @@
+"""Mending a curve that the checks still see, one term at a time."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from fitline.advice.bench import Bench, Trial
+from fitline.advice.forms import Form, predictor_forms
+from fitline.advice.search import Revision, deviance, plain_pairs
+from fitline.diagnostics.finding import Finding
+from fitline.fitting.fit import Fit
+from fitline.fitting.options import Spec
+from fitline.formula.nodes import Node, columns_of, spell
+from fitline.numerics.families import LINKS_OF
+
+_MOST_CHECKED, _MOST_UNBLAMED, _MOST_STEPS = 3, 5, 2
+_LINK_COST = 10.0  # in deviance: another link changes what every coefficient means
+LEAST_CURVE = 0.01  # as a share of the response's variance; a lesser one is not worth another term
+_BY_ONE_TERM, _BY_ALL = 0.3, 0.6  # the shares of a curve that must be taken up
+_TOLERATED = 0.08  # loss on rows held out, which so few groups or stretches measure roughly
+
+
+def curve_in(trial: Trial) -> Finding | None:
+    return next((finding for finding in trial.checks.warnings if finding.check == "linearity"), None)
+
+
+def curve_share(trial: Trial) -> float:
+    """Of the variance of a linear model's response, on the scale on which it is fitted."""
+    curve, rows = curve_in(trial), trial.sample
+    return (curve.size or 0.0) * float(rows.residuals.var() / rows.y.var()) if curve else 0.0
+
+
+def _forms(bench: Bench, revision: Revision) -> Iterator[tuple[Node, Form]]:
+    """A column that has another form already, or is part of an interaction, can only gain a square."""
+    for node, (own, *others) in predictor_forms(bench.sample).items():
+        present = revision.predictors.get(node, own)
+        is_free = present is own and not any(columns_of(node)[0] in term for term in revision.more_terms)
+        for form in others:
+            if is_free or (form.squared and form.node == present.node and not present.squared):
+                yield node, form
+
+
+def _options(bench: Bench, now: Trial) -> Iterator[tuple[Revision, Spec, float]]:
+    spec, revision, leads = now.spec, now.revision, now.checks.leads
+    forms = list(_forms(bench, revision))
+    crossed = [part for term in leads.interactions for part in term.split(":")]
+    curved = set(columns_of(*leads.curved))
+    blamed = {node for node, _ in forms if curved & set(columns_of(node)) or spell(node) in crossed}
+    nodes = blamed or [*dict(forms)][:_MOST_UNBLAMED]
+    for node, form in (pair for pair in forms if pair[0] in nodes):
+        yield replace(revision, predictors={**revision.predictors, node: form}), spec, 0.0
+    is_unexplained = not (leads.curved or leads.interactions or spec.family)
+    for term in plain_pairs(now.fit) if is_unexplained else leads.interactions:
+        if not revision.has_splines:
+            yield replace(revision, more_terms=[*revision.more_terms, term]), spec, 0.0
+    links: Any = LINKS_OF.get(str(spec.family), ())
+    for link in (link for link in links if link != now.fit.statistics["link"]):
+        yield revision, replace(spec, link=link), _LINK_COST
+
+
+def _misfit(fit: Fit) -> float:
+    if fit.spec.family == "negative_binomial":
+        return float(-2 * fit.statistics["log_likelihood"])
+    return float(fit.statistics["deviance"]) if fit.family else deviance(fit)
+
+
+def reshapings(bench: Bench, now: Trial) -> Iterator[Trial]:
+    """The likeliest few, by deviance and simplicity."""
+    # The errors play no part in the deviance, and a sandwich would cost most of the time.
+    plain: dict[str, Any] = {"se": "classical", "cluster": None, "lags": None}
+    plain |= {"method": "ml"} if now.fit.design.formula.random else {}
+    fits = [
+        (own, spec, cost, fit)
+        for own, spec, cost in _options(bench, now)
+        if (fit := bench.fitted(own, replace(spec, **plain)))
+    ]
+    scale = min((fit.covariance.variance for *_, fit in fits if fit.family), default=1.0)
+    scale *= now.checks.leads.design_effect**0.5
+
+    def score(own: Revision, cost: float, fit: Fit) -> float:
+        return float(_misfit(fit) / scale + own.cost(bench.sample.n) + cost)
+
+    for own, spec, *_ in sorted(fits, key=lambda row: score(row[0], *row[2:]))[:_MOST_CHECKED]:
+        if (trial := bench.tried(own, spec)) and not trial.rests_on_few_rows:
+            yield trial
+
+
+def _mends(trial: Trial, before: Trial, share: float) -> bool:
+    """Whether it takes up so much of the curve that was seen before, and brings no flaw of its own."""
+    gain = 1 - (trial.fit.sigma / before.fit.sigma) ** 2
+    curve = curve_in(before)
+    is_enough = curve_in(trial) is None or (curve is not None and gain > share * (curve.size or 0.0))
+    return is_enough and set(trial.flaws) <= {*before.flaws, "normality"}
+
+
+def straightened(bench: Bench, start: Trial) -> Trial:
+    """A linear model with a term or two more, if they take most of a large curve away.
+
+    The joint search asks much of each change. Here the checks have already shown that one is needed.
+    """
+    has_own_remedy = start.spec.method == "robust" or start.spec.weights != bench.original.spec.weights
+    if has_own_remedy or start.revision.has_splines or "influence" in start.flaws:
+        return start
+    now = start
+    for _ in range(_MOST_STEPS):
+        sound = [
+            trial
+            for trial in (reshapings(bench, now) if curve_share(now) >= LEAST_CURVE else ())
+            if _mends(trial, now, _BY_ONE_TERM)
+            and bench.held_out(trial).loss_against(bench.held_out(start)) < _TOLERATED
+        ]
+        if not sound:
+            break
+        now = min(sound, key=lambda trial: curve_share(trial) >= LEAST_CURVE)
+    return now if _mends(now, start, _BY_ALL) else start
