@@ -147,3 +147,48 @@ def test_the_wide_end_of_a_small_calibration_is_no_set_of_outliers():
     model = fl.lm("signal ~ conc", EXAMPLES / "standards.csv")
     assert [finding.check for finding in model.check().warnings] == ["constant_variance"]
     assert "1/conc^2" in model.advise().command
+
+
+def test_a_curve_among_thousands_of_rows_is_mended_once_it_warns():
+    rng = np.random.default_rng(5)
+    x, z = rng.uniform(-2, 2, (2, 4000))
+    model = fl.lm("y ~ x + z", {"x": x, "z": z, "y": x + z + 0.2 * x**2 + rng.normal(size=4000)})
+    assert warned(model) == ["linearity"]
+    assert model.advise().model.formula == "y ~ x + z + I(x^2)"
+
+
+def test_a_parabola_in_the_logs_needs_no_spline():
+    log = np.log(X * 10) * 3 - 8
+    data = {"x": np.exp(log), "y": np.exp(log + 0.15 * log**2 + 0.2 * NOISE)}
+    assert fl.lm("y ~ x", data).advise().model.formula == "log(y) ~ log(x) + I(log(x)^2)"
+
+
+def test_the_log_of_doses_is_shifted_by_the_least_of_them():
+    dose = np.repeat([0, 0.01, 0.03, 0.1, 0.3, 1, 3], 6)
+    data = {"dose": dose, "y": -np.log(dose + 0.01) - 2 + 0.3 * NOISE[:42]}
+    assert fl.lm("y ~ dose", data).advise().model.formula == "y ~ log(dose + 0.01)"
+
+
+def test_the_steep_end_of_a_curve_is_no_set_of_outliers():
+    x = np.linspace(0, 50, 100)
+    assert "linearity" in warned(fl.lm("y ~ x", {"x": x, "y": 20 * np.exp(-x / 4) + NOISE[:100]}))
+
+
+def test_a_few_wild_rows_that_change_nothing_get_no_robust_fit():
+    rng = np.random.default_rng(6)
+    x, e = rng.normal(size=(2, 1000))
+    e[[10, 500, 900]] = 6.5, -6.5, 6
+    model = fl.lm("y ~ x", {"x": x, "y": x + e})
+    assert warned(model) == ["outliers"]
+    assert model.advise().command is None
+
+
+def test_an_interaction_short_of_proof_gets_a_remark_which_sound_data_seldom_does():
+    def remarked(seed, size):
+        rng, g = np.random.default_rng(seed), np.arange(40) % 2
+        x = rng.normal(size=40)
+        checks = fl.lm("y ~ x + g", {"x": x, "g": g, "y": x + size * x * g + rng.normal(size=40)}).check()
+        return checks.ok and any("add x:g" in note for note in checks.notes)
+
+    assert sum(remarked(seed, 0.9) for seed in range(50)) >= 10
+    assert sum(remarked(seed, 0.0) for seed in range(100)) <= 5

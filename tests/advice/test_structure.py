@@ -269,12 +269,12 @@ def test_seasons_are_found_from_a_date_or_from_decimal_years():
     assert model.sigma < 1.2
 
 
-def test_the_order_of_a_cross_section_warns_only_where_it_would_widen_an_error():
+def test_the_order_of_a_cross_section_gets_a_remark_only_where_it_would_widen_an_error():
     rng, towns = np.random.default_rng(4), np.repeat(np.arange(100), 4)
     data = {"name": [f"house {'abcdefghij'[k % 10]}{k}x" for k in range(400)], "x": rng.normal(size=400)}
     data |= {"z": rng.normal(size=100)[towns], "y": rng.normal(size=100)[towns] + rng.normal(size=400)}
-    assert fl.lm("y ~ x", data).check().ok
-    assert "independence" in warned(fl.lm("y ~ z", data))
+    assert fl.lm("y ~ x", data).check().standing == "sound"
+    assert fl.lm("y ~ z", data).check().standing == "remarked"
 
 
 def test_a_test_that_one_remote_row_decides_warns_and_no_robust_fit_is_said_to_clear_it():
@@ -293,3 +293,30 @@ def test_a_wild_amount_is_named_before_a_skewed_model_takes_it_in():
     for model in (fl.lm("y ~ x", {"x": x, "y": y}), fl.glm("y ~ x", {"x": x, "y": y})):
         assert [80] in [finding.rows for finding in model.check().warnings]
         assert model.advise().command is None
+
+
+def test_pupils_tested_several_times_are_clustered_by_school_and_not_by_its_size():
+    rng = np.random.default_rng(2)
+    child = np.repeat(np.arange(600), 4)
+    school = child // 15
+    y = rng.normal(size=40)[school] / 2 + rng.normal(size=600)[child] + rng.normal(size=2400) / 2
+    data = {"size": rng.integers(100, 160, 40)[school], "child": child, "school": 1000 + 37 * school}
+    data |= {"y": y, "policy": rng.normal(size=40)[school]}
+    same_json(advised("y ~ policy", data).records(), fl.lm("y ~ policy", data, cluster="school").records())
+
+
+def test_grades_that_were_made_from_the_response_are_no_groups():
+    data = pupils(spread=0).drop("school")
+    grades = [f"grade {k}" for k in (data["y"] * 1.7).round().clip(-6, 6).cast(int)]
+    assert fl.lm("y ~ x", data.with_columns(grade=pl.Series(grades))).check().ok
+
+
+def test_whole_scores_that_are_not_skewed_are_no_counts():
+    rng = np.random.default_rng(3)
+    x = rng.normal(size=80)
+    assert (
+        advised("y ~ x", {"x": x, "y": (9 + 3 * x + rng.normal(0, 4, 80)).round().clip(0)})
+        .to_dict()
+        .get("family")
+        is None
+    )

@@ -136,19 +136,15 @@ def _ranked(bench: Bench, base: Trial) -> list[Trial]:
 def _for_skew(candidates: Sequence[Scored], best: Trial, loss: Callable[[Trial], float]) -> Trial:
     """A log that is far likelier and predicts as well. It may leave the tails rough, but a floor only hides
     that the response is skewed."""
-    if best.revision.reshapes or best.spec.floor is None or "normality" not in best.flaws:
+    if best.revision.reshapes or best.spec.floor is None:
         return best
-    least = (
-        min(own.score for own in candidates if own.trial.revision == best.revision)
-        - _FAR_LIKELIER * best.sample.n
-    )
-    logs = (
-        own.trial
-        for own in sorted(candidates, key=lambda own: own.score)
-        if own.score < least and own.trial.revision.is_power_law
-    )
+    n = best.sample.n
+    least = min(own.score for own in candidates if own.trial.revision == best.revision) - _FAR_LIKELIER * n
+    logs = (own.trial for own in sorted(candidates, key=lambda own: own.score) if own.score < least)
+    most = loss(best) + CLEAR_GAIN + 2 / n
     return next(
-        (log for log in logs if log.burden <= best.burden and loss(log) < loss(best) + CLEAR_GAIN), best
+        (log for log in logs if log.revision.is_power_law and log.burden <= best.burden and loss(log) < most),
+        best,
     )
 
 

@@ -12,7 +12,9 @@ from fitline.data.source import Source
 from fitline.diagnostics.checks import run_checks
 from fitline.diagnostics.structure import is_dated, is_even, persistence
 from fitline.errors import FitlineError
+from fitline.fitting.fit import Fit
 from fitline.fitting.fit_model import fit_model
+from fitline.fitting.options import Spec
 from fitline.fitting.sampling import draw_sample
 from fitline.formula.evaluate import width_of
 from fitline.formula.nodes import Node, columns_of
@@ -23,8 +25,8 @@ _SURELY_IN_TIME = 0.9
 _PERSISTENT, _SLOW, _WITH_SLOW = 0.75, 0.75, 0.45
 
 
-def _can_be_differenced(trial: Trial) -> bool:
-    fit, spec, formula = trial.fit, trial.spec, trial.fit.design.formula
+def _can_be_differenced(fit: Fit, spec: Spec) -> bool:
+    formula = fit.design.formula
     is_plain = all(len(term) == 1 and width_of(term[0]) == 1 for term in formula.terms)
     has_more = fit.design.levels or formula.groups or formula.offsets or spec.panel or spec.weights
     return spec.se == "hac" and is_plain and not (has_more or fit.has_lagged_response)
@@ -40,7 +42,7 @@ def _needs_it(trial: Trial, series: Sequence[Floats]) -> bool:
     if any((np.diff(values) == 0).mean() > 0.8 for values in series):
         return leads.has_trends and len(series) > 1  # the change of a step is a single row
     most = _WITH_SLOW if max(slowness, default=0.0) > _SLOW else _PERSISTENT
-    return leads.has_trends or (bool(series) and leads.serial > most)
+    return leads.has_trends or leads.serial > (most if series else _SURELY_IN_TIME)
 
 
 def _scales(bench: Bench, base: Trial, clocks: Sequence[Node]) -> Iterator[Revision]:
@@ -66,18 +68,22 @@ def _differenced(bench: Bench, base: Trial, revision: Revision, source: Source) 
 
 
 def in_changes(bench: Bench, base: Trial, best: Trial, source: Source) -> Trial | None:
-    """A curve in time may mend a series. But one in a predictor that wanders can be bent to fit any other,
-    so there the user's own terms decide."""
-    if best.fit.family or not _can_be_differenced(base):
+    """A plain curve in time may mend a series. But a spline, or a curve in a predictor that wanders, can be
+    bent to fit any series, so there the user's own terms decide."""
+    if best.fit.family or not _can_be_differenced(bench.original, base.spec) or base.revision.predictors:
         return None
     columns = {
-        node: np.asarray(base.sample.values.numbers(node)) for node in base.fit.design.formula.appearance
+        node: np.asarray(base.sample.values.numbers(node))
+        for node in bench.original.design.formula.appearance
     }
     clocks = [node for node, values in columns.items() if is_even(values)]
     series = [values for node, values in columns.items() if node not in clocks]
-    judged = (
-        best if not series or (best.revision.has_only_logs and not base.checks.leads.has_trends) else base
+    is_plain = (
+        not best.revision.has_splines
+        if not series
+        else best.revision.has_only_logs and not base.checks.leads.has_trends
     )
+    judged = best if is_plain else base
     if not _needs_it(judged, series):
         return None
     revisions = (replace(own, is_differenced=True, dropped=clocks) for own in _scales(bench, base, clocks))

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from fitline.advice.bench import Bench, Trial
-from fitline.advice.forms import Form, predictor_forms
+from fitline.advice.forms import Form, bent, predictor_forms
 from fitline.advice.search import Revision, deviance, plain_pairs
 from fitline.diagnostics.finding import Finding
 from fitline.fitting.fit import Fit
@@ -13,7 +13,7 @@ from fitline.fitting.options import Spec
 from fitline.formula.nodes import Node, columns_of, spell
 from fitline.numerics.families import LINKS_OF
 
-_MOST_CHECKED, _MOST_UNBLAMED, _MOST_STEPS = 3, 5, 2
+_MOST_CHECKED, _MOST_UNBLAMED, _ROWS_FOR_TWO = 3, 5, 100
 _LINK_COST = 10.0  # in deviance: another link changes what every coefficient means
 LEAST_CURVE = 0.01  # as a share of the response's variance; a lesser one is not worth another term
 _BY_ONE_TERM, _BY_ALL = 0.3, 0.6  # the shares of a curve that must be taken up
@@ -31,13 +31,18 @@ def curve_share(trial: Trial) -> float:
 
 
 def _forms(bench: Bench, revision: Revision) -> Iterator[tuple[Node, Form]]:
-    """A column that has another form already, or is part of an interaction, can only gain a square."""
+    """A column that has another form already, or is part of an interaction, can only bend in that form."""
     for node, (own, *others) in predictor_forms(bench.sample).items():
         present = revision.predictors.get(node, own)
-        is_free = present is own and not any(columns_of(node)[0] in term for term in revision.more_terms)
-        for form in others:
-            if is_free or (form.squared and form.node == present.node and not present.squared):
-                yield node, form
+        is_crossed = any(columns_of(node)[0] in term for term in revision.more_terms)
+        if present is own:
+            yield from (
+                (node, form) for form in others if not is_crossed or (form.squared and form.node == node)
+            )
+        elif present.is_log:
+            yield from (
+                (node, form) for form in bent(present, bench.sample.n) if form.squared or not is_crossed
+            )
 
 
 def _options(bench: Bench, now: Trial) -> Iterator[tuple[Revision, Spec, float]]:
@@ -47,7 +52,7 @@ def _options(bench: Bench, now: Trial) -> Iterator[tuple[Revision, Spec, float]]
     curved = set(columns_of(*leads.curved))
     blamed = {node for node, _ in forms if curved & set(columns_of(node)) or spell(node) in crossed}
     nodes = blamed or [*dict(forms)][:_MOST_UNBLAMED]
-    for node, form in (pair for pair in forms if pair[0] in nodes):
+    for node, form in (pair for pair in forms if pair[0] in nodes and not pair[1].falls):
         yield replace(revision, predictors={**revision.predictors, node: form}), spec, 0.0
     is_unexplained = not (leads.curved or leads.interactions or spec.family)
     for term in plain_pairs(now.fit) if is_unexplained else leads.interactions:
@@ -99,10 +104,15 @@ def straightened(bench: Bench, start: Trial) -> Trial:
     The joint search asks much of each change. Here the checks have already shown that one is needed.
     """
     has_own_remedy = start.spec.method == "robust" or start.spec.weights != bench.original.spec.weights
-    if has_own_remedy or start.revision.has_splines or "influence" in start.flaws:
+    if (
+        has_own_remedy
+        or start.revision.response.falls
+        or start.revision.has_splines
+        or "influence" in start.flaws
+    ):
         return start
     now = start
-    for _ in range(_MOST_STEPS):
+    for _ in range(1 if bench.sample.n < _ROWS_FOR_TWO else 2):
         sound = [
             trial
             for trial in (reshapings(bench, now) if curve_share(now) >= LEAST_CURVE else ())

@@ -39,14 +39,14 @@ def _remedies(bench: Bench, now: Trial) -> Iterator[Trial | None]:
         yield bench.tried(replace(revision, group=clusters[0]), replace(spec, method="ols"))
     if leads.errors:
         errors = dict(leads.errors)
-        if clusters[1:] and _is_nested(now, *clusters[:2]):
-            errors["cluster"] = clusters = clusters[1:]
         if errors["se"] == "hac" and spec.order is None and not spec.panel:
             errors["order"] = name if (name := time_column(now.sample)) in now.sample.unused else None
         elif clusters and min(_count(now, name) for name in clusters) < (
             MANY_LEVELS if clusters[1:] else _FEWEST_CLUSTERS
         ):
             return
+        elif clusters[1:] and _is_nested(now, *clusters[:2]):
+            errors["cluster"] = clusters[1:]
         plain = replace(revision, group=None, varying=None)
         yield bench.tried(plain, replace(spec, method=spec.method if spec.family else "ols", **errors))
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from fitline.data.store import Column
 from fitline.diagnostics.response import response_kind
 from fitline.fitting.sampling import Sample
 from fitline.fitting.tally import RESPONSE
@@ -53,12 +54,13 @@ def _form(template: str, column: str, words: str, cost: float) -> Form:
     return Form(parse_expression(template.replace("x", column)), words, cost)
 
 
-def _powers(column: str, least: float, most: float) -> Iterator[Form]:
+def _powers(column: str, least: float, most: float, values: Column) -> Iterator[Form]:
+    is_whole = not (np.asarray(values) % 1).any()
     yield _form("x", column, "{} without a transformation", 2.0)
     if least > 0:
         yield _form("log(x)", column, "the log of {}", 4.0)
         yield replace(_form("I(1/x)", column, "the reciprocal of {}", 9.0), falls=True)
-    elif least == 0 and most > 5:
+    elif least == 0 and most > 5 and (is_whole or most > 30):  # else the 1 would be most of it
         yield _form("log(x + 1)", column, "the log of {} + 1", 7.0)
     if least >= 0:
         yield _form("sqrt(x)", column, "the square root of {}", 11.0 if least > 0 else 7.0)
@@ -78,7 +80,7 @@ def response_forms(sample: Sample) -> list[Form]:
     if formula.offsets or is_date or not isinstance(base, Name) or base.computed or fit.branches is None:
         return [current]
     (least, most), kind = fit.tally.span(RESPONSE), response_kind(sample)
-    forms = list(_powers(spell(base), least, most))
+    forms = list(_powers(spell(base), least, most, sample.response))
     is_free = not (kind.is_lumpy or current.is_log)  # no power spreads out a heap, and a log was meant
     forms = forms if is_free and least <= most / FAMILIAR_SPAN else forms[:1]
     if is_free and least > 0 and most < 1:
@@ -91,17 +93,24 @@ def as_factor(node: Node) -> Form:
     return _form("factor(x)", spell(node), "{} as a factor", 0.0)
 
 
+def bent(log: Form, n: int) -> list[Form]:
+    """The log with its square, and a spline in it."""
+    spline = Form(
+        parse_expression(f"ns({spell(log.node)}, 3)"), f"a spline in {log.words}", 2 * math.log(n) + 8
+    )
+    return [Form(log.node, f"{log.words} and its square", math.log(n) + 6, squared=True), spline][
+        : 1 + (n > 30)
+    ]
+
+
 def _curves(name: str, distinct: int, n: int, span: float) -> Iterator[Form]:
     """`span` is the ratio of the greatest value to the least, or 0 unless all are positive."""
     yield Form(Name(name), "a square term for {}", math.log(n) + 4, squared=True)
     if span > _WIDE_SPAN and distinct > 3:
-        yield replace(
-            _form("log(x)", spell_name(name), "the log of {} and its square", math.log(n) + 6), squared=True
-        )
-    if span > _MAGNITUDES and distinct > 5 and n > 30:
-        yield _form("ns(log(x), 3)", spell_name(name), "a spline in the log of {}", 2 * math.log(n) + 8)
+        in_log = bent(_form("log(x)", spell_name(name), "the log of {}", 0.0), n)
+        yield from in_log if span > _MAGNITUDES and distinct > 5 else in_log[:1]
     for df in (3, 5, 9):
-        if distinct > 3 * df and n > (5 if df == 3 else 10) * df:
+        if distinct > (2 if n > 5 * distinct else 3) * df and n > 10 * df:
             spline = Call("ns", Name(name), (("df", Number(df, str(df))),), 1)
             yield Form(spline, "a spline in {}", (df - 1) * math.log(n) + 4)
 
@@ -116,7 +125,8 @@ def _log_of_dose(sample: Sample, name: str) -> Iterator[Form]:
         and doses[-1] > _WIDE_SPAN * 4 * doses[1]
     ):
         shift = np.format_float_positional(doses[1], 1, fractional=False, trim="-")
-        yield _form(f"log(x + {shift})", spell_name(name), f"the log of {{}} + {shift}", 7.0)
+        log = _form(f"log(x + {shift})", spell_name(name), f"the log of {{}} + {shift}", 7.0)
+        yield from (log, *bent(log, sample.n))
 
 
 def _is_ragged(sample: Sample, name: str) -> bool:
@@ -147,7 +157,10 @@ def predictor_forms(sample: Sample) -> dict[Node, list[Form]]:
         ):
             continue
         (least, most), distinct = fit.tally.span(name), len(np.unique(sample.selection.columns[name]))
-        forms = [*_powers(spell_name(name), least, most), *_log_of_dose(sample, name)]
+        forms = [
+            *_powers(spell_name(name), least, most, sample.selection.columns[name]),
+            *_log_of_dose(sample, name),
+        ]
         # A log that the user wrote can bend and still be a log.
         square = Form(node, f"a square term for {spell(node)}", math.log(sample.n) + 4, squared=True)
         own_square = [square] if _is_log(node) and distinct > 3 else []

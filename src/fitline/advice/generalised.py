@@ -52,13 +52,16 @@ def _remedies(bench: Bench, now: Trial) -> Iterator[Trial | None]:
 
 def mended(bench: Bench, start: Trial) -> list[Trial]:
     """The choice, and then the others that were checked."""
-    best, every = start, [start]
+    best, every, steps = start, [start], [start]
     for _ in range(_MOST_ROUNDS):
         for trial in filter(None, _remedies(bench, best)):
             every.append(trial)
             if _burden(trial) < _burden(best):
-                best = trial
+                steps.append(best := trial)
                 break
         else:
             break
+    if curve_in(best):  # several more terms that leave a curve all the same are not worth having
+        most = len(start.revision.changes()) + 1
+        best = [trial for trial in steps if len(trial.revision.changes()) <= most][-1]
     return [best, *sorted(every, key=_burden)]

@@ -11,7 +11,7 @@ from fitline.advice.bench import Bench, Trial
 from fitline.advice.dependence import allowing_for_dependence
 from fitline.advice.search import Revision, Search, margin
 from fitline.diagnostics.finding import Leads
-from fitline.diagnostics.structure import is_dated, is_even
+from fitline.diagnostics.structure import is_even
 from fitline.fitting.tally import RESPONSE
 from fitline.formula.nodes import Name, spell
 
@@ -57,6 +57,13 @@ def _turns_a_slope(plain: Trial, robust: Trial) -> bool:
     )
 
 
+def _changes_much(plain: Trial, robust: Trial) -> bool:
+    """Among many rows a few wild ones are worth a look, but change too little to be worth another method."""
+    pairs = zip(plain.fit.coefficients, robust.fit.coefficients, strict=True)
+    moves = any(abs(a["estimate"] - b["estimate"]) > 1.5 * a["std_error"] for a, b in pairs)
+    return moves or robust.fit.sigma < 0.9 * plain.fit.sigma
+
+
 def _variants(bench: Bench, plain: Scored, with_robust: bool = True) -> Iterator[Scored]:
     """Scored by the likelihood of the errors that it allows for, a remedy competes with a transformation."""
     trial, n = plain.trial, bench.sample.n
@@ -83,6 +90,8 @@ def _variants(bench: Bench, plain: Scored, with_robust: bool = True) -> Iterator
             return  # its errors are no more to be trusted
         if _turns_a_slope(trial, found):
             return  # several rows that agree may be another population, and then the choice is the user's
+        if not _changes_much(trial, found):
+            return
         tighter = 2 * n * math.log(trial.fit.sigma / found.fit.sigma)
         yield Scored(
             found,
@@ -119,6 +128,8 @@ def _likeliest(bench: Bench, base: Trial, search: Search, is_bent: bool) -> list
         "coding",
     }:  # then a root would only chase what the remedy for the groups has stirred up
         found = [pair for pair in found if pair[1].response.is_log or not pair[1].response.cost]
+    if not (is_bent or "influence" in base.flaws or (bench.kind and bench.kind.is_lumpy)):
+        found = [pair for pair in found if pair[1].response.cost]  # a predictor's form mends nothing else
     chosen: dict[object, Revision] = {}
     for score, revision in found:
         if revision.reshapes and score < found[0][0] + margin(bench.sample.n):
@@ -153,7 +164,7 @@ def without_hac(bench: Bench, start: Trial) -> Trial | None:
     if set(start.flaws) != {"independence"}:
         return None  # the usual search will try the forms
     revisions = Search(bench.sample, start.revision, Leads()).run(is_bent=True)
-    plain = (own for _, own in revisions if not (own.has_splines and is_dated(start.sample)))
+    plain = (revision for _, revision in revisions if not revision.has_splines)
     trials = (bench.tried(revision, start.spec) for revision in islice(plain, 2) if revision.reshapes)
     return next(
         (trial for trial in trials if trial and not trial.flaws and not trial.rests_on_few_rows), None

@@ -8,7 +8,8 @@ import numpy as np
 
 from fitline.advice.bench import Bench, Trial
 from fitline.data.source import Source
-from fitline.diagnostics.finding import SMALL_SAMPLE
+from fitline.diagnostics.evidence import standardised
+from fitline.diagnostics.normality import tests_hold
 from fitline.errors import listing
 from fitline.fitting.command import fit_command
 from fitline.fitting.fit import Fit
@@ -188,7 +189,15 @@ def _no_remedy(current: Trial) -> str:
             "Report the fit both with and without them.",
             "" if fit.groups or fit.family else 'method="robust" follows the other rows.',
         )
-    if flaws == ["normality"] and fit.n >= SMALL_SAMPLE:
+    if flaws == ["normality"] and not tests_hold(
+        fit.n, float(np.mean(standardised(current.sample.residuals) ** 3))
+    ):
+        return Hinted(
+            "No other form does clearly better, so keep the model. "
+            "But check any conclusion that is a close call by resampling.",
+            "That is bootstrap(), or fitline bootstrap.",
+        )
+    if flaws == ["normality"]:
         return (
             "Keep the model. With so many rows its estimates and tests hardly depend on normal errors, "
             "and no other form does clearly better. Only its prediction intervals are rough."

@@ -120,7 +120,7 @@ def _remarks(evidence: Evidence, checks: Checks, name: RowNamer) -> Iterator[Not
     if not any(finding.rows for finding in checks.warnings):
         yield from leaning_notes(evidence, name)
     yield from reversal_notes(evidence)
-    if checks.leads.is_order_doubtful:
+    if checks.leads.is_order_doubtful and not any(own.check == "linearity" for own in checks.warnings):
         yield Note(
             "caution",
             Hinted(

@@ -77,8 +77,8 @@ def with_other_errors(evidence: Evidence, **options: Any) -> str:
     try:
         other = _refitted(fit, source, **options)
         same = fit if evidence.sample.complete else _refitted(fit, source)
-    except FitlineError:
-        return ""
+    except FitlineError as obstacle:
+        return f" Other errors cannot be had yet. {obstacle}"
     theirs, ours = (
         {row["term"]: row for row in own.coefficients if row["std_error"] > 0} for own in (other, same)
     )

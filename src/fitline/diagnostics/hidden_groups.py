@@ -13,7 +13,7 @@ from fitline.diagnostics.dependence import (
     lies_in_clusters,
 )
 from fitline.diagnostics.evidence import Refit
-from fitline.diagnostics.structure import MANY_LEVELS, LikelyGroups, are_years, seasons_of_time
+from fitline.diagnostics.structure import MANY_LEVELS, LikelyGroups, are_years, has_clock, seasons_of_time
 from fitline.formula.nodes import spell_name
 from fitline.numerics.distributions import f_upper
 
@@ -113,6 +113,11 @@ def is_stretch_of_time(refit: Refit, grouped: Dependence, serial: Dependence) ->
         return False
     if not refit.evidence.is_series:
         return bool(np.diff(grouped.clusters).all()) and serial.correlation > 2 * grouped.correlation
+    if (
+        has_clock(refit.evidence.sample)
+        and np.count_nonzero(np.diff(grouped.clusters)) == grouped.clusters.max()
+    ):
+        return True
     sizes, at_end = np.bincount(grouped.clusters), np.diff(grouped.clusters) != 0
     steps = np.diff(refit.residuals) ** 2
     runs_on = at_end.all() or steps[at_end].mean() < 2.5 * steps[~at_end].mean()

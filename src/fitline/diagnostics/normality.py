@@ -52,6 +52,12 @@ def find_shape(refit: Refit, dependence: Dependence) -> Shape | None:
     return Shape(n, p, float(squares @ z) / n, float(squares @ squares) / n - 3)
 
 
+def tests_hold(n: int, skewness: float) -> bool:
+    """Whether the estimates are near normal all the same. The bound for skew is Cochran's, relaxed for a test
+    on both sides."""
+    return n >= max(100, 10 * skewness**2)
+
+
 def normality_finding(shape: Shape | None, found: bool, evidence: Evidence, subject: str) -> Finding:
     if shape is None:
         return Finding("normality", "skipped", "Too few rows to judge.")
@@ -72,8 +78,8 @@ def normality_finding(shape: Shape | None, found: bool, evidence: Evidence, subj
     z = (evidence.response * np.sqrt(sample.weights))[sample.drawn]
     effect = (
         f"With {n:,} rows the tests of coefficients still hold, but"
-        if n >= 100
-        else "In a sample this small p-values are rough, and"
+        if tests_hold(n, shape.skewness)
+        else f"With {n:,} rows p-values are rough, and"
     )
     below, above = (percent(float((side * z > 1.96).mean())) for side in (-1, 1))
     outside = f"{below} of rows lie over 2 SDs below the line and {above} above, for 2.5% each if normal"

@@ -123,8 +123,9 @@ def response_finding(sample: Sample, kind: ResponseKind) -> Finding:
     heap = f"{percent(kind.heap[1])} of them {kind.heap[0]:g}"
     if kind.needs_family:
         what = "counts" if kind.name == "counts" else "amounts"
+        held = "whole numbers, as counts are" if kind.name == "counts" else what
         message = Hinted(
-            f"{name} holds {what}{f', {heap}' if kind.heap[1] else ''}. These are skewed near 0, "
+            f"{name} holds {held}{f', {heap}' if kind.heap[1] else ''}. These are skewed near 0, "
             f"and a line gives {percent(share)} of the rows a prediction limit below 0. "
             f"Use a model for {what}.",
             "That is glm().",

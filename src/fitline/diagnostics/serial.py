@@ -16,7 +16,6 @@ from fitline.diagnostics.dependence import (
 from fitline.diagnostics.evidence import Evidence, Refit
 from fitline.diagnostics.structure import (
     MANY_LEVELS,
-    has_attributes,
     is_cross_section,
     is_dated,
     persistence,
@@ -120,7 +119,7 @@ def between_neighbours(
     )
     if not found.found or unit or evidence.is_series or abs(correlation) >= _STRONG_SERIAL:
         return found
-    if is_cross_section(evidence.sample) or has_attributes(evidence.sample):
+    if is_cross_section(evidence.sample):
         # Most files are sorted somehow, which does no harm unless a predictor follows the same order.
         return replace(
             found,

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 import polars as pl
@@ -15,6 +16,8 @@ from fitline.numerics.arrays import Floats, Ints
 
 MANY_LEVELS = 10  # fewer, in no order and of any sizes, are a predictor that was left out and no grouping
 _SERIES_PERSISTENCE, _MOST_GAPS, _LONG_RUN = 0.4, 0.05, 50
+_SURVEY_ATTRIBUTES = 3  # a series may have one or two, such as a treatment
+_OWN_SHARE = 0.85  # a few classes that hold more of the response were made from it, as grades are
 _PERIOD = r"(1[5-9]|20)\d\d|^\pL{0,9}[ -]?[\d./: -]+$"  # 1990 Q1, or week 12
 
 
@@ -80,6 +83,11 @@ class Levels:
         first[self.codes] = column
         return bool((first[self.codes] == column).all())
 
+    def share_of(self, column: Floats) -> float:
+        """Of its variance, that lies between the levels."""
+        sums = np.bincount(self.codes, column - column.mean())
+        return float((sums**2 / self.sizes).sum() / (len(column) * column.var() or 1.0))
+
     def restates(self, column: Floats) -> bool:
         """Whether one only rises, or only falls, with the other."""
         if self.values is None or not self.fixes(column):
@@ -108,7 +116,7 @@ def repeating(name: str, sample: Sample, fewest: int = 3) -> Levels | None:
 
 def _describes(amount: Levels, unit: Levels) -> bool:
     """A number that was measured for each unit, such as a school's size, is nearly a name for it."""
-    is_nearly = max(MANY_LEVELS, 0.6 * unit.count) <= amount.count <= unit.count
+    is_nearly = 0.6 * unit.count <= amount.count <= unit.count
     return amount.values is not None and is_nearly and unit.fixes(amount.codes * 1.0)
 
 
@@ -139,7 +147,12 @@ def _possible_groups(sample: Sample, predictors: Sequence[Floats]) -> Iterator[L
             2 if levels.values is None else 3
         )  # amounts are often alone
         is_filled = is_filled and not levels.thins_out
-        if levels.restates(sample.response) or not (is_by_design or (is_many and is_filled)):
+        is_graded = (
+            not is_by_design
+            and levels.share_of(sample.response) > _OWN_SHARE
+            and levels.count < 2 * MANY_LEVELS
+        )
+        if is_graded or levels.restates(sample.response) or not (is_by_design or (is_many and is_filled)):
             continue
         yield LikelyGroups(levels, is_by_design or levels.values is None)
 
@@ -163,6 +176,14 @@ def are_years(values: Floats) -> bool:
     return bool(1000 < values.min() <= values.max() < 2200)
 
 
+def _are_dates(values: Floats) -> bool:
+    """Years in order: evenly spaced, or whole and recent."""
+    is_spaced = (
+        (np.diff(values) > 0).all() and not (values % 1).any() and 1700 < values[0] < values[-1] < 2100
+    )
+    return are_years(values) and (is_even(values) or bool(is_spaced))
+
+
 def _counts_up(values: Floats) -> bool:
     return bool(values[0] in (0, 1) and values[1] == values[0] + 1)
 
@@ -176,9 +197,7 @@ def time_column(sample: Sample) -> str | None:
             values = values[sample.drawn]
             if variable.kind == "date" and len(np.unique(values)) == len(values):
                 found.append((0, name))
-            elif is_even(values) and (
-                are_years(values) or (name not in sample.unused and _counts_up(values))
-            ):
+            elif _are_dates(values) or (name not in sample.unused and is_even(values) and _counts_up(values)):
                 found.append((1, name))
     response = sample.design.transform.base
     return next((name for _, name in sorted(found) if name != getattr(response, "name", None)), None)
@@ -229,26 +248,22 @@ def _is_sort_key(values: Floats) -> bool:
     return _starts_afresh(values)
 
 
-def has_attributes(sample: Sample) -> bool:
+def _attributes(sample: Sample) -> Iterator[str]:
     """A yes or no, or a category, that changes often from row to row belongs to separate things."""
     for name, variable in sample.variables.items():
         levels = repeating(name, sample, fewest=2)
-        if (
-            levels
-            and (levels.count == 2 or variable.categorical)
-            and not (levels.is_cycle or levels.is_weekly or levels.repeats_every(12))
-        ):
-            by_chance = 1 - 1 / levels.effective_count
-            if np.diff(levels.codes).astype(bool).mean() > (
-                0.05 if levels.count > 2 else max(0.6 * by_chance, 0.1)
-            ):
-                return True
-    return False
+        if not levels or not (levels.count == 2 or variable.categorical):
+            continue
+        often = 0.05 if levels.count > 2 else max(0.6 * (1 - 1 / levels.effective_count), 0.1)
+        is_periodic = levels.is_cycle or levels.is_weekly or levels.repeats_every(12)
+        if not is_periodic and np.diff(levels.codes).astype(bool).mean() > often:
+            yield name
 
 
 def is_cross_section(sample: Sample) -> bool:
     """Whether the columns show that the rows are separate things, or that the file was sorted."""
-    return _names_things(sample) or any(_stretches(sample))
+    is_survey = len(list(islice(_attributes(sample), _SURVEY_ATTRIBUTES))) == _SURVEY_ATTRIBUTES
+    return is_survey or _names_things(sample) or any(_stretches(sample))
 
 
 def _stretches(sample: Sample) -> Iterator[Levels]:
@@ -279,20 +294,36 @@ def _has_calendar(sample: Sample) -> bool:
     )
 
 
+def _follows_a_date(sample: Sample) -> bool:
+    """A few rows may share a day, or be out of turn."""
+    dates = (
+        np.asarray(sample.selection.columns[name])
+        for name, own in sample.variables.items()
+        if own.kind == "date"
+    )
+    steps = (np.diff(own[sample.drawn]) for own in dates)
+    return any(np.mean(own > 0) > 0.5 and np.mean(own < 0) < 0.15 for own in steps)
+
+
+def has_clock(sample: Sample) -> bool:
+    """Whether the columns give each row a time of its own."""
+    return bool(time_column(sample)) or _has_calendar(sample)
+
+
 def is_dated(sample: Sample) -> bool:
-    return sample.fit.spec.order is not None or bool(time_column(sample)) or _has_calendar(sample)
+    return sample.fit.spec.order is not None or has_clock(sample)
 
 
 def is_series(sample: Sample, predictors: Sequence[Floats], is_filed_by_factor: bool) -> bool:
     """Whether the order of the rows is one in time. A file that is sorted by something is no series."""
     spec, drawn = sample.fit.spec, sample.drawn
-    if spec.se == "hac" or sample.fit.has_lagged_response or is_dated(sample):
+    if spec.se == "hac" or sample.fit.has_lagged_response or is_dated(sample) or _follows_a_date(sample):
         return True
     moving = [values for values in predictors if (np.diff(values[drawn]) == 0).mean() < 0.5]
     if is_filed_by_factor or any(_starts_afresh(values[drawn]) for values in moving):
         return False
     slow = [values for values in moving if not _is_sort_key(values[drawn]) and _is_slow(values, sample, [])]
-    if not slow or _names_things(sample) or has_attributes(sample):
+    if not slow or _names_things(sample) or any(_attributes(sample)):
         return False
     stretches = list(_stretches(sample))
     return any(_is_slow(values, sample, stretches) for values in slow)

@@ -11,7 +11,7 @@ from fitline.numerics.arrays import Floats
 from fitline.numerics.distributions import f_upper
 
 # The 5% points of periods × (1 - r) for a unit root in the residuals rise by about 6 for each predictor that
-# wanders too (Phillips and Ouliaris 1990).
+# wanders too, and for a trend (Phillips and Ouliaris 1990).
 _UNIT_ROOT, _FOR_EACH, _LEAST_PERSISTENCE = 14.5, 6.0, 0.6
 _LEAST_TREND = 0.5  # the share of a series' variance that a straight line in time explains
 
@@ -45,7 +45,8 @@ def find_trends(straight: Refit, dependence: Dependence | None) -> Trends | None
             if not is_even(c.raw[drawn]) and 0 < step_size(c.values) < min(_UNIT_ROOT / periods, 0.4)
         ]
         size = step_size(evidence.response)
-        if size < 1 - _LEAST_PERSISTENCE and periods * size < _UNIT_ROOT + _FOR_EACH * min(len(slow), 5):
+        spent = min(len(slow), 5) + any(is_even(c.raw[drawn]) for c in evidence.covariates)
+        if size < 1 - _LEAST_PERSISTENCE and periods * size < _UNIT_ROOT + _FOR_EACH * spent:
             return Trends(True, slow)
     is_in_time = dependence.found or fit.spec.order is not None or fit.spec.se == "hac"
     return _shared_trend(straight, dependence) if is_in_time and not dependence.within else None

@@ -1,0 +1,45 @@
+"""Series: when their changes are advised, on which scale, and how time is told from the columns."""
+
+import numpy as np
+import pytest
+from scipy.signal import lfilter
+from support import close
+
+import fitline as fl
+
+
+def test_the_trend_of_a_random_walk_is_the_mean_of_its_steps():
+    steps = np.random.default_rng(1).normal(0.1, 1, 300)
+    model = fl.lm("y ~ year", {"year": np.arange(1700, 2000), "y": steps.cumsum()}).advise().model
+    assert model.formula == "diff(y) ~ 1"
+    close(model.records()[0]["estimate"], steps[1:].mean())
+
+
+def test_series_that_grow_by_factors_get_the_changes_of_their_logs():
+    steps = np.random.default_rng(2).normal(0.03, 0.04, (2, 120))
+    x, y = np.exp(steps[0].cumsum()), np.exp((0.5 * steps[0] + steps[1]).cumsum())
+    advice = fl.lm("y ~ x", {"year": np.arange(1900, 2020), "x": x, "y": y}).advise()
+    assert advice.model.formula == "diff(log(y)) ~ diff(log(x))"
+
+
+def test_a_random_walk_with_seasons_keeps_them_among_its_changes():
+    rng, t = np.random.default_rng(3), np.arange(240)
+    y = rng.normal(size=240).cumsum() + 4 * rng.normal(size=12)[t % 12]
+    data = {"t": t + 1, "year": 2000 + t // 12, "month": t % 12 + 1, "y": y}
+    assert fl.lm("y ~ t", data).advise().model.formula == "diff(y) ~ factor(month)"
+
+
+@pytest.mark.parametrize(
+    "time",
+    [
+        {"month": 5 + np.arange(150) // 30, "day": 1 + np.arange(150) % 30},
+        {"date": np.datetime64("2020-01-01") + np.arange(150) * 3 // 4},
+        {"year": 1800 + np.random.default_rng(0).choice([1, 2], 150, p=[0.6, 0.4]).cumsum()},
+    ],
+    ids=["month and day", "days that repeat", "years with gaps"],
+)
+def test_time_is_told_from_the_other_columns(time):
+    rng = np.random.default_rng(4)
+    data = {"x": rng.normal(size=150), "y": lfilter([1], [1, -0.6], rng.normal(size=150))}
+    assert fl.lm("y ~ x", data).advise().model.se == "classical"
+    assert fl.lm("y ~ x", data | time).advise().model.se == "hac"
