@@ -43,3 +43,19 @@ def test_time_is_told_from_the_other_columns(time):
     data = {"x": rng.normal(size=150), "y": lfilter([1], [1, -0.6], rng.normal(size=150))}
     assert fl.lm("y ~ x", data).advise().model.se == "classical"
     assert fl.lm("y ~ x", data | time).advise().model.se == "hac"
+
+
+def test_smooth_seasons_are_no_random_walk():
+    rng, t = np.random.default_rng(5), np.arange(72)
+    data = {"time": 1974 + t / 12, "y": 5 * np.cos(np.pi * t / 6) - t / 30 + rng.normal(size=72)}
+    assert fl.lm("y ~ time", data).advise().model.formula == "y ~ time + factor(round(12 * time) %% 12 + 1)"
+
+
+def test_a_curve_in_one_series_does_not_hide_that_both_wander():
+    def is_differenced(seed):
+        x, y = np.random.default_rng(seed).normal(1, 0.6, (2, 35)).cumsum(axis=1)
+        return (
+            "diff" in fl.lm("y ~ x", {"year": np.arange(1960, 1995), "x": x, "y": y}).advise().model.formula
+        )
+
+    assert sum(map(is_differenced, range(20))) >= 18

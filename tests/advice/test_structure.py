@@ -320,3 +320,25 @@ def test_whole_scores_that_are_not_skewed_are_no_counts():
         .get("family")
         is None
     )
+
+
+def test_a_treatment_of_whole_plots_without_effect_is_seldom_significant_after_the_advice():
+    block, variety, dose = np.indices((6, 3, 4)).reshape(3, -1)
+
+    def is_significant(seed):
+        rng = np.random.default_rng(seed)
+        y = (
+            2 * rng.normal(size=6)[block]
+            + 1.5 * rng.normal(size=(6, 3))[block, variety]
+            + rng.normal(size=72)
+        )
+        data = {"block": block, "variety": np.array(list("abc"))[variety], "dose": dose, "y": y + dose}
+        return advised("y ~ variety + dose", data).anova().records()[0]["p_value"] < 0.05
+
+    assert sum(map(is_significant, range(20))) <= 3
+
+
+def test_a_table_written_out_in_order_of_its_response_has_no_order_to_judge():
+    x, e = np.random.default_rng(1).normal(size=(2, 2000))
+    data = pl.DataFrame({"x": x.round(1), "y": (4 * (x + e)).round()}).sort("y", "x")
+    assert fl.lm("y ~ x", data).check().ok

@@ -191,9 +191,10 @@ def _plainer(best: Trial, ranked: Sequence[Trial], loss: Callable[[Trial], float
         )
         best = next(chain(laws, others), best)
     if best.revision.is_bendy and best.revision.response.cost:
+        most = loss(best) + (CLEAR_GAIN if best.flaws else CLEAR_LOSS)
         own = (trial for trial in sound if not (trial.revision.response.cost or trial.revision.has_splines))
         best = next(
-            (trial for trial in own if not trial.flaws and loss(trial) < loss(best) + CLEAR_LOSS), best
+            (trial for trial in own if set(trial.flaws) <= set(best.flaws) and loss(trial) < most), best
         )
     return best
 

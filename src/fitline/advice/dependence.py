@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-import numpy as np
-
 from fitline.advice.bench import Bench, Trial
 from fitline.data.cells.levels import factorise
 from fitline.diagnostics.structure import MANY_LEVELS, time_column
@@ -74,7 +72,7 @@ def within_groups(bench: Bench, trial: Trial) -> str:
     for row in fit.reported:
         other = across.get(row["term"], row)
         gap = abs(row["estimate"] - other["estimate"])
-        if gap > max(2 * np.hypot(row["std_error"], other["std_error"]), 0.3 * abs(other["estimate"])):
+        if gap > max(2 * max(row["std_error"], other["std_error"]), 0.3 * abs(other["estimate"])):
             how = "has the other sign" if row["estimate"] * other["estimate"] < 0 else "has another size"
             return (
                 f"Within each {found[0]}, the effect of {row['term']} {how}. "

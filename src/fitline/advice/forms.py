@@ -176,7 +176,7 @@ def predictor_forms(sample: Sample) -> dict[Node, list[Form]]:
             forms = [forms[0], replace(as_factor(Name(name)), cost=2.0 * distinct)]
         elif 3 < distinct <= min(_MOST_SETTINGS, sample.n / 8) and _is_ragged(sample, name):
             forms.append(replace(as_factor(Name(name)), cost=(distinct - 2) * math.log(sample.n) + 4))
-        low, high = np.quantile(sample.selection.columns[name], [0.05, 0.95])
+        low, high = np.quantile(sample.selection.columns[name][:: sample.n // 1000 + 1], [0.05, 0.95])
         forms = [replace(form, is_wide=form.is_log and high > _BY_FACTORS * low) for form in forms]
         changed = (_after(node, form) for form in forms if form.node != node)
         curves = _curves(name, distinct, sample.n, most / least if least > 0 else 0.0)

@@ -186,7 +186,9 @@ def linear_candidates(bench: Bench, base: Trial) -> list[Scored]:
     own = list(_variants(bench, Scored(base, search.score(base.revision))))
     is_floored = bench.own_bounds["floor"] is None and base.spec.floor == 0
     passes_zero = is_floored and bench.original.tally.span(RESPONSE)[0] > 0
-    if base.burden <= len({"independence", "coding"} & {*base.flaws}) and not passes_zero:
+    # HAC errors make every test so cautious that a curve or a fan passes.
+    is_excused = base.spec.se == "hac" and bool({"linearity", "constant_variance"} & {*bench.first_flaws})
+    if base.burden <= len({"independence", "coding"} & {*base.flaws}) and not (passes_zero or is_excused):
         return own
     found = list(_reshaped(bench, base, search, _likeliest(bench, base, search, is_bent)))
     if found and not is_bent and "linearity" in (first := found[0].trial).flaws:  # skew had hidden a curve

@@ -21,7 +21,7 @@ from fitline.results.blocks import Block, Items, Paragraph, Record, Verbatim, pa
 from fitline.results.notes import Hinted, Note, noted
 from fitline.results.result import Result
 
-_MOST_SHOWN = 5
+_MOST_SHOWN, _BOUNDS = 5, ("floor", "ceiling")
 _METHODS = {"robust": "a robust fit", "firth": "Firth's penalty"}
 
 
@@ -51,8 +51,8 @@ class Recommendation(Result):
 
 def _summary(row: Record) -> str:
     options = "".join(
-        f", {key}={row[key]}"
-        for key in ("family", "link", "weights", "se", "method")
+        f", {key}={row[key]:{'g' if key in _BOUNDS else ''}}"
+        for key in ("family", "link", "weights", "se", "method", *_BOUNDS)
         if row.get(key) not in (None, "classical", "ols", "reml", "ml", "logit", "log")
     )
     verdict = (
@@ -81,7 +81,7 @@ def _changes(trial: Trial, original: Fit) -> list[str]:
         changes.append(_METHODS[spec.method])
     bounds = [
         f"a {key} of {value:g}"
-        for key in ("floor", "ceiling")
+        for key in _BOUNDS
         if (value := getattr(spec, key)) != getattr(was, key) and value is not None
     ]
     return changes + ([f"{listing(bounds)} for predictions"] if bounds else [])
@@ -95,6 +95,7 @@ def _row(bench: Bench, trial: Trial, chosen: Trial, current: Trial) -> Record:
         "method": spec.method,
         **({"family": family.name, "link": family.link} if family else {}),
         **({"weights": spec.weights} if spec.weights != current.spec.weights else {}),
+        **{key: bound for key in _BOUNDS if (bound := getattr(spec, key)) is not None},
         "changes": _changes(trial, bench.original),
         "warnings": [finding.check for finding in trial.checks.warnings],
         "mean_error": math.nan if trial.revision.is_differenced else bench.held_out(trial).error,
@@ -156,6 +157,19 @@ def _promise(bench: Bench, chosen: Trial, current: Trial, aside: str) -> str:
         first.append(f"Still check {'rows' if rows[1:] else 'row'} {listing(rows)}, which stood out before.")
     if bench.kind and bench.kind.needs_family and not chosen.fit.family:
         first.append("A generalised model was tried, and predicted rows held out clearly worse.")
+    blamed = [
+        name
+        for finding in current.checks.warnings
+        if finding.check == "independence"
+        for name in finding.blames
+    ]
+    if (
+        len(spec.clusters) == 1
+        and blamed[:1]
+        and blamed[0] in bench.sample.unused
+        and not {blamed[0]} & {*spec.clusters}
+    ):
+        first.append(f"Clusters of {spec.clusters[0]} also allow for {blamed[0]}.")
     if chosen.fit.n < bench.sample.n and spec.clusters != was.clusters:
         first.append(f"Rows that have no {listing(spec.clusters)} are left out.")
     left = listing(finding.title.lower() for finding in chosen.checks.warnings)
@@ -177,6 +191,8 @@ def _no_remedy(current: Trial) -> str:
     fit, flaws = current.fit, current.flaws
     if not flaws:
         collinear = "No transformation mends collinearity: drop or combine the overlapping predictors."
+        if current.checks.standing == "remarked":
+            return "No check calls for a change, but weigh the remark."
         return "Nothing needs mending." if current.checks.ok else collinear
     if "independence" in flaws and fit.has_lagged_response:
         return "No transformation or standard errors mend this. Add further lags."
@@ -242,7 +258,9 @@ def recommend(
             if bench.sample.complete
             else [f"Candidates were compared on a seeded sample of {bench.sample.n:,} rows."]
         )
-    said = [*noted("method", notes), *(note for note in current.checks.notes if note.kind != "rows")]
+    is_same_fit = (chosen.spec.formula, chosen.spec.method) == (fit.spec.formula, fit.spec.method)
+    remarks = current.checks.notes if is_same_fit else []  # which need not hold for other estimates
+    said = [*noted("method", notes), *(note for note in remarks if note.kind != "rows")]
     if chosen is current:
         return Recommendation(_no_remedy(current), None, rows, said, None)
     spec = replace(

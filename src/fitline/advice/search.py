@@ -196,8 +196,14 @@ class Search:
                 starts.append(replace(start, predictors={**start.predictors, **logs}))
             chosen.append(min(starts, key=self.score))
         within_reach = min(map(self.score, chosen)) + margin(self.sample.n)
+        is_narrow = len(self.forms) <= _FEW_PREDICTORS
         for start in chosen:
-            self._improve(start, within_reach)
+            if (
+                is_narrow
+                or self.score(start) < within_reach
+                or (self.leads.curved and not start.response.cost)
+            ):
+                self._improve(start, within_reach)
         return sorted(
             ((score, revision) for score, revision, _ in self.tried.values() if score < math.inf),
             key=lambda pair: pair[0],

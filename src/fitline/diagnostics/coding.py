@@ -70,7 +70,7 @@ def _judged(refit: Refit, covariate: Covariate, levels: Levels) -> Coded | None:
     found = Coded(covariate.node, False, levels.count)
     if _has_names(refit.evidence.sample, levels):
         return found
-    if not is_numbered:
+    if not is_numbered or levels.sizes.min() == 1:  # a level of one row would only hide that row
         return None
     if levels.count > 3 and (np.diff(levels.sizes) < 0).all() and is_steady:
         return None  # a count of things, with a steady effect

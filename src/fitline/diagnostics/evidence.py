@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -135,9 +135,11 @@ class Refit:
     x: Rows
     precision: Floats
     kept: Mask
+    near: Projection | None = field(default=None, repr=False, compare=False)  # of the refit that it came from
 
     def keeping(self, kept: Mask) -> "Refit":
-        return self if np.array_equal(kept, self.kept) else replace(self, kept=kept)
+        near = vars(self).get("projection", self.near)
+        return self if np.array_equal(kept, self.kept) else replace(self, kept=kept, near=near)
 
     def adding(self, columns: Floats) -> "Refit":
         return replace(self, x=self.x.with_columns(columns))
@@ -145,7 +147,10 @@ class Refit:
     @cached_property
     def projection(self) -> Projection:
         return Projection(
-            self.x, np.where(self.kept, self.precision, _TRACE * self.precision), self.evidence.per_group
+            self.x,
+            np.where(self.kept, self.precision, _TRACE * self.precision),
+            self.evidence.per_group,
+            self.near,
         )
 
     @cached_property

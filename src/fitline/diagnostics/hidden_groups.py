@@ -9,15 +9,24 @@ from fitline.diagnostics.dependence import (
     ALPHA,
     LEAST_WITHIN_CLUSTER,
     Dependence,
+    codes_of,
     in_clusters,
     lies_in_clusters,
 )
 from fitline.diagnostics.evidence import Refit
-from fitline.diagnostics.structure import MANY_LEVELS, LikelyGroups, are_years, has_clock, seasons_of_time
-from fitline.formula.nodes import spell_name
+from fitline.diagnostics.structure import (
+    MANY_LEVELS,
+    Levels,
+    LikelyGroups,
+    are_years,
+    has_clock,
+    seasons_of_time,
+)
+from fitline.formula.nodes import columns_of, spell_name
 from fitline.numerics.distributions import f_upper
 
 _MOST_SEASONS, _LEAST_SEASON, _LEAST_AMONG_FEW = 24, 0.3, 0.3
+_MOST_FACTORS = 3
 _BY_DESIGN = 4.0  # so much more of the false alarms go to groups that were plainly planned
 
 
@@ -82,6 +91,26 @@ def strongest_grouping(refit: Refit) -> Dependence | None:
         if own.within[0] in balanced and least < ALPHA < own.p_value < 0.05
     ]
     return min(every, key=rank, default=None)
+
+
+def in_whole_plots(refit: Refit, unit: tuple[str, ...]) -> Dependence | None:
+    """Rows that share a group and a level of some factor, as when whole plots of each block get a variety.
+    A factor of two levels has a slope instead."""
+    evidence, found = refit.evidence, []
+    formula = evidence.fit.design.formula
+    for node, codes in evidence.factors[:_MOST_FACTORS]:
+        if codes.max() < 2 or node in formula.varying or (name := columns_of(node)[0]) in unit:
+            continue
+        cells = Levels(name, codes_of(evidence, (*unit, name)), None)
+        if cells.is_balanced and cells.sizes.min() > 1:
+            p, share = misfit(refit, cells)
+            own = Dependence("clusters", max(share, 0.0), p / _BY_DESIGN, share >= 2 * LEAST_WITHIN_CLUSTER)
+            is_allowed_for = lies_in_clusters(evidence, cells.codes)
+            found.append(
+                replace(own, within=(*unit, name), clusters=cells.codes, is_allowed_for=is_allowed_for)
+            )
+    strongest = min(found, key=lambda own: own.p_value, default=None)
+    return strongest and replace(strongest, p_value=strongest.p_value * len(found))
 
 
 def in_seasons(refit: Refit) -> Dependence | None:

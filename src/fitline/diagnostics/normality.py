@@ -83,7 +83,8 @@ def normality_finding(shape: Shape | None, found: bool, evidence: Evidence, subj
     )
     below, above = (percent(float((side * z > 1.96).mean())) for side in (-1, 1))
     outside = f"{below} of rows lie over 2 SDs below the line and {above} above, for 2.5% each if normal"
-    if not is_skewed and shape.kurtosis > 0:
+    is_lopsided = is_skewed and abs(np.mean(z > 1.96) - np.mean(z < -1.96)) > 0.015
+    if not is_lopsided and shape.kurtosis > 0:
         far = percent(float((np.abs(z) > 3).mean()))
         outside = f"{far} of rows lie over 3 SDs from the line, for 0.3% if normal"
     message = f"{subject} {seen}. {effect} prediction intervals mislead: {outside}."

@@ -57,6 +57,9 @@ def _sorted_by_response(evidence: Evidence) -> bool:
 
     sample = evidence.sample
     back, forth = turns(sample.y if sample.fit.family else sample.y + sample.offset / sample.fit.y_unit)
+    rises = np.diff(sample.response[sample.drawn])
+    if np.mean(rises == 0) > 0.5 and rises.min() * rises.max() == 0 and not time_column(sample):
+        return True
     runs_in_time = any(
         (found := turns(c.values))[0] <= back and found[1] > 0.6 * sample.drawn.sum()
         for c in evidence.covariates

@@ -7,7 +7,12 @@ import numpy as np
 
 from fitline.diagnostics.dependence import Dependence, codes_of, in_clusters, in_slopes, lasting
 from fitline.diagnostics.evidence import Evidence, Refit
-from fitline.diagnostics.hidden_groups import in_seasons, is_stretch_of_time, strongest_grouping
+from fitline.diagnostics.hidden_groups import (
+    in_seasons,
+    in_whole_plots,
+    is_stretch_of_time,
+    strongest_grouping,
+)
 from fitline.diagnostics.serial import between_neighbours, with_drift
 from fitline.diagnostics.structure import MANY_LEVELS
 
@@ -47,6 +52,7 @@ def _candidates(refit: Refit) -> Iterator[Dependence | None]:
     yield from slopes if is_mixed else ()
     yield from (between_neighbours(refit, unit) for unit in _units(evidence))
     yield from () if is_mixed else slopes
+    yield from (in_whole_plots(refit, unit) for unit in groups[:1])
     periods = [spec.order] if spec.panel is not None and spec.order is not None else []
     for name in dict.fromkeys([*spec.clusters, *periods]):
         if (name,) not in groups:

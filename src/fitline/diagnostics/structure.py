@@ -106,6 +106,8 @@ def repeating(name: str, sample: Sample, fewest: int = 3) -> Levels | None:
     """Text, dates or whole numbers, with few gaps."""
     column, variable = sample.selection.columns[name], sample.variables[name]
     numbers = column if isinstance(column, np.ndarray) else None
+    if numbers is not None and (numbers[:20] % 1 > 0).any():  # as for most amounts, and quicker to tell
+        return None
     if (gaps := missing(column)).mean() > _MOST_GAPS or (
         numbers is not None and (numbers[~gaps] % 1 != 0).any()
     ):
@@ -204,14 +206,15 @@ def time_column(sample: Sample) -> str | None:
 
 
 def seasons_of_time(sample: Sample) -> Levels | None:
-    """The months of a date, or of years with decimals. Its name is the expression that gives them."""
+    """The months of a date, or the seasons of years with decimals. Its name is the expression that gives
+    them."""
     if (name := time_column(sample)) is None:
         return None
     values, column = np.asarray(sample.selection.columns[name]), spell_name(name)
     if sample.variables[name].kind == "date":
         text = f"month({column})"
-    elif are_years(values):
-        text = f"round(12 * ({column} - floor({column})))"
+    elif are_years(values) and (count := round(1 / abs(float(np.median(np.diff(values)))))) > 1:
+        text = f"round({count} * {column}) %% {count} + 1"
     else:
         return None
     months = np.asarray(

@@ -15,6 +15,7 @@ from fitline.diagnostics.linearity import Curve, CurveFinder, allowance, hinted_
 from fitline.diagnostics.normality import Shape, find_shape
 from fitline.diagnostics.outliers import outlying_rows, set_outliers_aside
 from fitline.diagnostics.strongest_dependence import find_dependence, in_time, in_unused_groups
+from fitline.diagnostics.structure import has_clock, is_even
 from fitline.diagnostics.trends import Trends, find_trends
 from fitline.numerics.arrays import Mask
 from fitline.numerics.projection import PerGroup
@@ -87,12 +88,7 @@ def _study(evidence: Evidence) -> Study:
         )
         not_normal = shape is not None and shape.found
     outlying = outlying_rows(refit, not_normal, uneven=bool(patterns)) | dominant
-    is_one_run = (
-        dependence.kind == "serial" and not evidence.fit.groups and not evidence.fit.spec.extra_columns
-    )
-    serial = dependence if is_one_run or refit.exhausted or grouped.found else in_time(refit)
-    if (trends := find_trends(first_look, serial)) and serial is not None:
-        dependence = serial
+    dependence, trends = _with_trends(first_look, refit, curves, dependence, grouped.found)
     is_many = not curves and evidence.sample.n > _ONLY_LARGE_FLAWS
     small = strongest_curve(refit, find_curves.shapes, dependence, least_size=0.0) if is_many else None
     hint = None if curves or is_many else hinted_curve(refit, find_curves.shapes, dependence)
@@ -100,6 +96,23 @@ def _study(evidence: Evidence) -> Study:
     # A curve can bend to meet a remote row, so such a row's distance is taken from the straight fit.
     for_rows = first_look if dominant.any() else refit
     return Study(refit, for_rows, curves, small, hint, patterns, shape, outlying, dependence, trends, codes)
+
+
+def _with_trends(
+    straight: Refit, refit: Refit, curves: list[Curve], dependence: Dependence, is_grouped: bool
+) -> tuple[Dependence, Trends | None]:
+    """Where the series trend or wander, that is the dependence to report. Seasons come first, since their
+    long swings would pass for it."""
+    evidence, fit = refit.evidence, refit.evidence.fit
+    if dependence.kind == "seasons":
+        return dependence, None
+    is_one_run = dependence.kind == "serial" and not fit.groups and not fit.spec.extra_columns
+    serial = dependence if is_one_run or refit.exhausted or is_grouped else in_time(refit)
+    bends_in_series = any(own.shape.covariate and not is_even(own.shape.covariate.raw) for own in curves)
+    if serial and not (serial.found or serial.within) and bends_in_series and has_clock(evidence.sample):
+        serial = in_time(straight)  # a curve in one series can follow all the turns of another
+    trends = find_trends(straight, serial)
+    return serial if trends and serial else dependence, trends
 
 
 def _unless_a_bend(trimmed: Refit) -> Refit:
@@ -138,12 +151,20 @@ def _unless_a_fan(trimmed: Refit, find_patterns: VariancePatternFinder) -> Refit
 
 
 def study_of(evidence: Evidence, memory: Studies) -> Study:
-    """Bounds and robust errors change what a flaw means, but not what the residuals show."""
-    fit, sample = evidence.fit, evidence.sample
-    formula = fit.design.formula
-    if fit.spec.se not in ("classical", "hc3") or fit.groups or not sample.drawn.all():
+    """Bounds and robust errors change what a flaw means, but not what the residuals show. Nor does a refit
+    to the sample alone."""
+    spec, formula = evidence.fit.spec, evidence.fit.design.formula
+    if spec.se not in ("classical", "hc3") or evidence.fit.groups:
         return _study(evidence)
-    key = formula.response, formula.terms, fit.spec.method, fit.spec.order, sample.n, f"{fit.sigma:.10g}"
+    key = (
+        formula.response,
+        formula.terms,
+        formula.offsets,
+        spec.weights,
+        spec.method,
+        spec.order,
+        evidence.sample.n,
+    )
     if key not in memory:
         memory[key] = _study(evidence)
     return memory[key]

@@ -12,6 +12,8 @@ from fitline.numerics.moments import cross_products
 from fitline.numerics.rows import Rows
 from fitline.numerics.solve import independent_factor, unit_diagonal
 
+_FEW_ROWS = 2000
+
 
 @dataclass(frozen=True)
 class PerGroup:
@@ -38,7 +40,10 @@ class Projection:
     A row of weight 0 is predicted but not fitted.
     """
 
-    def __init__(self, rows: Rows, weights: Floats, per_group: PerGroup | None = None) -> None:
+    def __init__(
+        self, rows: Rows, weights: Floats, per_group: PerGroup | None = None, near: "Projection | None" = None
+    ) -> None:
+        """`near` has other weights for some of the same rows, and saves summing over the rest again."""
         self.weights, self._per_group = weights, per_group
         self._own: Floats = np.zeros((0, rows.n))
         self._groups: Any = None
@@ -52,10 +57,24 @@ class Projection:
             left = self._within(whole := rows.expanded())
             rows = Rows.of(left * (weights @ left**2 > 1e-8 * (weights @ whole**2)))
         self.rows = rows
-        scaled, norms = unit_diagonal(cross_products(rows, weights))
+        self._gram = (
+            near._reweighted(weights) if near and near.rows is rows else cross_products(rows, weights)
+        )
+        scaled, norms = unit_diagonal(self._gram)
         self.basis = Basis(independent_factor(scaled, 1e-10)[1] / norms[:, None], norms)
         self.rank: int = self.basis.root.shape[1] + round(float((self._own**2).sum(axis=0) @ weights))
         self.df = int(np.count_nonzero(weights)) - self.rank
+
+    def _reweighted(self, weights: Floats) -> Floats:
+        """The cross-products with these weights. Where a column would lose nearly all of its size, so would
+        its digits, and they are summed afresh."""
+        changed = np.flatnonzero(weights != self.weights)
+        if len(changed) < len(weights) / 8 and len(weights) > _FEW_ROWS:
+            rows, more = self.rows.take(changed), (weights - self.weights)[changed]
+            gram = self._gram + cross_products(rows, more.clip(0)) - cross_products(rows, (-more).clip(0))
+            if (gram.diagonal() > self._gram.diagonal() / 4).all():
+                return gram
+        return cross_products(self.rows, weights)
 
     def _within(self, v: Floats) -> Floats:
         return v if self._groups is None else v - self._groups @ (self._groups.T @ (v.T * self.weights).T)
