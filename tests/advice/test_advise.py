@@ -180,6 +180,7 @@ def test_a_few_wild_rows_that_change_nothing_get_no_robust_fit():
     e[[10, 500, 900]] = 6.5, -6.5, 6
     model = fl.lm("y ~ x", {"x": x, "y": x + e})
     assert warned(model) == ["outliers"]
+    assert model.check().verdict.startswith("The estimates stand")
     assert model.advise().command is None
 
 

@@ -59,3 +59,14 @@ def test_a_curve_in_one_series_does_not_hide_that_both_wander():
         )
 
     assert sum(map(is_differenced, range(20))) >= 18
+
+
+def test_a_smooth_decay_is_a_curve_and_no_random_walk():
+    t = np.arange(200)
+    y = (
+        20
+        + 80 * np.exp(-t / 40)
+        + 10 * np.exp(-t / 9)
+        + lfilter([0.02], [1, -0.9], np.random.default_rng(6).normal(size=200))
+    )
+    assert "diff" not in fl.lm("y ~ t", {"t": t, "y": y}).advise().model.formula

@@ -342,3 +342,13 @@ def test_a_table_written_out_in_order_of_its_response_has_no_order_to_judge():
     x, e = np.random.default_rng(1).normal(size=(2, 2000))
     data = pl.DataFrame({"x": x.round(1), "y": (4 * (x + e)).round()}).sort("y", "x")
     assert fl.lm("y ~ x", data).check().ok
+
+
+def test_flows_between_places_get_logs_and_their_sizes_are_no_codes():
+    rng = np.random.default_rng(7)
+    a, b = np.nonzero(~np.eye(10, dtype=bool))
+    size, place = np.geomspace(1e5, 7e6, 10).round(), rng.uniform(0, 4000, 10)
+    data = {"source": size[a], "target": size[b], "distance": (abs(place[a] - place[b]) + 100).round()}
+    data["flow"] = (size[a] * size[b]) ** 0.8 / data["distance"] / 1e4 * np.exp(rng.normal(0, 0.5, 90))
+    formula = advised("flow ~ distance + source + target", data).formula
+    assert formula == "log(flow) ~ log(distance) + log(source) + log(target)"

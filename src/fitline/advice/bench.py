@@ -36,6 +36,11 @@ def with_columns_for(spec: Spec, source: Source) -> Source:
     return with_formula(with_weights(source, spec.weights)[0], spec.formula, spec.clusters)
 
 
+def _undefined(fit: Fit) -> int:
+    """Its coefficients without a standard error, such as the aliased ones."""
+    return 0 if fit.perfect else sum(not row["std_error"] > 0 for row in fit.reported)
+
+
 @dataclass(frozen=True)
 class Trial:
     revision: Revision
@@ -123,6 +128,8 @@ class Bench:
 
     def checked(self, revision: Revision, fit: Fit | None) -> Trial | None:
         if fit is None or (reason_to_skip(fit) and not fit.perfect):
+            return None
+        if _undefined(fit) > _undefined(self.original):
             return None
         rows = draw_sample(fit, self.source, size=fit.n)
         unused = {name: own for name, own in self.sample.unused.items() if name not in fit.design.variables}

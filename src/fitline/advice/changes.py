@@ -10,7 +10,8 @@ from fitline.advice.forms import FAMILIAR_SPAN, predictor_forms, response_forms
 from fitline.advice.search import Revision
 from fitline.data.source import Source
 from fitline.diagnostics.checks import run_checks
-from fitline.diagnostics.structure import is_dated, is_even, persistence
+from fitline.diagnostics.serial import LEAST_SERIAL
+from fitline.diagnostics.time_order import is_dated, is_even, persistence
 from fitline.errors import FitlineError
 from fitline.fitting.fit import Fit
 from fitline.fitting.fit_model import fit_model
@@ -20,7 +21,7 @@ from fitline.formula.evaluate import width_of
 from fitline.formula.nodes import Node, columns_of
 from fitline.numerics.arrays import Floats
 
-_SURELY_IN_TIME = 0.9
+_SURELY_IN_TIME, _DRIFTING, _SHORT = 0.9, 0.6, 100
 # Past these correlations of neighbours, in the residuals and in a predictor, HAC errors are far too small.
 _PERSISTENT, _SLOW, _WITH_SLOW = 0.75, 0.75, 0.45
 
@@ -57,14 +58,28 @@ def _scales(bench: Bench, base: Trial, clocks: Sequence[Node]) -> Iterator[Revis
         yield replace(base.revision, response=log, predictors=wide)
 
 
-def _differenced(bench: Bench, base: Trial, revision: Revision, source: Source) -> Trial | None:
-    spec = replace(base.spec, formula=revision.formula(bench.original), floor=None, ceiling=None)
+def _checked(revision: Revision, spec: Spec, source: Source) -> Trial | None:
     try:  # on all the rows, since a sample has gaps
         fit = fit_model(spec, source := with_columns_for(spec, source))
         rows = draw_sample(fit, source)
     except FitlineError:
         return None
     return Trial(revision, fit, run_checks(fit, rows), rows)
+
+
+def _differenced(bench: Bench, base: Trial, revision: Revision, source: Source) -> Trial | None:
+    """None where the steps grow or shrink with time, as along a smooth curve. In a short series HAC errors
+    have few degrees of freedom, so they stay only if neighbouring steps are alike."""
+    spec = replace(base.spec, formula=revision.formula(bench.original), floor=None, ceiling=None)
+    if (trial := _checked(revision, spec, source)) is None:
+        return None
+    rows = trial.sample.without_extremes()
+    if revision.dropped and abs(np.corrcoef(rows.residuals, rows.place)[0, 1]) > _DRIFTING:
+        return None
+    is_free = abs(persistence(rows.residuals)) < LEAST_SERIAL and bench.original.spec.se != "hac"
+    is_free = is_free and trial.fit.n < _SHORT and trial.fit.df_model > 0
+    plain = _checked(revision, replace(spec, se="hc3", lags=None), source) if is_free else None
+    return plain if plain and "independence" not in plain.flaws else trial
 
 
 def in_changes(bench: Bench, base: Trial, best: Trial, source: Source) -> Trial | None:

@@ -27,7 +27,10 @@ def curve_in(trial: Trial) -> Finding | None:
 def curve_share(trial: Trial) -> float:
     """Of the variance of a linear model's response, on the scale on which it is fitted."""
     curve, rows = curve_in(trial), trial.sample
-    return (curve.size or 0.0) * float(rows.residuals.var() / rows.y.var()) if curve else 0.0
+    share = (curve.size or 0.0) * float(rows.residuals.var() / rows.y.var()) if curve else 0.0
+    return share * (
+        3 if trial.spec.clusters else 1
+    )  # the differences between groups dwarf a curve within them
 
 
 def _forms(bench: Bench, revision: Revision) -> Iterator[tuple[Node, Form]]:

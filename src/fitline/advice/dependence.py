@@ -5,7 +5,8 @@ from dataclasses import replace
 
 from fitline.advice.bench import Bench, Trial
 from fitline.data.cells.levels import factorise
-from fitline.diagnostics.structure import MANY_LEVELS, time_column
+from fitline.diagnostics.structure import MANY_LEVELS
+from fitline.diagnostics.time_order import time_column
 
 _FEWEST_CLUSTERS = 5
 _MOST_STEPS = 3
@@ -69,7 +70,8 @@ def within_groups(bench: Bench, trial: Trial) -> str:
     if (fit := bench.fitted(absorbed, replace(trial.spec, cluster=found[0]))) is None:
         return ""
     across = {row["term"]: row for row in trial.fit.coefficients}
-    for row in fit.reported:
+    slopes = {fit.design.names[term.start] for term in fit.design.terms if term.width == 1}
+    for row in (row for row in fit.reported if row["term"] in slopes):
         other = across.get(row["term"], row)
         gap = abs(row["estimate"] - other["estimate"])
         if gap > max(2 * max(row["std_error"], other["std_error"]), 0.3 * abs(other["estimate"])):

@@ -1,5 +1,6 @@
 """Remedies for a generalised model: another family or link, other forms of the predictors, other errors."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -64,4 +65,6 @@ def mended(bench: Bench, start: Trial) -> list[Trial]:
     if curve_in(best):  # several more terms that leave a curve all the same are not worth having
         most = len(start.revision.changes()) + 1
         best = [trial for trial in steps if len(trial.revision.changes()) <= most][-1]
+    if best.fit.family and best.fit.family.name == "negative_binomial" and best.fit.family.theta == math.inf:
+        best = bench.tried(best.revision, replace(best.spec, family="poisson")) or best
     return [best, *sorted(every, key=_burden)]

@@ -11,7 +11,7 @@ from fitline.advice.bench import Bench, Trial
 from fitline.advice.dependence import allowing_for_dependence
 from fitline.advice.search import Revision, Search, margin
 from fitline.diagnostics.finding import Leads
-from fitline.diagnostics.structure import is_even
+from fitline.diagnostics.time_order import is_even
 from fitline.fitting.tally import RESPONSE
 from fitline.formula.nodes import Name, spell
 

@@ -170,6 +170,8 @@ def _promise(bench: Bench, chosen: Trial, current: Trial, aside: str) -> str:
         and not {blamed[0]} & {*spec.clusters}
     ):
         first.append(f"Clusters of {spec.clusters[0]} also allow for {blamed[0]}.")
+    if chosen.checks.ok and chosen.checks.leads.hint and chosen.spec.formula != was.formula:
+        first.append(chosen.checks.leads.hint)
     if chosen.fit.n < bench.sample.n and spec.clusters != was.clusters:
         first.append(f"Rows that have no {listing(spec.clusters)} are left out.")
     left = listing(finding.title.lower() for finding in chosen.checks.warnings)
@@ -191,6 +193,8 @@ def _no_remedy(current: Trial) -> str:
     fit, flaws = current.fit, current.flaws
     if not flaws:
         collinear = "No transformation mends collinearity: drop or combine the overlapping predictors."
+        if current.checks.standing == "unchecked":
+            return "Nothing could be checked, so there is no advice to give."
         if current.checks.standing == "remarked":
             return "No check calls for a change, but weigh the remark."
         return "Nothing needs mending." if current.checks.ok else collinear

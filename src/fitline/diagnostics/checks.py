@@ -129,7 +129,7 @@ def _remarks(evidence: Evidence, checks: Checks, name: RowNamer) -> Iterator[Not
                 "Then pass it as cluster=.",
             ),
         )
-    if checks.leads.hint and checks.ok:
+    if checks.leads.hint and all(own.check == "response" for own in checks.warnings):
         yield Note("caution", checks.leads.hint)
 
 
@@ -145,7 +145,12 @@ def _examine(memory: Studies, evidence: Evidence, name: RowNamer) -> Checks:
     refit, findings, curves = evidence.start(), [response], list[Curve]()
     codes = list(find_codes(refit))
     dependence = find_dependence(refit)
-    if kind.needs_family and dependence.kind == "serial" and not (dependence.within or evidence.is_series):
+    if (
+        kind.needs_family
+        and dependence.found
+        and dependence.kind == "serial"
+        and not (dependence.within or evidence.is_series)
+    ):
         dependence = Dependence(skipped=_IN_OWN_MODEL)  # in a sorted file, the line's own misfit looks serial
     if not kind.needs_family:
         patterns, variances = VariancePatternFinder(evidence)(refit, dependence)

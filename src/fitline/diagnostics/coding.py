@@ -61,7 +61,14 @@ def _judged(refit: Refit, covariate: Covariate, levels: Levels) -> Coded | None:
     raw = np.bincount(levels.codes, refit.evidence.sample.y) / levels.sizes
     is_steady = len(set(np.sign(np.diff(raw)))) == 1
     is_setting = is_steady and not is_numbered  # such as ages or doses
-    if levels.count >= 5 and (levels.is_balanced or is_in_turn) and not is_coarse and not is_setting:
+    is_amount = (
+        covariate.raw.min() > 9 and covariate.raw.max() > 20 * covariate.raw.min()
+    )  # as a group's size is
+    if (
+        levels.count >= 5
+        and (levels.is_balanced or is_in_turn)
+        and not (is_coarse or is_setting or is_amount)
+    ):
         p, share = misfit(smooth_in(refit, levels), levels)
         if p < ALPHA and share >= LEAST_SHARE:
             return Coded(covariate.node, True, levels.count)

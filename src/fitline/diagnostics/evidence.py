@@ -7,7 +7,8 @@ from functools import cached_property
 
 import numpy as np
 
-from fitline.diagnostics.structure import Levels, LikelyGroups, filed_factors, is_series, likely_groups
+from fitline.diagnostics.structure import Levels, LikelyGroups, filed_factors, likely_groups
+from fitline.diagnostics.time_order import is_series
 from fitline.diagnostics.within import refit_columns
 from fitline.fitting.fit import Fit
 from fitline.fitting.sampling import Sample

@@ -29,6 +29,7 @@ _VERDICTS = (  # the gravest first
     ("order", "The conclusions are in doubt: neighbouring rows err alike, which the tests do not allow for."),
     ("influence outliers", "The conclusions are in doubt: a few rows sway them."),
     ("constant_variance dispersion events", "The estimates stand, but their errors and tests are in doubt."),
+    ("strays", "The estimates stand, but a few rows lie far from the rest and should be checked."),
     ("normality zeros bounds", "The estimates stand, but prediction intervals are in doubt."),
     ("collinearity", "Predictions stand, but the effects of single predictors are blurred."),
 )
@@ -61,6 +62,7 @@ class Finding:
     p_value: float | None = None
     size: float | None = None
     blames: list[str] = field(default_factory=list)  # terms and columns
+    is_mild: bool = field(default=False, repr=False)  # its outliers hardly move any estimate
 
     @property
     def title(self) -> str:
@@ -149,7 +151,10 @@ class Checks(Result):
         if [finding.check for finding in self.findings if finding.status != "skipped"] == ["collinearity"]:
             return "The effects of single predictors are blurred, and nothing else could be checked."
         # What blames no column is milder: bounds that limits pass, or an order of rows that may mean nothing.
-        failed = {f.check if f.blames else _UNBLAMED.get(f.check, f.check) for f in self.warnings}
+        failed = {
+            "strays" if f.is_mild else f.check if f.blames else _UNBLAMED.get(f.check, f.check)
+            for f in self.warnings
+        }
         return next((words for checks, words in _VERDICTS if failed & set(checks.split())), _VERDICTS[0][1])
 
     def records(self) -> list[Record]:

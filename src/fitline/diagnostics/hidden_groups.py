@@ -14,14 +14,8 @@ from fitline.diagnostics.dependence import (
     lies_in_clusters,
 )
 from fitline.diagnostics.evidence import Refit
-from fitline.diagnostics.structure import (
-    MANY_LEVELS,
-    Levels,
-    LikelyGroups,
-    are_years,
-    has_clock,
-    seasons_of_time,
-)
+from fitline.diagnostics.structure import MANY_LEVELS, Levels, LikelyGroups
+from fitline.diagnostics.time_order import are_years, has_clock, seasons_of_time
 from fitline.formula.nodes import columns_of, spell_name
 from fitline.numerics.distributions import f_upper
 

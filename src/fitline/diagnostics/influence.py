@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -84,11 +85,14 @@ def outlier_findings(refit: Refit, outlying: Mask, name_rows: RowNamer) -> tuple
             "outliers", "ok", f"{seen}, but that changes nothing of note.", rows, size=distance
         ), influence
     typical = refit.leverage[refit.kept].mean()
-    if shift >= 1 and np.median(refit.leverage[index] / (1 + refit.leverage[index])) > min(3 * typical, 0.5):
+    is_remote = refit.leverage[index] / (1 + refit.leverage[index]) > min(3 * typical, 0.5)
+    dominates = (is_remote & (evidence.sample.cooks_distance[index] > DOMINANT_COOK)).any()
+    if shift >= 1 and (is_remote.mean() > 0.5 or dominates):
+        outliers = replace(outliers, message="No row lies far from the line but those that pull it.")
         message = f"{seen}, at unusual predictor values. Without {them} {effect}."
         return outliers, Finding("influence", "warn", message, rows, size=distance)
     message = f"{seen}. Without {them} {effect}; the residual SD is {percent(max(fall, 0.0))} smaller."
-    return Finding("outliers", "warn", message, rows, size=distance), influence
+    return Finding("outliers", "warn", message, rows, size=distance, is_mild=shift < LEAST_SHIFT), influence
 
 
 def _most_influential(evidence: Evidence, name_rows: RowNamer) -> Finding:

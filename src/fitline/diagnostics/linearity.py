@@ -217,7 +217,9 @@ def linearity_finding(
 ) -> Finding:
     if not curves and hint:
         return Finding(
-            "linearity", "ok", f"The residuals may depend on {hint.shape.name}, but the evidence is weak."
+            "linearity",
+            "ok",
+            f"The residuals may depend on {hint.shape.name}, though not surely enough to warn.",
         )
     if not curves and small:
         return slight("linearity", f"The residuals depend on {small.shape.name}")

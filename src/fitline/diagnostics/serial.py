@@ -14,13 +14,8 @@ from fitline.diagnostics.dependence import (
     lies_in_clusters,
 )
 from fitline.diagnostics.evidence import Evidence, Refit
-from fitline.diagnostics.structure import (
-    MANY_LEVELS,
-    is_cross_section,
-    is_dated,
-    persistence,
-    time_column,
-)
+from fitline.diagnostics.structure import MANY_LEVELS
+from fitline.diagnostics.time_order import is_cross_section, is_dated, persistence, time_column
 from fitline.numerics.arrays import Floats
 from fitline.numerics.distributions import f_upper, normal_upper
 from fitline.results.notes import Hinted

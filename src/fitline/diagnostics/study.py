@@ -15,7 +15,7 @@ from fitline.diagnostics.linearity import Curve, CurveFinder, allowance, hinted_
 from fitline.diagnostics.normality import Shape, find_shape
 from fitline.diagnostics.outliers import outlying_rows, set_outliers_aside
 from fitline.diagnostics.strongest_dependence import find_dependence, in_time, in_unused_groups
-from fitline.diagnostics.structure import has_clock, is_even
+from fitline.diagnostics.time_order import has_clock, is_even
 from fitline.diagnostics.trends import Trends, find_trends
 from fitline.numerics.arrays import Mask
 from fitline.numerics.projection import PerGroup

@@ -6,7 +6,7 @@ import numpy as np
 
 from fitline.diagnostics.dependence import ALPHA, Dependence
 from fitline.diagnostics.evidence import Refit, standardised
-from fitline.diagnostics.structure import is_even
+from fitline.diagnostics.time_order import is_even
 from fitline.numerics.arrays import Floats
 from fitline.numerics.distributions import f_upper
 

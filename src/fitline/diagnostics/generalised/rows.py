@@ -93,7 +93,7 @@ def row_findings(refit: FreeFit, outlying: Ints, name_rows: RowNamer) -> tuple[F
         status = "warn" if shift >= LEAST_SHIFT or (has_spread and sample.complete) else "ok"
         message = f"{seen} Without {'it' if is_one else 'them'} {effect}."
         rows = sorted(set(sample.row[outlying].tolist()))
-        outliers = Finding("outliers", status, message, rows, size=shift)  # type: ignore[arg-type]
+        outliers = Finding("outliers", status, message, rows, size=shift, is_mild=shift < LEAST_SHIFT)  # type: ignore[arg-type]
     cooks = np.nan_to_num(sample.cooks_distance) * ~np.isin(np.arange(sample.n), outlying)
     influence = Finding("influence", "ok", "No single row decides the conclusions.")
     if (

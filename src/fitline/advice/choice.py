@@ -1,0 +1,196 @@
+"""Which of the candidates for a linear model to advise: the simplest that does well."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from itertools import chain
+
+from fitline.advice.bench import Bench, Trial
+from fitline.advice.curves import straightened
+from fitline.advice.forms import Form
+from fitline.advice.generalised import mended
+from fitline.advice.linear import Scored, linear_candidates
+from fitline.diagnostics.finding import SMALL_SAMPLE
+from fitline.formula.nodes import Node
+
+CLEAR_GAIN, CLEAR_LOSS = 0.05, 0.15  # on rows held out
+_FAR_WORSE, _NEARLY_ALL = 1.5, 0.9
+_LIKELIER, _MOST_FORGIVEN = 0.1, 0.4  # in -2 log likelihood for each row; and in loss
+_FLAW, _CURVE = 0.06, 0.01  # what a warning and a curve cost, as a share of the error
+
+
+def in_a_family(bench: Bench, base: Trial) -> Iterator[Trial]:
+    """For a response that a line does not suit. Groups become clusters."""
+    assert bench.kind is not None
+    design, spec = base.fit.design, replace(base.spec, method="ml", **bench.own_bounds)
+    if design.formula.groups:
+        spec = replace(spec, cluster=spec.cluster or design.formula.group_columns[0], se=None, lags=None)
+    response = Form(design.transform.base, "{} as it is" if design.transform.steps else "", 0.0)
+    revision = replace(base.revision, response=response, group=None, varying=None, is_pooled=True)
+    robust = replace(spec, family="quasipoisson", se="hc3" if spec.se == "classical" else spec.se)
+    specs = {"yes/no": [replace(spec, family="binomial")], "counts": [replace(spec, family="auto"), robust]}
+    specs["bounded"] = [replace(robust, family="quasibinomial")]
+    for own in specs.get(bench.kind.name, [robust]):
+        if trial := bench.tried(revision, own):
+            yield mended(bench, trial)[0]
+
+
+def ranked_candidates(bench: Bench, base: Trial) -> list[Trial]:
+    """The choice, and then the others from the best."""
+    assert bench.kind is not None
+    candidates, n = linear_candidates(bench, base), bench.sample.n
+    plain, first = bench.held_out(base), candidates[0].score
+
+    def loss(trial: Trial) -> float:
+        return bench.held_out(trial).loss_against(plain)
+
+    def rank(scored: Scored) -> float:
+        """The likelihood is the steadier guide, and the rows held out the more honest."""
+        trial = scored.trial
+        flaws = len(trial.flaws) + ("linearity" in trial.flaws)
+        cost = trial.revision.cost(n) / (4 * n)
+        return (scored.score - first) / (4 * n) + loss(trial) / 2 + cost + flaws * (_FLAW + 6 / n)
+
+    # A curve of several terms has to predict better than any simpler form.
+    simple = min(loss(scored.trial) for scored in candidates if scored.trial.revision.is_simple)
+    likeliest = min(candidates, key=lambda scored: scored.score).trial
+    # Unless it is a square that clears every warning, where no simpler form is straight.
+    is_bent = all("linearity" in own.trial.flaws for own in candidates if not own.trial.revision.is_bendy)
+    only_sound = likeliest if is_bent and not (likeliest.flaws or likeliest.revision.has_splines) else None
+    ranked = [
+        trial
+        for trial in (scored.trial for scored in sorted(candidates, key=rank))
+        if loss(trial) < (simple - _curve_cost(trial) if trial.revision.is_bendy else 2 * CLEAR_LOSS)
+        or trial is base
+        or (trial is only_sound and loss(trial) < CLEAR_GAIN)
+    ]
+    own = next(trial for trial in ranked if not trial.revision.reshapes)
+    best = next(
+        trial for trial in ranked if trial is own or _is_worth_it(trial, own, loss(trial) - loss(own))
+    )
+    best = _plainer(_preferring_logs(best, ranked, likeliest, loss), ranked, loss)
+    best = _simplest(best, ranked, base.checks.leads.curved)
+    if "constant_variance" in best.flaws:  # robust errors cost nothing, whatever they do to the limits
+        same = (scored.trial for scored in candidates if scored.trial.revision == best.revision)
+        best = next((trial for trial in same if trial.spec.se == "hc3" and best.spec.method == "ols"), best)
+    if bench.kind.needs_family:
+        most = loss(best) + CLEAR_LOSS + 12 / n  # a few rows held out say little
+        families = (trial for trial in in_a_family(bench, base) if loss(trial) < most)
+        best = next(
+            (trial for trial in families if bench.held_out(trial).error < _FAR_WORSE * plain.error), best
+        )
+    else:
+        best = _or_a_link(bench, base, straightened(bench, _likely_logs(candidates, best, loss)))
+    return [best, *ranked]
+
+
+def _likely_logs(candidates: Sequence[Scored], best: Trial, loss: Callable[[Trial], float]) -> Trial:
+    """Logs in place of a remedy that only hides the skew: a floor, a robust fit or a spline.
+
+    A few large rows decide how a log predicts, so the likelier it is, the more loss it is forgiven.
+    """
+    n, revision = best.sample.n, best.revision
+    is_floored = best.spec.floor is not None and best.spec.weights == candidates[0].trial.spec.weights
+    is_hidden = (
+        (best.spec.method == "robust" or revision.has_splines)
+        if revision.reshapes
+        else is_floored and best.spec.method != "robust"
+    )
+    if not is_hidden or revision.is_power_law:
+        return best
+    score = max(own.score for own in candidates if own.trial.revision == revision)
+    for own in sorted(candidates, key=lambda own: own.score):
+        log, lead = own.trial, (score - own.score) / n
+        is_log = log.revision.is_power_law or (revision.has_splines and log.revision.has_only_logs)
+        is_sound = log.revision.reshapes and log.burden <= best.burden + revision.has_splines
+        forgiven = min(CLEAR_GAIN + 2 / n + lead / 4, _MOST_FORGIVEN)
+        if is_log and is_sound and lead > _LIKELIER and loss(log) < loss(best) + forgiven:
+            return log
+    return best
+
+
+def _or_a_link(bench: Bench, base: Trial, best: Trial) -> Trial:
+    """Shares bend towards their bounds, and amounts with some zeros grow by factors though they have no
+    log."""
+    assert bench.kind is not None
+    is_share = bench.kind.ceiling == 1 and (
+        best.revision.is_bendy or {"linearity", "independence"} & set(best.flaws)
+    )
+    is_amount = bench.kind.ceiling is None and bench.sample.response.min() == 0 and best.spec.floor == 0
+    if not (is_share or (is_amount and "linearity" in best.flaws and not best.revision.response.is_log)):
+        return best
+    error = bench.held_out(best).error * (1 + CLEAR_LOSS)
+    return next((trial for trial in in_a_family(bench, base) if bench.held_out(trial).error < error), best)
+
+
+def _preferring_logs(
+    best: Trial, ranked: Sequence[Trial], likeliest: Trial, loss: Callable[[Trial], float]
+) -> Trial:
+    """A power law that does nearly as well, since its coefficients have a meaning, as shares."""
+    n, laws = best.sample.n, [trial for trial in ranked if trial.revision.is_power_law]
+    if not best.revision.has_only_logs and best.revision.response.cost:
+        straight = (law for law in laws if law.burden <= best.burden and "linearity" not in law.flaws)
+        most = loss(best) + CLEAR_GAIN + 4 / n
+        if n < SMALL_SAMPLE and likeliest.revision.is_power_law and not likeliest.flaws:
+            most = max(most, loss(likeliest) + CLEAR_GAIN)  # one large row can decide so few held out
+        best = next(
+            (law for law in straight if loss(law) < most + CLEAR_LOSS * (best.burden - law.burden)), best
+        )
+    return best
+
+
+def _plainer(best: Trial, ranked: Sequence[Trial], loss: Callable[[Trial], float]) -> Trial:
+    """A curve that is easier to read, and does about as well."""
+    sound = [trial for trial in ranked if trial.burden <= best.burden and trial.revision.reshapes]
+    sound = [trial for trial in sound if "linearity" in best.flaws or "linearity" not in trial.flaws]
+    if best.revision.has_splines:
+        slack = CLEAR_LOSS if "linearity" in best.flaws else CLEAR_GAIN
+        most = min(loss(best) + CLEAR_GAIN, _NEARLY_ALL * loss(best))
+        laws = (trial for trial in ranked if trial.revision.is_power_law and loss(trial) < most)
+        others = (
+            trial for trial in sound if not trial.revision.has_splines and loss(trial) < loss(best) + slack
+        )
+        in_logs = (
+            trial
+            for trial in sound
+            if not trial.revision.reaches_far_rows and loss(trial) < loss(best) + 2 * CLEAR_GAIN
+        )
+        best = next(chain(laws, others, in_logs if best.revision.reaches_far_rows else ()), best)
+    if best.revision.is_bendy and best.revision.response.cost:
+        most = loss(best) + (CLEAR_GAIN if best.flaws else CLEAR_LOSS)
+        own = (trial for trial in sound if not (trial.revision.response.cost or trial.revision.has_splines))
+        best = next(
+            (trial for trial in own if set(trial.flaws) <= set(best.flaws) and loss(trial) < most), best
+        )
+    return best
+
+
+def _curve_cost(trial: Trial) -> float:
+    """A spline that leaves a curve has given up plain coefficients for little."""
+    return CLEAR_GAIN if trial.revision.has_splines and "linearity" in trial.flaws else _CURVE
+
+
+def _is_worth_it(trial: Trial, own: Trial, loss: float) -> bool:
+    """Another form changes what the coefficients mean, so it must mend something or predict clearly
+    better."""
+    mends = trial.burden < own.burden or ("linearity" in own.flaws and "linearity" not in trial.flaws)
+    mends = mends and (
+        trial.revision.has_only_logs or "linearity" in own.flaws or len(trial.flaws) < len(own.flaws)
+    )
+    mends = mends and bool(trial.revision.response.cost or {"linearity", "influence"} & set(own.flaws))
+    return loss < (CLEAR_LOSS if mends else -CLEAR_GAIN)
+
+
+def _simplest(best: Trial, ranked: Sequence[Trial], curved: Sequence[Node]) -> Trial:
+    """A part of its changes, if that clears the warnings too and still mends the curves that were seen."""
+
+    def steps(trial: Trial) -> set[str | None]:
+        return {*trial.revision.changes(), trial.spec.se, trial.spec.method} - {"classical", "ols", "reml"}
+
+    parts = (trial for trial in ranked if not trial.flaws and steps(trial) < steps(best))
+    mended = best.revision.predictors.keys() & set(curved)
+    parts = (
+        trial for trial in parts if trial.revision.response.cost or mended <= trial.revision.predictors.keys()
+    )
+    return (
+        best if best.revision.is_power_law else min(parts, key=lambda trial: len(steps(trial)), default=best)
+    )
