@@ -61,9 +61,8 @@ def _judged(refit: Refit, covariate: Covariate, levels: Levels) -> Coded | None:
     raw = np.bincount(levels.codes, refit.evidence.sample.y) / levels.sizes
     is_steady = len(set(np.sign(np.diff(raw)))) == 1
     is_setting = is_steady and not is_numbered  # such as ages or doses
-    is_amount = (
-        covariate.raw.min() > 9 and covariate.raw.max() > 20 * covariate.raw.min()
-    )  # as a group's size is
+    follows = abs(np.corrcoef(np.argsort(np.argsort(raw)), np.arange(levels.count))[0, 1]) > 0.5
+    is_amount = follows and 20 < 20 * covariate.raw.min() < covariate.raw.max()  # such as each town's size
     if (
         levels.count >= 5
         and (levels.is_balanced or is_in_turn)
