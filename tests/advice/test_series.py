@@ -70,3 +70,10 @@ def test_a_smooth_decay_is_a_curve_and_no_random_walk():
         + lfilter([0.02], [1, -0.9], np.random.default_rng(6).normal(size=200))
     )
     assert "diff" not in fl.lm("y ~ t", {"t": t, "y": y}).advise().model.formula
+
+
+def test_quarters_that_no_column_names_are_seen():
+    rng, t = np.random.default_rng(7), np.arange(60)
+    x = rng.normal(1, 1, 60).cumsum()
+    checks = fl.lm("y ~ x", {"x": x, "y": x + np.array([2, 0, -2, 0])[t % 4] + rng.normal(size=60)}).check()
+    assert "repeats every 4 rows" in checks.warnings[0].message

@@ -352,3 +352,11 @@ def test_flows_between_places_get_logs_and_their_sizes_are_no_codes():
     data["flow"] = (size[a] * size[b]) ** 0.8 / data["distance"] / 1e4 * np.exp(rng.normal(0, 0.5, 90))
     formula = advised("flow ~ distance + source + target", data).formula
     assert formula == "log(flow) ~ log(distance) + log(source) + log(target)"
+
+
+def test_subjects_that_are_filed_once_for_each_side_are_groups():
+    rng = np.random.default_rng(8)
+    dog = np.tile(np.repeat(np.arange(1, 11), [9, 9, 8, 7, 6, 5, 4, 4, 3, 2]), 2)
+    x = rng.normal(size=len(dog))
+    data = {"dog": dog, "x": x, "y": x + 2 * rng.normal(size=11)[dog] + rng.normal(size=len(dog))}
+    assert fl.lm("y ~ x", data).check().warnings[0].blames == ["dog"]

@@ -57,4 +57,5 @@ def _settled(bench: Bench, current: Trial) -> Trial:
     """With the user's terms, codes as factors, and errors that allow for groups and time."""
     codes = {node: as_factor(node) for node in current.checks.leads.codes}
     trial = bench.tried(replace(current.revision, predictors=codes), current.spec)
+    trial = trial or (bench.tried(current.revision, current.spec) if codes else None)
     return allowing_for_dependence(bench, trial) if trial else current

@@ -50,6 +50,10 @@ def ranked_candidates(bench: Bench, base: Trial) -> list[Trial]:
         cost = trial.revision.cost(n) / (4 * n)
         return (scored.score - first) / (4 * n) + loss(trial) / 2 + cost + flaws * (_FLAW + 6 / n)
 
+    def is_likely(scored: Scored) -> bool:
+        """Without a curve to mend, a form that fits worse would only nudge some check past its limit."""
+        return scored.score <= first or not scored.trial.revision.reshapes or "linearity" in base.flaws
+
     # A curve of several terms has to predict better than any simpler form.
     simple = min(loss(scored.trial) for scored in candidates if scored.trial.revision.is_simple)
     likeliest = min(candidates, key=lambda scored: scored.score).trial
@@ -58,7 +62,7 @@ def ranked_candidates(bench: Bench, base: Trial) -> list[Trial]:
     only_sound = likeliest if is_bent and not (likeliest.flaws or likeliest.revision.has_splines) else None
     ranked = [
         trial
-        for trial in (scored.trial for scored in sorted(candidates, key=rank))
+        for trial in (scored.trial for scored in sorted(filter(is_likely, candidates), key=rank))
         if loss(trial) < (simple - _curve_cost(trial) if trial.revision.is_bendy else 2 * CLEAR_LOSS)
         or trial is base
         or (trial is only_sound and loss(trial) < CLEAR_GAIN)

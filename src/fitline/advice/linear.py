@@ -29,7 +29,12 @@ def _with_weights(bench: Bench, plain: Scored) -> Iterator[Scored]:
     """For a spread that grows with the one predictor, as in a calibration."""
     trial, formula = plain.trial, plain.trial.fit.design.formula
     fan = next(finding for finding in trial.checks.findings if finding.check == "constant_variance")
-    if len(formula.appearance) != 1 or trial.revision.changes() or (fan.size or 0) < _LEAST_FAN:
+    if (
+        len(formula.appearance) != 1
+        or trial.revision.changes()
+        or (fan.size or 0) < _LEAST_FAN
+        or trial.checks.leads.is_series
+    ):
         return
     [node] = formula.appearance
     if not isinstance(node, Name) or trial.fit.design.levels or trial.spec.weights or formula.groups:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from fitline.advice.bench import Bench, Trial
+from fitline.advice.curves import LEAST_CURVE, curve_share
 from fitline.data.source import Source
 from fitline.diagnostics.evidence import standardised
 from fitline.diagnostics.normality import tests_hold
@@ -176,6 +177,10 @@ def _promise(bench: Bench, chosen: Trial, current: Trial, aside: str) -> str:
         first.append(f"Rows that have no {listing(spec.clusters)} are left out.")
     left = listing(finding.title.lower() for finding in chosen.checks.warnings)
     outcome = f"helps, but these checks then warn: {left}." if left else "clears every warning."
+    if not chosen.fit.family and 0 < curve_share(chosen) < LEAST_CURVE:
+        outcome += (
+            f" The curve that is left is under {numbers.percent(LEAST_CURVE)} of the response's variance."
+        )
     using = f"Using {listing(_changes(chosen, bench.original), 6)} {outcome}"
     return " ".join(filter(None, [using, *_consequences(bench, chosen, current), *first, aside]))
 

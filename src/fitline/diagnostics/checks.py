@@ -20,7 +20,6 @@ from fitline.diagnostics.leads import leads_of
 from fitline.diagnostics.linearity import (
     Curve,
     CurveFinder,
-    hint_words,
     linearity_finding,
     shapes_of,
     strongest_curve,
@@ -89,7 +88,7 @@ def run_checks(
         checks = examine(evidence, partial(name_rows, labels))
         checks = _with_strays(checks, sample, partial(name_rows, labels))
         notes = list(_remarks(evidence, checks, partial(name_rows, labels))) if with_notes else []
-    if fit.n < SMALL_SAMPLE and any(finding.status == "ok" for finding in checks.findings[:6]):
+    if fit.n < SMALL_SAMPLE and checks.ok and any(finding.status == "ok" for finding in checks.findings[:6]):
         notes.append(Note("rows", f"A pass is not proof: {weak_power(fit.n)}."))
     if not sample.complete:
         drawn = f"a seeded sample of {sample.drawn.sum():,} rows, plus the most extreme of all {fit.n:,}"
@@ -200,5 +199,4 @@ def _of_amounts(evidence: Evidence, study: Study, name: RowNamer, response: Find
         response,
         coding_finding(study.codes),
     ]
-    leads = leads_of(evidence, curves, dependence, study.trends, study.codes)
-    return Checks(findings, [], replace(leads, hint=hint_words(study.hint) if study.hint else ""))
+    return Checks(findings, [], leads_of(evidence, curves, dependence, study.trends, study.codes, study.hint))

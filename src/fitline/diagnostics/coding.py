@@ -62,7 +62,9 @@ def _judged(refit: Refit, covariate: Covariate, levels: Levels) -> Coded | None:
     is_steady = len(set(np.sign(np.diff(raw)))) == 1
     is_setting = is_steady and not is_numbered  # such as ages or doses
     follows = abs(np.corrcoef(np.argsort(np.argsort(raw)), np.arange(levels.count))[0, 1]) > 0.5
-    is_amount = follows and 20 < 20 * covariate.raw.min() < covariate.raw.max()  # such as each town's size
+    is_amount = (
+        follows or levels.sizes.max() == 2
+    ) and 20 < 20 * covariate.raw.min() < covariate.raw.max()  # such as each town's size
     if (
         levels.count >= 5
         and (levels.is_balanced or is_in_turn)

@@ -26,8 +26,8 @@ _VERDICTS = (  # the gravest first
     ("response", "The conclusions are in doubt: a linear model does not suit this response."),
     ("separation", "The conclusions are in doubt: some effects have no finite estimate."),
     ("linearity coding", "The conclusions are in doubt: the model has the wrong form."),
-    ("order", "The conclusions are in doubt: neighbouring rows err alike, which the tests do not allow for."),
     ("influence outliers", "The conclusions are in doubt: a few rows sway them."),
+    ("order", "The conclusions are in doubt: neighbouring rows err alike, which the tests do not allow for."),
     ("constant_variance dispersion events", "The estimates stand, but their errors and tests are in doubt."),
     ("strays", "The estimates stand, but a few rows lie far from the rest and should be checked."),
     ("normality zeros bounds", "The estimates stand, but prediction intervals are in doubt."),
@@ -107,6 +107,7 @@ class Leads:
     serial: float = 0.0  # the correlation of neighbours in one series, where it was found
     design_effect: float = 1.0  # roughly how far dependence overstates the evidence of the rows
     has_strays: bool = False  # responses so wild that no remedy can be judged beside them
+    is_series: bool = False
     is_order_doubtful: bool = False  # neighbours err alike, in what seems to be no series
     hint: str = ""  # of a curve or an interaction that is short of proof
     curved: Sequence[Node] = ()  # predictors in which the residuals curve

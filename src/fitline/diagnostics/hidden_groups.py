@@ -118,6 +118,8 @@ def in_seasons(refit: Refit) -> Dependence | None:
         return None
     cycles = [replace(own.levels, name=spell_name(own.levels.name)) for own in evidence.likely_groups]
     cycles = [levels for levels in (*cycles, seasons_of_time(evidence.sample)) if levels and levels.is_cycle]
+    if not cycles:  # quarters or months that no column names
+        cycles = [Levels("", np.arange(evidence.sample.n) % count, None) for count in (4, 12)]
     for levels in (
         levels for levels in cycles if 3 < levels.count <= min(_MOST_SEASONS, evidence.sample.n / 3)
     ):
@@ -126,7 +128,9 @@ def in_seasons(refit: Refit) -> Dependence | None:
         share, df = between / (steps.var() * len(steps)), len(steps) - levels.count
         p = f_upper(share / (levels.count - 1) / max(1 - share, 1e-12) * df, levels.count - 1, df)
         if p < ALPHA / 10 and share > _LEAST_SEASON:
-            return Dependence("seasons", share, p, True, within=(levels.name,), clusters=levels.codes)
+            return Dependence(
+                "seasons", share, p, True, within=(levels.name,) * bool(levels.name), clusters=levels.codes
+            )
     return None
 
 

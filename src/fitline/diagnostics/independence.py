@@ -118,8 +118,12 @@ def independence_finding(
         return no_sign("independence", f"that residuals correlate {where}", fit.n)
     blamed = list(dependence.within or filter(None, [fit.spec.order]))
     if dependence.kind == "seasons":
-        season = dependence.within[0]
-        seen = f"{subject} follow the seasons, so that predictions are biased in each. Add factor({season})."
+        assert dependence.clusters is not None
+        unnamed = (
+            f"Add a column for them, which repeats every {dependence.clusters.max() + 1} rows, as a factor."
+        )
+        remedy = f"Add factor({dependence.within[0]})." if dependence.within else unnamed
+        seen = f"{subject} follow the seasons, so that predictions are biased in each. {remedy}"
         return Finding("independence", "warn", seen, [], dependence.p_value, dependence.correlation, blamed)
     if dependence.is_drift:
         seen = f"{subject} drift slowly along the series."

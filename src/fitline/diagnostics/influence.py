@@ -91,7 +91,8 @@ def outlier_findings(refit: Refit, outlying: Mask, name_rows: RowNamer) -> tuple
         outliers = replace(outliers, message="No row lies far from the line but those that pull it.")
         message = f"{seen}, at unusual predictor values. Without {them} {effect}."
         return outliers, Finding("influence", "warn", message, rows, size=distance)
-    message = f"{seen}. Without {them} {effect}; the residual SD is {percent(max(fall, 0.0))} smaller."
+    tighter = f"; the residual SD is {percent(fall)} smaller" if fall >= LEAST_FALL else ""
+    message = f"{seen}. Without {them} {effect}{tighter}."
     return Finding("outliers", "warn", message, rows, size=distance, is_mild=shift < LEAST_SHIFT), influence
 
 

@@ -9,7 +9,7 @@ from fitline.diagnostics.dependence import ALPHA, Dependence
 from fitline.diagnostics.evidence import Evidence
 from fitline.diagnostics.finding import Leads
 from fitline.diagnostics.independence import errors_for
-from fitline.diagnostics.linearity import Curve
+from fitline.diagnostics.linearity import Curve, hint_words
 from fitline.diagnostics.trends import Trends
 
 
@@ -19,6 +19,7 @@ def leads_of(
     dependence: Dependence,
     trends: Trends | None,
     codes: Sequence[Coded],
+    hint: Curve | None = None,
 ) -> Leads:
     is_serial = (
         dependence.found and dependence.kind == "serial" and not dependence.within and evidence.is_series
@@ -30,9 +31,11 @@ def leads_of(
         dependence.covariate.node if dependence.covariate else None,
         trends is not None,
         [coded.node for coded in codes],
-        dependence.within[0] if dependence.kind == "seasons" else None,
+        dependence.within[0] if dependence.kind == "seasons" and dependence.within else None,
         dependence.correlation if is_serial else 0.0,
         float(np.max(inflations, initial=1.0)),
+        hint=hint_words(hint) if hint else "",
+        is_series=evidence.is_series,
         is_order_doubtful=dependence.is_doubtful and dependence.p_value < ALPHA,
         curved=[curve.shape.covariate.node for curve in curves if curve.shape.covariate],
     )

@@ -20,6 +20,7 @@ from fitline.results.numbers import p_phrase, percent
 ALPHA = 0.011
 LEAST_SIZE = 0.2  # the curve's root mean square, in residual SDs
 _HINTS, _LEAST_HINT = {"interaction": 0.025, "bend": 0.015}, 0.25  # their false alarms, and their size
+FEW_ROWS = 200  # in so few, a curve that is real is also large
 _MOST_CURVES, _MOST_PAIRED, _MOST_REPEATED_VALUES = 5, 6, 20
 MOST_CROSSED_LEVELS = 7  # the days of a week
 _MOST_IN_FULL, _FEWEST_TO_SCREEN = 6, 1000  # predictors, and rows
@@ -180,7 +181,7 @@ def strongest_curve(
 
 def hinted_curve(refit: Refit, shapes: list[Shape], dependence: Dependence) -> Curve | None:
     """A large bend or interaction, for which a few rows can give no more than a hint."""
-    for kind, alpha in _HINTS.items():
+    for kind, alpha in _HINTS.items() if refit.n <= FEW_ROWS else ():
         own = [shape for shape in shapes if shape.kind == kind]
         if curve := strongest_curve(refit, own, dependence, _LEAST_HINT, alpha):
             return curve

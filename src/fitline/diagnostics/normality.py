@@ -63,7 +63,12 @@ def normality_finding(shape: Shape | None, found: bool, evidence: Evidence, subj
         return Finding("normality", "skipped", "Too few rows to judge.")
     if not found:
         if shape.p_value < ALPHA:
-            return slight("normality", f"The residuals are not quite normal (skewness {shape.skewness:.1f})")
+            measure = (
+                f"skewness {shape.skewness:.1f}"
+                if abs(shape.skewness) > 0.2
+                else f"excess kurtosis {shape.kurtosis:.1f}"
+            )
+            return slight("normality", f"The residuals are not quite normal ({measure})")
         return no_sign("normality", "that the residuals are far from normal", evidence.fit.n)
     if is_skewed := abs(shape.skewness) >= LEAST_SKEW and shape.kurtosis < 8 * shape.skewness**2:
         seen = (

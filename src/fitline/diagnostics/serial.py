@@ -21,6 +21,7 @@ from fitline.numerics.distributions import f_upper, normal_upper
 from fitline.results.notes import Hinted
 
 LEAST_SERIAL, _NOTABLE_SERIAL, _STRONG_SERIAL, _FEWEST_PAIRS = 0.2, 0.45, 0.75, 8
+_EXPECTED = 3.0  # so much more of the false alarms go to neighbours in time that err alike
 _SLOW, _SMOOTH = 0.7, 0.85  # correlations of a predictor's neighbours
 
 
@@ -28,6 +29,11 @@ def _is_smooth(values: Floats) -> bool:
     """As a series is. Beside a sorted response a predictor rises too, but each step undoes half of the
     last."""
     return persistence(values) > _SMOOTH and not persistence(np.diff(values)) < -0.25
+
+
+def _is_surely_in_time(evidence: Evidence) -> bool:
+    is_slow = any(persistence(covariate.values) > _SLOW for covariate in evidence.covariates)
+    return evidence.is_series and (is_slow or is_dated(evidence.sample))
 
 
 def _sorted_by_response(evidence: Evidence) -> bool:
@@ -108,7 +114,7 @@ def between_neighbours(
     found = Dependence(
         "serial",
         max(-0.99, min(0.99, correlation)),
-        2 * normal_upper(abs(z)),
+        2 * normal_upper(abs(z)) / (_EXPECTED if z > 0 and not unit and _is_surely_in_time(evidence) else 1),
         abs(correlation) >= LEAST_SERIAL,
         within=unit,
         pairs=(first, second),

@@ -37,6 +37,12 @@ class Levels:
         return int(np.count_nonzero(np.diff(self.codes))) < min(1.5 * self.count, 0.7 * len(self.codes))
 
     @property
+    def comes_in_runs(self) -> bool:
+        """Filed together, perhaps in each of two parts of the file."""
+        changes = int(np.count_nonzero(np.diff(self.codes)))
+        return self.is_filed_together or changes < min(2 * self.count, len(self.codes) / 4)
+
+    @property
     def is_balanced(self) -> bool:
         """Far more so than chance would make it."""
         sizes = self.sizes
@@ -139,7 +145,7 @@ def _possible_groups(sample: Sample, predictors: Sequence[Floats]) -> Iterator[L
         is_many = levels.count >= MANY_LEVELS
         if is_many and levels.sizes.max() > sample.n / 2:  # an amount that is mostly 0
             continue
-        is_by_design = levels.is_filed_together or levels.is_balanced or (is_many and bool(fixed))
+        is_by_design = levels.comes_in_runs or levels.is_balanced or (is_many and bool(fixed))
         is_filled = float(np.median(levels.sizes)) >= (
             2 if levels.values is None else 3
         )  # amounts are often alone

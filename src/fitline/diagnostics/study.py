@@ -11,7 +11,14 @@ from fitline.diagnostics.constant_variance import VariancePattern, VariancePatte
 from fitline.diagnostics.dependence import Dependence
 from fitline.diagnostics.evidence import Evidence, Refit
 from fitline.diagnostics.influence import dominant_rows, reversing_rows
-from fitline.diagnostics.linearity import Curve, CurveFinder, allowance, hinted_curve, strongest_curve
+from fitline.diagnostics.linearity import (
+    FEW_ROWS,
+    Curve,
+    CurveFinder,
+    allowance,
+    hinted_curve,
+    strongest_curve,
+)
 from fitline.diagnostics.normality import Shape, find_shape
 from fitline.diagnostics.outliers import outlying_rows, set_outliers_aside
 from fitline.diagnostics.strongest_dependence import find_dependence, in_time, in_unused_groups
@@ -22,7 +29,6 @@ from fitline.numerics.projection import PerGroup
 
 _FAN_SHARE = 0.1
 _FEWEST_IN_A_BEND, _BY_DEGREES = 6, 5.0  # rows, and the SDs by which the nearest lies off the line
-_ONLY_LARGE_FLAWS = 200  # in fewer rows, a curve that is real is also large
 
 
 @dataclass(frozen=True)
@@ -89,9 +95,9 @@ def _study(evidence: Evidence) -> Study:
         not_normal = shape is not None and shape.found
     outlying = outlying_rows(refit, not_normal, uneven=bool(patterns)) | dominant
     dependence, trends = _with_trends(first_look, refit, curves, dependence, grouped.found)
-    is_many = not curves and evidence.sample.n > _ONLY_LARGE_FLAWS
+    is_many = not curves and evidence.sample.n > FEW_ROWS
     small = strongest_curve(refit, find_curves.shapes, dependence, least_size=0.0) if is_many else None
-    hint = None if curves or is_many else hinted_curve(refit, find_curves.shapes, dependence)
+    hint = None if curves else hinted_curve(refit, find_curves.shapes, dependence)
     codes = list(find_codes(_with_smooth_curves(straight, curves)))
     # A curve can bend to meet a remote row, so such a row's distance is taken from the straight fit.
     for_rows = first_look if dominant.any() else refit

@@ -93,7 +93,12 @@ def _summarise(design: Design, exact: bool, chunk: Chunk, selection: Selection) 
     moments, jacobian, fingerprint = None, 0.0, 0
     if selection.n:
         rows = design.rows(selection, response=True, precise=exact)
-        moments = (exact_moments if exact else fast_moments)(rows, selection.weights)
+        has_means = design.formula.intercept and selection.weights is None  # in the gram's first row
+        moments = (
+            exact_moments(rows, selection.weights)
+            if exact
+            else fast_moments(rows, selection.weights, not has_means)
+        )
         if not np.isfinite(diagonal := moments.gram.diagonal()).all():
             name = [*design.names, "the response"][int(np.argmin(np.isfinite(diagonal)))]
             raise FitlineError(
@@ -106,12 +111,16 @@ def _summarise(design: Design, exact: bool, chunk: Chunk, selection: Selection) 
         jacobian, fingerprint = design.transform.log_jacobian(base), unordered_hash(words)
         at = design.dense_at
         summed = np.zeros((3, design.width + 1))
-        summed[:, at] = moments.lowest, moments.highest, moments.gram[0, at] / selection.n
+        summed[:, at] = (
+            moments.lowest,
+            moments.highest,
+            (moments.gram[0, at] if moments.sums is None else moments.sums) / selection.n,
+        )
         summed = (summed + design.centre) * design.unit
         places = [design.plain.get(name) for name in numeric]
         places.append(design.width if design.width in places else None)
         profiles[:] = summed[:, [place or 0 for place in places]]
-        means_known = design.formula.intercept and selection.weights is None
+        means_known = has_means or moments.sums is not None
         for j, place in enumerate(places):
             values = selection.columns[numeric[j]] if j < len(numeric) else base
             if place is None:

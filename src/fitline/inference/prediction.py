@@ -164,7 +164,8 @@ def band(
         centre = np.where(_estimable(fit, x), centre, np.nan)
     error_df = covariance.df if fit.spec.clusters else fit.df_residual
     with np.errstate(divide="ignore", invalid="ignore"):
-        of_line, of_row = [_line(batch, is_slow)], [(fit.variances(x) / weights, error_df)]
+        of_line = [_line(batch, is_slow)]
+        of_row = [((fit.variances(x) if fit.variance_model else covariance.variance) / weights, error_df)]
         if (placed := batch.placement) is not None:
             own = placed.unit_leverage * covariance.variance
             centre = np.where(placed.is_linked, centre, np.nan)
@@ -252,8 +253,9 @@ def predict_rows(
         if isinstance(column := selection.columns[name], np.ndarray):
             low, high = fit.tally.span(name)
             slack = 1e-15 * max(abs(low), abs(high))
-            outside |= (column < low - slack) | (column > high + slack)
-    return out | {"extrapolated": outside.astype(float), "new_group": found.is_new + np.zeros(selection.n)}
+            outside |= column < low - slack
+            outside |= column > high + slack
+    return out | {"extrapolated": outside, "new_group": np.broadcast_to(found.is_new, selection.n)}
 
 
 def _frame(
@@ -268,7 +270,7 @@ def _frame(
             (column := np.full(size, np.nan))[kept] = values.get(name, np.nan)
         else:
             column = values[name]
-        has_gaps = bool(np.isnan(column).any())
+        has_gaps = column.dtype != bool and bool(np.isnan(column).any())
         if name not in flags:
             return pl.Series(name, column, nan_to_null=has_gaps)
         return (

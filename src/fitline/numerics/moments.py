@@ -18,6 +18,7 @@ class Moments:
     tail: Floats | None  # the exact tier's second double
     lowest: Floats  # of each centred dense column
     highest: Floats
+    sums: Floats | None = None  # of each, unweighted, where they were asked for in one chunk
 
     def merge(self, other: "Moments") -> "Moments":
         lowest, highest = np.minimum(self.lowest, other.lowest), np.maximum(self.highest, other.highest)
@@ -39,7 +40,7 @@ def _scratch(size: int) -> Floats:
     return np.asarray(_by_thread.buffer)
 
 
-def fast_moments(rows: Rows, weights: Floats | None = None) -> Moments:
+def fast_moments(rows: Rows, weights: Floats | None = None, with_sums: bool = False) -> Moments:
     """By BLAS syrk on cache-sized blocks. A missing or infinite value shows in the result."""
     k = len(rows.dense)
     # Not powers of two, whose rows would compete for the same cache lines. Columns that lie
@@ -47,7 +48,7 @@ def fast_moments(rows: Rows, weights: Floats | None = None) -> Moments:
     step = 31_256 if k <= 64 and all(column.strides[0] <= 8 for column in rows.dense) else 4360
     gram, square = np.zeros((rows.width, rows.width)), np.zeros((k, k))
     lowest, highest = np.full(k, np.inf), np.full(k, -np.inf)
-    centres = rows.centre.tolist()
+    centres, totals = rows.centre.tolist(), np.zeros(k) if with_sums else None
     buffer = _scratch(k * min(step, rows.n))
     for start in range(0, rows.n, step):
         span = slice(start, min(start + step, rows.n))
@@ -61,6 +62,8 @@ def fast_moments(rows: Rows, weights: Floats | None = None) -> Moments:
         np.maximum(highest, block.max(axis=1), out=highest)
         if not np.isfinite(highest - lowest).all():
             return Moments(gram + np.nan, None, lowest, highest)
+        if totals is not None:
+            totals += block.sum(axis=1)
         root = None if weights is None else np.sqrt(weights[span])
         if root is not None:
             block *= root
@@ -72,7 +75,7 @@ def fast_moments(rows: Rows, weights: Floats | None = None) -> Moments:
     square = np.where(np.tri(k, dtype=bool), square, square.T)
     if not rows.factors:
         gram[np.ix_(rows.dense_at, rows.dense_at)] = square
-        return Moments(gram, None, lowest, highest)
+        return Moments(gram, None, lowest, highest, totals)
     gram[:, rows.dense_at] = gram[rows.dense_at].T
     gram[np.ix_(rows.dense_at, rows.dense_at)] = square
     for s, t in combinations_with_replacement(rows.factors, 2):
@@ -84,7 +87,7 @@ def fast_moments(rows: Rows, weights: Floats | None = None) -> Moments:
             cells = sums_by(s.codes * shape[1] + t.codes, values, shape[0] * shape[1], _RUN).reshape(shape)
             gram[np.ix_(s.at, t.at)] = cells[:-1, :-1]
             gram[np.ix_(t.at, s.at)] = cells[:-1, :-1].T
-    return Moments(gram, None, lowest, highest)
+    return Moments(gram, None, lowest, highest, totals)
 
 
 def cross_products(rows: Rows, weights: Floats) -> Floats:

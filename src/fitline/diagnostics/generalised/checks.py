@@ -10,6 +10,7 @@ from fitline.diagnostics.generalised.rows import row_findings, set_outliers_asid
 from fitline.diagnostics.generalised.spread import dispersion_finding, zeros_finding
 from fitline.diagnostics.independence import independence_finding
 from fitline.diagnostics.leads import leads_of
+from fitline.diagnostics.linearity import hinted_curve, shapes_of
 from fitline.diagnostics.outliers import RowNamer
 from fitline.diagnostics.strongest_dependence import find_dependence, in_time, in_unused_groups
 from fitline.diagnostics.trends import find_trends
@@ -85,8 +86,6 @@ def examine(evidence: Evidence, name: RowNamer) -> Checks:
         *row_findings(refit, outlying, name),
     ]
     codes = list(find_codes(straight.linear))
-    return Checks(
-        [*findings, *from_the_fit(fit), coding_finding(codes)],
-        [],
-        leads_of(evidence, curves, dependence, trends, codes),
-    )
+    hint = None if curves else hinted_curve(refit.linear, list(shapes_of(evidence)), dependence)
+    leads = leads_of(evidence, curves, dependence, trends, codes, hint)
+    return Checks([*findings, *from_the_fit(fit), coding_finding(codes)], [], leads)
