@@ -1,14 +1,12 @@
 """Where remedies are tried: refitted to the sample's rows, checked again, and scored on rows held out."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-
+from fitline.advice.folds import Folds, HeldOut
 from fitline.advice.search import Revision
-from fitline.data.cells.levels import factorise, take
+from fitline.data.cells.levels import take
 from fitline.data.source import Source
 from fitline.data.variable import Variable
 from fitline.diagnostics.checks import reason_to_skip, run_checks
@@ -20,13 +18,9 @@ from fitline.fitting.fit import Fit
 from fitline.fitting.fit_model import fit_model
 from fitline.fitting.options import Spec
 from fitline.fitting.sampling import Sample, draw_sample
-from fitline.inference.prediction import Request, predict_rows
-from fitline.numerics.arrays import Floats, Ints
+from fitline.numerics.arrays import Floats
 from fitline.preparing.options import RowOptions
 from fitline.preparing.prepare import prepared, with_formula, with_weights
-
-FOLDS, _ENOUGH_HELD_OUT, _SEED = 5, 2500, 1974
-_MISS = 40  # 2 / 0.05, in the interval score
 
 
 def with_columns_for(spec: Spec, source: Source) -> Source:
@@ -76,20 +70,6 @@ class Trial:
         )
 
 
-@dataclass(frozen=True)
-class HeldOut:
-    """In the response's units."""
-
-    error: float  # mean absolute
-    interval_score: float  # Winkler's: the width of the 95% interval, plus 40 times any miss
-
-    def loss_against(self, other: "HeldOut") -> float:
-        """About the share by which it predicts worse."""
-        ratios = self.interval_score / (other.interval_score or 1.0), self.error / (other.error or 1.0)
-        loss = float(np.log(np.maximum(ratios, 1e-9)) @ [0.7, 0.3])
-        return loss if math.isfinite(loss) else math.inf
-
-
 class Bench:
     def __init__(
         self, sample: Sample, is_imputed: bool, studies: Studies, first_flaws: Sequence[str]
@@ -99,9 +79,7 @@ class Bench:
         self.sample, self.source, self.original = sample, sample.as_source(), sample.fit
         self.kind = None if sample.fit.family else response_kind(sample)
         self.own_bounds: dict[str, Any] = {key: getattr(sample.fit.spec, key) for key in ("floor", "ceiling")}
-        self._scores: dict[str, HeldOut] = {}
-        self._trained: dict[tuple[str, int], Fit] = {}  # by the spec and the first row held out
-        self._held: list[Ints] = []
+        self._folds: Folds | None = None
 
     def add_column(self, name: str, values: Floats) -> None:
         """So that a weight's expression is also its name."""
@@ -151,56 +129,8 @@ class Bench:
         return self.checked(revision, self.fitted(revision, spec))
 
     def split_as(self, trial: Trial) -> None:
-        """Its groups stay whole, and a series is cut into stretches."""
-        sample, formula = self.sample, trial.fit.design.formula
-        names = trial.spec.clusters[:1] or (formula.group_columns if formula.random else ())
-        units = np.arange(sample.n)
-        if names and not formula.absorbs and not set(names) & set(formula.needed_columns):
-            groups = factorise([sample.selection.columns[name] for name in names])[1]
-            units = groups if groups.max() >= FOLDS - 1 else units
-        folds = np.random.default_rng(_SEED).permutation(units.max() + 1)[units] % FOLDS
-        folds = units * FOLDS // sample.n if trial.spec.se == "hac" and not trial.spec.panel else folds
-        for codes in (sample.design.codes(node, sample.values) for node in sample.design.levels):
-            seen_in = np.zeros((codes.max() + 1, FOLDS + 1), bool)
-            seen_in[codes, folds] = True
-            folds = np.where(
-                seen_in.sum(axis=1)[codes] > 1, folds, -1
-            )  # else its level could not be predicted
-        held = [np.flatnonzero((folds == k) & sample.drawn) for k in range(FOLDS)]
-        self._held = [rows for rows in held if len(rows)][: -(-_ENOUGH_HELD_OUT * FOLDS // sample.n)]
+        self._folds = Folds(self.sample, trial.fit)
 
     def held_out(self, trial: Trial) -> HeldOut:
-        spec = self._on_sample(trial.revision, trial.spec)
-        if spec.se != "classical":  # the limits of new rows hardly depend on which sandwich it is
-            spec = replace(spec, se="hc1", cluster=None, lags=None)
-        spec = replace(spec, intervals="wald") if spec.family else spec
-        key = repr(spec)
-        if key not in self._scores:
-            held, weights = self._held or [np.arange(self.sample.n)], self.sample.prior_weights
-            losses = np.hstack([self._losses(spec, trial.fit, rows) for rows in held])
-            own = None if weights is None else weights[np.concatenate(held)]
-            self._scores[key] = HeldOut(*np.average(losses, 1, own).tolist())
-        return self._scores[key]
-
-    def _losses(self, spec: Spec, whole: Fit, held: Ints) -> Floats:
-        sample = self.sample.with_only([*whole.design.variables, *self.sample.design.variables])
-        rows, unbounded = sample.take(held), replace(spec, floor=None, ceiling=None)
-        weights = (
-            np.ones(rows.n) if spec.weights is None else np.asarray(rows.selection.columns[spec.weights])
-        )
-        try:  # a robust fit is slow, and by design hardly moves for any row
-            if spec.method != "robust" and (key := (repr(unbounded), int(held[0]))) not in self._trained:
-                training = sample.take(np.delete(np.arange(sample.n), held)).as_source()
-                self._trained[key] = fit_model(replace(unbounded, parsed=whole.design.formula), training)
-            fit = whole if spec.method == "robust" else self._trained[key]
-            fit = replace(fit, spec=replace(fit.spec, floor=spec.floor, ceiling=spec.ceiling))
-            found = predict_rows(fit, rows.selection, weights, Request(), strict=False)
-        except FitlineError:  # too few rows are left, or none of some group
-            found = predict_rows(whole, rows.selection, weights, Request(), strict=False)
-        y, lower, upper = rows.response, found["lower"], found["upper"]
-        miss = np.maximum(lower - y, 0) + np.maximum(y - upper, 0)
-        # A row that a transformation cannot predict is as bad as its error from the mean, and more.
-        error = np.where(
-            np.isnan(found["fit"]), np.abs(y - self.sample.response.mean()), np.abs(y - found["fit"])
-        )
-        return np.array([error, np.where(np.isnan(miss), _MISS * error, upper - lower + _MISS * miss)])
+        assert self._folds is not None
+        return self._folds.score(self.sample, self._on_sample(trial.revision, trial.spec), trial.fit)

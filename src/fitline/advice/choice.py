@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from itertools import chain
 
 from fitline.advice.bench import Bench, Trial
-from fitline.advice.curves import straightened
+from fitline.advice.curves import LEAST_CURVE, curve_share, straightened
 from fitline.advice.forms import Form
 from fitline.advice.generalised import mended
 from fitline.advice.linear import Scored, linear_candidates
+from fitline.advice.search import Revision
 from fitline.diagnostics.finding import SMALL_SAMPLE
 from fitline.formula.nodes import Node
 
@@ -131,7 +131,7 @@ def _preferring_logs(
 ) -> Trial:
     """A power law that does nearly as well, since its coefficients have a meaning, as shares."""
     n, laws = best.sample.n, [trial for trial in ranked if trial.revision.is_power_law]
-    if not best.revision.has_only_logs and best.revision.response.cost:
+    if not best.revision.has_only_logs and (best.revision.response.cost or best.revision.more_terms):
         straight = (law for law in laws if law.burden <= best.burden and "linearity" not in law.flaws)
         most = loss(best) + CLEAR_GAIN + 4 / n
         if n < SMALL_SAMPLE and likeliest.revision.is_power_law and not likeliest.flaws:
@@ -142,30 +142,40 @@ def _preferring_logs(
     return best
 
 
+def _intricacy(trial: Trial) -> tuple[bool, bool, bool, bool]:
+    revision = trial.revision
+    is_raw_spline = revision.has_splines and revision.reaches_far_rows
+    return (
+        revision.has_splines,
+        is_raw_spline,
+        revision.is_bendy,
+        revision.is_bendy and bool(revision.response.cost),
+    )
+
+
 def _plainer(best: Trial, ranked: Sequence[Trial], loss: Callable[[Trial], float]) -> Trial:
-    """A curve that is easier to read, and does about as well."""
-    sound = [trial for trial in ranked if trial.burden <= best.burden and trial.revision.reshapes]
-    sound = [trial for trial in sound if "linearity" in best.flaws or "linearity" not in trial.flaws]
-    if best.revision.has_splines:
-        slack = CLEAR_LOSS if "linearity" in best.flaws else CLEAR_GAIN
-        most = min(loss(best) + CLEAR_GAIN, _NEARLY_ALL * loss(best))
-        laws = (trial for trial in ranked if trial.revision.is_power_law and loss(trial) < most)
-        others = (
-            trial for trial in sound if not trial.revision.has_splines and loss(trial) < loss(best) + slack
+    """In place of a curve, the easiest to read of the forms that are as sound and not clearly worse."""
+
+    def does_as_well(trial: Trial) -> bool:
+        is_law = best.revision.has_splines and trial.revision.is_power_law
+        if is_law and loss(trial) < min(loss(best) + CLEAR_GAIN, _NEARLY_ALL * loss(best)):
+            return True
+        bends_more = "linearity" in trial.flaws and "linearity" not in best.flaws
+        is_as_sound = trial.burden + bends_more <= best.burden and (is_law or not bends_more)
+        leaves_more = curve_share(trial) > 2 * max(curve_share(best), LEAST_CURVE)
+        return is_as_sound and (is_law or not leaves_more) and loss(trial) < loss(best) + CLEAR_LOSS
+
+    def is_familiar(revision: Revision) -> bool:
+        is_usual = (
+            revision.response == best.revision.response
+            or revision.response.is_log
+            or not revision.response.cost
         )
-        in_logs = (
-            trial
-            for trial in sound
-            if not trial.revision.reaches_far_rows and loss(trial) < loss(best) + 2 * CLEAR_GAIN
-        )
-        best = next(chain(laws, others, in_logs if best.revision.reaches_far_rows else ()), best)
-    if best.revision.is_bendy and best.revision.response.cost:
-        most = loss(best) + (CLEAR_GAIN if best.flaws else CLEAR_LOSS)
-        own = (trial for trial in sound if not (trial.revision.response.cost or trial.revision.has_splines))
-        best = next(
-            (trial for trial in own if set(trial.flaws) <= set(best.flaws) and loss(trial) < most), best
-        )
-    return best
+        falls = any(form.falls for form in revision.predictors.values())
+        return revision.reshapes and is_usual and not (falls or revision.more_terms)
+
+    others = (trial for trial in ranked if is_familiar(trial.revision) and does_as_well(trial))
+    return min((best, *others), key=_intricacy) if best.revision.is_bendy else best
 
 
 def _curve_cost(trial: Trial) -> float:

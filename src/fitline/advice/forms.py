@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from fitline.diagnostics.response import response_kind
 from fitline.fitting.sampling import Sample
 from fitline.fitting.tally import RESPONSE
 from fitline.formula.evaluate import is_spline
-from fitline.formula.nodes import Call, Name, Node, Number, columns_of, spell, spell_name, walk
+from fitline.formula.nodes import Call, Name, Node, Number, columns_of, spell, walk, with_names
 from fitline.formula.parser import parse_expression
 
 _NARROW_SPAN = 1.2  # as of a column that is a log already
@@ -50,11 +51,14 @@ def _is_log(node: Node) -> bool:
     return isinstance(node, Call) and node.function in ("log", "log1p", "log2", "log10")
 
 
-def _form(template: str, column: str, words: str, cost: float) -> Form:
-    return Form(parse_expression(template.replace("x", column)), words, cost)
+_parsed = lru_cache(100)(parse_expression)
 
 
-def _powers(column: str, least: float, most: float, values: Column) -> Iterator[Form]:
+def _form(template: str, column: Node, words: str, cost: float) -> Form:
+    return Form(with_names(_parsed(template), lambda x: column), words, cost)
+
+
+def _powers(column: Node, least: float, most: float, values: Column) -> Iterator[Form]:
     is_whole = not (np.asarray(values) % 1).any()
     yield _form("x", column, "{} without a transformation", 2.0)
     if least > 0:
@@ -80,24 +84,22 @@ def response_forms(sample: Sample) -> list[Form]:
     if formula.offsets or is_date or not isinstance(base, Name) or base.computed or fit.branches is None:
         return [current]
     (least, most), kind = fit.tally.span(RESPONSE), response_kind(sample)
-    forms = list(_powers(spell(base), least, most, sample.response))
+    forms = list(_powers(base, least, most, sample.response))
     is_free = not (kind.is_lumpy or current.is_log)  # no power spreads out a heap, and a log was meant
     forms = forms if is_free and least <= most / FAMILIAR_SPAN else forms[:1]
     if is_free and least > 0 and most < 1:
         cost = 5.0 if np.median(sample.response) > _SMALL_SHARE else 20.0
-        forms.append(_form("logit(x)", spell(base), "the logit of {}", cost))
+        forms.append(_form("logit(x)", base, "the logit of {}", cost))
     return [current, *(_after(current.node, form) for form in forms if form.node != current.node)]
 
 
 def as_factor(node: Node) -> Form:
-    return _form("factor(x)", spell(node), "{} as a factor", 0.0)
+    return _form("factor(x)", node, "{} as a factor", 0.0)
 
 
 def bent(log: Form, n: int) -> list[Form]:
     """The log with its square, and a spline in it."""
-    spline = Form(
-        parse_expression(f"ns({spell(log.node)}, 3)"), f"a spline in {log.words}", 2 * math.log(n) + 8
-    )
+    spline = _form("ns(x, 3)", log.node, f"a spline in {log.words}", 2 * math.log(n) + 8)
     return [Form(log.node, f"{log.words} and its square", math.log(n) + 6, squared=True), spline][
         : 1 + (n > 30)
     ]
@@ -107,7 +109,7 @@ def _curves(name: str, distinct: int, n: int, span: float) -> Iterator[Form]:
     """`span` is the ratio of the greatest value to the least, or 0 unless all are positive."""
     yield Form(Name(name), "a square term for {}", math.log(n) + 4, squared=True)
     if span > _WIDE_SPAN and distinct > 3:
-        in_log = bent(_form("log(x)", spell_name(name), "the log of {}", 0.0), n)
+        in_log = bent(_form("log(x)", Name(name), "the log of {}", 0.0), n)
         yield from in_log if span > _MAGNITUDES and distinct > 5 else in_log[:1]
     for df in (3, 5, 9):
         if distinct > (2 if n > 5 * distinct else 3) * df and n > 10 * df:
@@ -125,7 +127,7 @@ def _log_of_dose(sample: Sample, name: str) -> Iterator[Form]:
         and doses[-1] > _WIDE_SPAN * 4 * doses[1]
     ):
         shift = np.format_float_positional(doses[1], 1, fractional=False, trim="-")
-        log = _form(f"log(x + {shift})", spell_name(name), f"the log of {{}} + {shift}", 7.0)
+        log = _form(f"log(x + {shift})", Name(name), f"the log of {{}} + {shift}", 7.0)
         yield from (log, *bent(log, sample.n))
 
 
@@ -158,7 +160,7 @@ def predictor_forms(sample: Sample) -> dict[Node, list[Form]]:
             continue
         (least, most), distinct = fit.tally.span(name), len(np.unique(sample.selection.columns[name]))
         forms = [
-            *_powers(spell_name(name), least, most, sample.selection.columns[name]),
+            *_powers(Name(name), least, most, sample.selection.columns[name]),
             *_log_of_dose(sample, name),
         ]
         # A log that the user wrote can bend and still be a log.

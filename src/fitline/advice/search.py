@@ -197,12 +197,9 @@ class Search:
             chosen.append(min(starts, key=self.score))
         within_reach = min(map(self.score, chosen)) + margin(self.sample.n)
         is_narrow = len(self.forms) <= _FEW_PREDICTORS
-        for start in chosen:
-            if (
-                is_narrow
-                or self.score(start) < within_reach
-                or (self.leads.curved and not start.response.cost)
-            ):
+        for start in (own for own in chosen if not own.response.falls):  # a reciprocal has to do it alone
+            is_usual = not start.response.cost and (is_narrow or self.leads.curved)
+            if is_usual or (is_narrow and start.response.is_log) or self.score(start) < within_reach:
                 self._improve(start, within_reach)
         return sorted(
             ((score, revision) for score, revision, _ in self.tried.values() if score < math.inf),

@@ -88,7 +88,7 @@ def run_checks(
         checks = examine(evidence, partial(name_rows, labels))
         checks = _with_strays(checks, sample, partial(name_rows, labels))
         notes = list(_remarks(evidence, checks, partial(name_rows, labels))) if with_notes else []
-    if fit.n < SMALL_SAMPLE and checks.ok and any(finding.status == "ok" for finding in checks.findings[:6]):
+    if fit.n < SMALL_SAMPLE and any(finding.status == "ok" for finding in checks.findings[:6]):
         notes.append(Note("rows", f"A pass is not proof: {weak_power(fit.n)}."))
     if not sample.complete:
         drawn = f"a seeded sample of {sample.drawn.sum():,} rows, plus the most extreme of all {fit.n:,}"

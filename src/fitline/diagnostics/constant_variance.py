@@ -19,6 +19,7 @@ from fitline.numerics.rows import Rows
 
 ALPHA = 0.009
 LEAST_RATIO = 1.5  # of the SD in the widest quarter or group to that in the narrowest
+_ENOUGH_FOR_QUARTILES = 3000
 _FEWEST_ROWS, _FEWEST_IN_GROUP, _MOST_SOURCES = 10, 5, 4
 # The wide place and the narrow one, by whether the pattern bends and whether it falls.
 _PLACES = {
@@ -86,7 +87,7 @@ class VariancePatternFinder:
                 f = gain / max(total - gain, 1e-300) * (min(n - 2, refit.df)) / dependence.inflation(along, 2)
                 if (p := f_upper(f, 1, min(n - 2, refit.df))) >= budget * share:
                     continue
-                low, high = np.quantile(along[used], [0.25, 0.75])
+                low, high = np.quantile(along[used][:: n // _ENOUGH_FOR_QUARTILES + 1], [0.25, 0.75])
                 ends = (
                     (along[used] <= low, along[used] >= high)
                     if low < high

@@ -131,9 +131,9 @@ def _unless_a_bend(trimmed: Refit) -> Refit:
     is_one_sided = abs(np.sign(trimmed.residuals[aside]).mean()) > 0.8
     for covariate in trimmed.evidence.covariates if is_one_sided else ():
         along = covariate.values * np.sign(np.median(covariate.values[aside]))
-        at_end = along[aside] >= np.quantile(along[drawn], max(1 - 1.5 * aside.sum() / drawn.sum(), 0.5))
-        is_joined = np.diff(np.sort(along[drawn])).max() < 0.2 * np.ptp(along[drawn])
-        if at_end.mean() > 0.8 and is_joined:
+        beyond = np.count_nonzero(along[drawn] >= np.quantile(along[aside], 0.2))
+        is_at_end = beyond <= min(1.5 * aside.sum(), drawn.sum() / 2)
+        if is_at_end and np.diff(np.sort(along[drawn])).max() < 0.2 * np.ptp(along[drawn]):
             return trimmed.keeping(drawn)
     return trimmed
 

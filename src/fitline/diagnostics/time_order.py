@@ -47,7 +47,12 @@ def time_column(sample: Sample) -> str | None:
     found = []
     for name, variable in sample.variables.items():
         values = sample.selection.columns[name]
-        if isinstance(values, np.ndarray) and not variable.categorical and np.isfinite(values).all():
+        if not isinstance(values, np.ndarray) or variable.categorical:
+            continue
+        may_be = (
+            variable.kind == "date" or values[0] in (0, 1) or are_years(values[:1]) or not sample.drawn[0]
+        )
+        if may_be and np.isfinite(values).all():
             values = values[sample.drawn]
             if variable.kind == "date" and len(np.unique(values)) == len(values):
                 found.append((0, name))
@@ -77,7 +82,8 @@ def seasons_of_time(sample: Sample) -> Levels | None:
 
 def persistence(values: Floats) -> float:
     """The correlation of neighbours, from the steps between them."""
-    return float(1 - (np.diff(values) ** 2).mean() / (2 * values.var() or np.nan))
+    steps, centred = values[1:] - values[:-1], values - values.sum() / len(values)
+    return float(1 - steps @ steps / len(steps) / (2 * (centred @ centred) / len(values) or np.nan))
 
 
 def _names_things(sample: Sample) -> bool:
@@ -174,11 +180,15 @@ def is_series(sample: Sample, predictors: Sequence[Floats], is_filed_by_factor: 
     spec, drawn = sample.fit.spec, sample.drawn
     if spec.se == "hac" or sample.fit.has_lagged_response or is_dated(sample) or _follows_a_date(sample):
         return True
-    moving = [values for values in predictors if (np.diff(values[drawn]) == 0).mean() < 0.5]
-    if is_filed_by_factor or any(_starts_afresh(values[drawn]) for values in moving):
+    if is_filed_by_factor or not any(_is_slow(values, sample, []) for values in predictors):
         return False
+    moving = [values for values in predictors if (np.diff(values[drawn]) == 0).mean() < 0.5]
     slow = [values for values in moving if not _is_sort_key(values[drawn]) and _is_slow(values, sample, [])]
-    if not slow or _names_things(sample) or any(_attributes(sample)):
+    if (
+        any(_starts_afresh(values[drawn]) for values in moving)
+        or _names_things(sample)
+        or any(_attributes(sample))
+    ):
         return False
     stretches = list(_stretches(sample))
     return any(_is_slow(values, sample, stretches) for values in slow)

@@ -19,6 +19,7 @@ from fitline.fitting.notes import fit_notes
 from fitline.fitting.options import Spec
 from fitline.fitting.residual_pass import with_residual_pass, with_variance_model
 from fitline.fitting.robust import made_robust
+from fitline.fitting.sampling import draw_sample
 from fitline.fitting.sandwich import sandwich_of
 from fitline.fitting.tally import RESPONSE
 from fitline.fitting.within_levels import without_tests_between_levels
@@ -77,7 +78,8 @@ def _with_errors(
     if spec.method == "robust":
         return made_robust(fit, source)
     if sandwich or design.transform.curved or (is_small and not knows_its_reach):
-        fit = with_variance_model(fit, source) if sandwich and not fit.perfect and not fit.family else fit
+        if sandwich and not fit.perfect and not fit.family:
+            fit = with_variance_model(fit, draw_sample(fit, source, extremes=False, whole_groups=False))
         return with_residual_pass(fit, sandwich, source, absorber)
     return fit
 

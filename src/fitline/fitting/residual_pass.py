@@ -111,23 +111,18 @@ def with_residual_pass(fit: Fit, sandwich: Sandwich | None, source: Source, abso
 
 
 @ONE_BLAS_THREAD
-def with_variance_model(fit: Fit, source: Source) -> Fit:
-    """Fitted on a seeded sample; the candidates are the fitted value and each term."""
-    sample = draw_sample(fit, source, extremes=False, whole_groups=False)
+def with_variance_model(fit: Fit, sample: FittedBatch, along: Floats | None = None) -> Fit:
+    """Unless it is to lie `along` a known direction, the candidates are the fitted value and each term."""
     usable = np.flatnonzero(sample.leverage < 0.99)
-    if len(usable) < 10 or fit.df_model == 0:
+    squares = sample.standardised[usable] ** 2 * fit.covariance.variance
+    if len(usable) < 10 or fit.df_model == 0 or not squares.any():
         return fit
-    sample, width = sample.take(usable), fit.design.width
-    squares = sample.standardised**2 * fit.covariance.variance
-    terms = [
-        np.eye(width, term.width, -term.start)
-        for term in fit.design.terms
-        if term.width <= min(30, sample.n / 10)
-    ]
-    if not squares.any():
-        return fit
-    candidates = [fit.solution.beta[:, None], *terms[:200]]
-    found = fit_variance_model(sample.x, squares, candidates)
+    narrow = [term for term in fit.design.terms if term.width <= min(30, len(usable) / 10)][:200]
+    terms = (np.eye(fit.design.width, term.width, -term.start) for term in narrow)
+    candidates = [fit.solution.beta[:, None], *terms] if along is None else [along[:, None]]
+    found = fit_variance_model(
+        sample.x if len(usable) == sample.n else sample.x.take(usable), squares, candidates
+    )
     # Undoing a log would blow up any guess of how the spread goes on growing.
     return replace(
         fit, variance_model=replace(found, most_beyond=0.0) if fit.design.transform.curved else found

@@ -3,10 +3,8 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Any
 
 import numpy as np
-import polars as pl
 
 from fitline.data.cells.levels import missing, ordering_values, take, units_of
 from fitline.data.chunk import Chunk
@@ -16,7 +14,7 @@ from fitline.data.source import Source
 from fitline.data.steps import Step, Undefined
 from fitline.data.store import Column
 from fitline.data.variable import Variable
-from fitline.engine.fold import check_can_be_written_out, count, fold, load
+from fitline.engine.fold import check_can_be_written_out, count, fold, joined, load
 from fitline.fitting.batch import FittedBatch
 from fitline.fitting.fit import Fit
 from fitline.formula.selection import Selection
@@ -158,8 +156,8 @@ def draw_sample(
     timing = [] if source.has_frequencies else [name for name in (fit.spec.order, fit.spec.panel) if name]
     wanted = places = None
     if fit.n > size and whole_groups and (chosen := _some_groups(fit, size)) is not None:
-        found = fold(source, names, partial(_cases_in, fit, chosen), lambda a, b: a + b, as_rows=True)
-        wanted = np.concatenate(found or [])
+        cases = fold(source, names, partial(_cases_in, fit, chosen), lambda a, b: a + b, as_rows=True)
+        wanted = np.concatenate(cases or [])
     elif fit.n > size:
         runs = -(-total // run)
         starts = np.random.default_rng(_SEED).choice(runs, -(-size * runs // fit.n), replace=False)
@@ -172,61 +170,73 @@ def draw_sample(
         check_can_be_written_out(source)
     picked = fold(source, names, partial(_pick, fit, wanted, extremes), _merge_picked, as_rows=True)
     assert picked is not None
-    frame = pl.concat(picked)
-    columns = {name: frame.to_series(j) for j, name in enumerate(names, 4)}
-    values: dict[str, Column] = {
-        name: c if c.dtype == pl.String else c.to_numpy() for name, c in columns.items()
-    }
+    found = _Picked.joined([*picked[0], picked[1]])
+    values, row, case = dict(zip(names, found.columns, strict=True)), found.row, found.case
     weights = None if design.rule.weights is None else np.asarray(values[design.rule.weights])
-    row, case = frame["row"].to_numpy(), frame["case"].to_numpy()
     place = np.arange(len(row))
     if wanted is not None and places is not None:
         place = np.where(case >= 0, places[np.searchsorted(wanted, case)], 2 * (total + row))
     elif timing:
         index, places = _in_time_order(fit, values, len(row))
         place[index] = places
-    sample = Sample(
-        design, Selection(values, frame.height, weights=weights), row, True, fit, place, case >= 0
-    )
+    sample = Sample(design, Selection(values, len(row), weights=weights), row, True, fit, place, case >= 0)
     return sample if (np.diff(place) > 0).all() else sample.take(np.argsort(place))
 
 
-def _pick(fit: Fit, wanted: Ints | None, extremes: bool, chunk: Chunk) -> list[pl.DataFrame]:
-    """[the cases drawn, the most extreme other rows], each with row, case, residual and influence first."""
+@dataclass(frozen=True)
+class _Picked:
+    row: Ints
+    case: Ints  # -1 for an extreme row
+    scores: Floats  # (2, n): its squared residual, and its influence
+    columns: list[Column]
+
+    @classmethod
+    def joined(cls, parts: list["_Picked"]) -> "_Picked":
+        parts = [part for part in parts if len(part.row)] or parts[:1]
+        rows, cases, scores, columns = zip(*(vars(part).values() for part in parts), strict=True)
+        return cls(
+            np.concatenate(rows),
+            np.concatenate(cases),
+            np.hstack(scores),
+            [joined(list(own)) for own in zip(*columns, strict=True)],
+        )
+
+    def take(self, index: Ints) -> "_Picked":
+        return _Picked(
+            self.row[index],
+            self.case[index],
+            self.scores[:, index],
+            [take(own, index) for own in self.columns],
+        )
+
+
+_Picks = tuple[list[_Picked], _Picked]  # the cases drawn, and the most extreme other rows
+
+
+def _pick(fit: Fit, wanted: Ints | None, extremes: bool, chunk: Chunk) -> _Picks:
     batch, (cases, drawn) = fit.in_chunk(chunk), chunk.holding(wanted)
     if batch.selection.kept is not None:
         is_used = np.isin(drawn, batch.selection.kept, kind="table")
         cases, drawn = cases[is_used], np.searchsorted(batch.selection.kept, drawn[is_used])
-    extreme, scores = np.empty(0, np.intp), [np.zeros(batch.n)] * 2
+    extreme, scores = np.empty(0, np.intp), np.broadcast_to(0.0, (2, batch.n))
     if wanted is not None and extremes and batch.n:
         is_drawn = np.bincount(drawn, minlength=batch.n) > 0
         # The second score is high for an influential row, and for one that the line has to pass through.
         influence = np.nan_to_num(fit.parameters * batch.cooks_distance + batch.odds**2, nan=np.inf)
-        scores, most = [batch.weights * batch.residuals**2, influence], min(_EXTREMES, batch.n)
+        scores, most = np.array([batch.weights * batch.residuals**2, influence]), min(_EXTREMES, batch.n)
         extreme = np.union1d(*(np.argpartition(np.where(is_drawn, 0, -s), most - 1)[:most] for s in scores))
         extreme = extreme[~is_drawn[extreme]]
 
-    def frame(index: Ints, cases: Ints) -> pl.DataFrame:
-        columns: list[Any] = [take(batch.selection.columns[name], index) for name in fit.design.variables]
-        first = {
-            "row": batch.row[index],
-            "case": cases,
-            "residual": scores[0][index],
-            "influence": scores[1][index],
-        }
-        named = first | {str(j): column for j, column in enumerate(columns)}
-        return pl.DataFrame([pl.Series(name, column) for name, column in named.items()])
-
-    picked = frame(drawn, cases)
-    return [picked, frame(extreme, np.full(len(extreme), -1)) if len(extreme) else picked.clear()]
-
-
-def _merge_picked(left: list[pl.DataFrame], right: list[pl.DataFrame]) -> list[pl.DataFrame]:
-    drawn, extreme = (a.vstack(b) for a, b in zip(left, right, strict=True))
-    if extreme.is_empty():
-        return [drawn, extreme]
-    tops = (
-        np.argsort(-extreme[score].to_numpy(), kind="stable")[:_EXTREMES]
-        for score in ("residual", "influence")
+    rows = _Picked(
+        batch.row,
+        np.broadcast_to(-1, batch.n),
+        scores,
+        [batch.selection.columns[name] for name in fit.design.variables],
     )
-    return [drawn, extreme[np.union1d(*tops)]]
+    return [replace(rows.take(drawn), case=cases)], rows.take(extreme)
+
+
+def _merge_picked(left: _Picks, right: _Picks) -> _Picks:
+    extreme = _Picked.joined([left[1], right[1]])
+    tops = (np.argsort(-score, kind="stable")[:_EXTREMES] for score in extreme.scores)
+    return left[0] + right[0], extreme.take(np.union1d(*tops))

@@ -39,17 +39,19 @@ def log_variance_fit(rows: Rows, squares: Floats) -> tuple[Floats, float]:
     projection = Projection(rows, np.ones(rows.n))
     squares = squares + 1e-6 * squares.mean()
 
-    def deviance(b: Floats) -> float:
+    def at(b: Floats) -> tuple[float, Floats]:
+        """The deviance, and each square's ratio to its variance."""
         eta = np.clip(rows.dot(b), -200, 200)
-        return float((eta + squares * np.exp(-eta)).sum())
+        ratios = squares * np.exp(-eta)
+        return float(eta.sum() + ratios.sum()), ratios
 
     b = projection.coefficients(np.full(rows.n, math.log(squares.mean())))
-    best = deviance(b)
+    best, ratios = at(b)
     for _ in range(40):
-        step = projection.coefficients(squares * np.exp(-rows.dot(b)) - 1)
-        while (tried := deviance(b + step)) > best and np.abs(step).max() > 1e-9:
+        step = projection.coefficients(ratios - 1)
+        while (tried := at(b + step))[0] > best and np.abs(step).max() > 1e-9:
             step = step / 2
-        b, gained, best = b + step, best - tried, tried
+        b, gained, (best, ratios) = b + step, best - tried[0], tried
         if gained < 1e-3:
             break
     return b, best
@@ -58,41 +60,39 @@ def log_variance_fit(rows: Rows, squares: Floats) -> tuple[Floats, float]:
 def fit_variance_model(rows: Rows, squares: Floats, candidates: list[Floats]) -> VarianceModel:
     """Add the most telling of `candidates`, each some directions (p, k), while BIC improves."""
     n, size = rows.n, float(squares.mean())
-    squares, penalty, ones = squares / size, math.log(n), np.ones((n, 1))
-    options = []
-    for directions in candidates:
-        columns = rows.dot(directions)
-        spreads = columns.std(axis=0)
-        if (varying := spreads > 1e-9 * np.abs(columns).max(axis=0)).any():
-            options.append(
-                (
-                    directions[:, varying] / spreads[varying],
-                    (columns - columns.mean(axis=0))[:, varying] / spreads[varying],
-                )
-            )
+    squares, penalty, ones = squares / size, math.log(n), np.ones(n)
+    every = np.ascontiguousarray(rows.dot(np.hstack(candidates)).T)
+    sizes = np.maximum(every.max(axis=1), -every.min(axis=1))
+    every -= every.mean(axis=1, keepdims=True)
+    spreads = np.sqrt(np.einsum("kn,kn->k", every, every) / n)
+    varies = spreads > 1e-9 * sizes
+    owners = np.repeat(np.arange(len(candidates)), [own.shape[1] for own in candidates])[varies]
+    directions = np.hstack(candidates)[:, varies] / spreads[varies]
+    every = every if varies.all() else every[varies]
+    every /= spreads[varies, None]
+    bends = every * every
+    fourths, widths = np.einsum("kn,kn->k", bends, bends) / n, np.bincount(owners, minlength=1)
 
-    chosen: list[tuple[Floats, Floats]] = []
-    direction = np.zeros(rows.width)
-    best, fitted = float(n), np.zeros(n)
-    for _ in range(min(_MOST_STEPS, len(options))):
+    is_open, chosen = widths > 0, np.zeros(len(owners), bool)
+    direction: Floats = np.zeros(rows.width)
+    best = float(n)
+    fitted: Floats = np.zeros(n)
+    for _ in range(min(_MOST_STEPS, int(is_open.sum()))):
         left = squares * np.exp(-fitted) - 1
-        scores = [
-            ((left @ c) ** 2 + (left @ (c**2 - 1)) ** 2 / ((c * c) ** 2).mean(axis=0)).mean()
-            for _, c in options
-        ]
-        trial = [*chosen, options.pop(int(np.argmax(scores)))]
-        design = np.hstack([ones, *(columns for _, columns in trial)])
-        b, deviance = log_variance_fit(Rows.of(design), squares)
-        deviance += penalty * (design.shape[1] - 1) * (1 if chosen else 0.5)
-        if deviance < best or not chosen:
-            chosen, best, fitted = trial, deviance, design @ b
-            direction = np.hstack([directions for directions, _ in trial]) @ b[1:]
+        scores = np.bincount(owners, (every @ left) ** 2 + (bends @ left - left.sum()) ** 2 / fourths)
+        k = int(np.argmax(np.where(is_open, scores / np.maximum(widths, 1), -1.0)))
+        is_open[k], trial = False, chosen | (owners == k)
+        design = Rows.of_columns(np.vstack([ones, every[trial]]))
+        b, deviance = log_variance_fit(design, squares)
+        deviance += penalty * int(trial.sum()) * (1 if chosen.any() else 0.5)
+        if deviance < best or not chosen.any():
+            chosen, best, fitted, direction = trial, deviance, design.dot(b), directions[:, trial] @ b[1:]
 
     index = rows.dot(direction)
     middle, width = float(index.mean()), float(index.std()) or 1.0
     u = (index - middle) / width
-    straight, _ = log_variance_fit(Rows.of(np.column_stack([ones, u])), squares)
-    bent, deviance = log_variance_fit(Rows.of(np.column_stack([ones, u, u**2])), squares)
+    straight, _ = log_variance_fit(Rows.of_columns(np.array([ones, u])), squares)
+    bent, deviance = log_variance_fit(Rows.of_columns(np.array([ones, u, u**2])), squares)
     bent_score = deviance + 2 + (best - float((fitted + squares * np.exp(-fitted)).sum()))
     a, b1, b2 = bent if bent_score < min(best, n) else (*straight, 0.0) if best < n else (0.0, 0.0, 0.0)
     shift = middle / width

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Collection
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NoReturn, TypeVar
 
 from fitline.data.variable import folded
@@ -42,6 +42,12 @@ _CONSTANTS |= dict.fromkeys(("Inf", "np.inf"), Number(math.inf, "Inf"))
 
 def parse_formula(text: object, columns: Collection[str] = ()) -> tuple[Node, Node]:
     """The response and the right-hand side."""
+    parse = _parse_formula if isinstance(text, str) else _parse_formula.__wrapped__
+    return parse(text, tuple(columns))
+
+
+@lru_cache(16)  # a fit reads its formula more than once
+def _parse_formula(text: object, columns: tuple[str, ...]) -> tuple[Node, Node]:
     return _parse(Wording(text, "the formula"), columns, _Parser.formula)
 
 

@@ -165,7 +165,9 @@ def band(
     error_df = covariance.df if fit.spec.clusters else fit.df_residual
     with np.errstate(divide="ignore", invalid="ignore"):
         of_line = [_line(batch, is_slow)]
-        of_row = [((fit.variances(x) if fit.variance_model else covariance.variance) / weights, error_df)]
+        of_row: list[tuple[Any, Any]] = [
+            ((fit.variances(x) if fit.variance_model else covariance.variance) / weights, error_df)
+        ]
         if (placed := batch.placement) is not None:
             own = placed.unit_leverage * covariance.variance
             centre = np.where(placed.is_linked, centre, np.nan)

@@ -104,7 +104,10 @@ class Projection:
     def shared_leverage(self, first: Ints, second: Ints) -> Floats:
         """The hat matrix's entries for these pairs of rows, if their weights were 1."""
         q = self.rows.dot(self.basis.root)
-        shared: Floats = np.einsum("nr,nr->n", q[first], q[second])
+        if (second - first == 1).all():  # which spares two copies
+            shared: Floats = np.einsum("nr,nr->n", q[:-1], q[1:])[first]
+        else:
+            shared = np.einsum("nr,nr->n", q[first], q[second])
         if self._per_group is not None:
             is_same = self._per_group.codes[first] == self._per_group.codes[second]
             shared += (self._own[:, first] * self._own[:, second]).sum(axis=0) * is_same
