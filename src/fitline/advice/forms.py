@@ -8,13 +8,13 @@ from functools import lru_cache
 
 import numpy as np
 
-from fitline.data.store import Column
 from fitline.diagnostics.response import response_kind
 from fitline.fitting.sampling import Sample
 from fitline.fitting.tally import RESPONSE
 from fitline.formula.evaluate import is_spline
 from fitline.formula.nodes import Call, Name, Node, Number, columns_of, spell, walk, with_names
 from fitline.formula.parser import parse_expression
+from fitline.numerics.arrays import Floats
 
 _NARROW_SPAN = 1.2  # as of a column that is a log already
 FAMILIAR_SPAN = 1.5  # below this ratio of the greatest value to the least, every power is nearly a line
@@ -58,13 +58,12 @@ def _form(template: str, column: Node, words: str, cost: float) -> Form:
     return Form(with_names(_parsed(template), lambda x: column), words, cost)
 
 
-def _powers(column: Node, least: float, most: float, values: Column) -> Iterator[Form]:
-    is_whole = not (np.asarray(values) % 1).any()
+def _powers(column: Node, least: float, most: float, values: Floats) -> Iterator[Form]:
     yield _form("x", column, "{} without a transformation", 2.0)
     if least > 0:
         yield _form("log(x)", column, "the log of {}", 4.0)
         yield replace(_form("I(1/x)", column, "the reciprocal of {}", 9.0), falls=True)
-    elif least == 0 and most > 5 and (is_whole or most > 30):  # else the 1 would be most of it
+    elif least == 0 and most > 5 and (most > 30 or not (values % 1).any()):  # else the 1 would be most of it
         yield _form("log(x + 1)", column, "the log of {} + 1", 7.0)
     if least >= 0:
         yield _form("sqrt(x)", column, "the square root of {}", 11.0 if least > 0 else 7.0)
@@ -117,18 +116,17 @@ def _curves(name: str, distinct: int, n: int, span: float) -> Iterator[Form]:
             yield Form(spline, "a spline in {}", (df - 1) * math.log(n) + 4)
 
 
-def _log_of_dose(sample: Sample, name: str) -> Iterator[Form]:
+def _log_of_dose(name: str, doses: Floats, n: int) -> Iterator[Form]:
     """Doses start with a control at 0 and then rise by factors, in units in which adding 1 may mean
     nothing."""
-    doses = np.unique(sample.selection.columns[name])
     if (
-        3 < len(doses) <= min(2 * _MOST_SETTINGS, sample.n / 2)
+        3 < len(doses) <= min(2 * _MOST_SETTINGS, n / 2)
         and doses[0] == 0
         and doses[-1] > _WIDE_SPAN * 4 * doses[1]
     ):
         shift = np.format_float_positional(doses[1], 1, fractional=False, trim="-")
         log = _form(f"log(x + {shift})", Name(name), f"the log of {{}} + {shift}", 7.0)
-        yield from (log, *bent(log, sample.n))
+        yield from (log, *bent(log, n))
 
 
 def _is_ragged(sample: Sample, name: str) -> bool:
@@ -158,10 +156,11 @@ def predictor_forms(sample: Sample) -> dict[Node, list[Form]]:
             or design.variables[name].categorical
         ):
             continue
-        (least, most), distinct = fit.tally.span(name), len(np.unique(sample.selection.columns[name]))
+        values = np.unique(sample.selection.columns[name])
+        (least, most), distinct = fit.tally.span(name), len(values)
         forms = [
-            *_powers(Name(name), least, most, sample.selection.columns[name]),
-            *_log_of_dose(sample, name),
+            *_powers(Name(name), least, most, values),
+            *_log_of_dose(name, values, sample.n),
         ]
         # A log that the user wrote can bend and still be a log.
         square = Form(node, f"a square term for {spell(node)}", math.log(sample.n) + 4, squared=True)

@@ -80,20 +80,20 @@ class VariancePatternFinder:
         for name, rank in self.axes:
             for bent, share in ((False, 1.0), (True, 0.3)):
                 along = np.abs(rank) if bent else rank
-                along = (along - along @ inside / n) * inside
-                if not (length := float(along @ along)) > 1e-9:
+                middle = float(along @ inside) / n
+                if not (length := float(np.einsum("n,n,n->", along, along, inside)) - n * middle**2) > 1e-9:
                     continue
-                gain = float(along @ spread) ** 2 / length
-                f = gain / max(total - gain, 1e-300) * (min(n - 2, refit.df)) / dependence.inflation(along, 2)
-                if (p := f_upper(f, 1, min(n - 2, refit.df))) >= budget * share:
+                gain, df = float(along @ spread) ** 2 / length, min(n - 2, refit.df)
+                if f_upper(f := gain / max(total - gain, 1e-300) * df, 1, df) >= budget * share:
                     continue
-                low, high = np.quantile(along[used][:: n // _ENOUGH_FOR_QUARTILES + 1], [0.25, 0.75])
-                ends = (
-                    (along[used] <= low, along[used] >= high)
-                    if low < high
-                    else (along[used] < 0, along[used] > 0)
-                )
-                ratio = size[ends[1]].mean() / max(size[ends[0]].mean(), 1e-12)
+                along = (along - middle) * inside
+                f /= dependence.inflation(along, 2)
+                if (p := f_upper(f, 1, df)) >= budget * share:
+                    continue
+                own = along[used]
+                low, high = np.quantile(own[:: n // _ENOUGH_FOR_QUARTILES + 1], [0.25, 0.75])
+                lower, upper = (own <= low, own >= high) if low < high else (own < 0, own > 0)
+                ratio = size @ upper / upper.sum() / max(size @ lower / lower.sum(), 1e-12)
                 places = _PLACES[bent, bool(ratio < 1)]
                 if (ratio := max(ratio, 1 / max(ratio, 1e-12))) >= LEAST_RATIO:
                     ends_too = [np.log1p(rank), np.log1p(-rank)] if n >= 150 and not bent else []

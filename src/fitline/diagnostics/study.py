@@ -156,6 +156,15 @@ def _unless_a_fan(trimmed: Refit, find_patterns: VariancePatternFinder) -> Refit
     )
 
 
+def _with_known_covariates(evidence: Evidence, memory: Studies) -> Evidence:
+    """Those of an earlier study have been sorted and ranked already."""
+    known = {own.node: own for study in memory.values() for own in study.refit.evidence.covariates}
+    pairs = ((own, known.get(own.node, own)) for own in evidence.covariates)
+    return replace(
+        evidence, covariates=[old if np.array_equal(old.raw, own.raw) else own for own, old in pairs]
+    )
+
+
 def study_of(evidence: Evidence, memory: Studies) -> Study:
     """Bounds and robust errors change what a flaw means, but not what the residuals show. Nor does a refit
     to the sample alone."""
@@ -172,7 +181,7 @@ def study_of(evidence: Evidence, memory: Studies) -> Study:
         evidence.sample.n,
     )
     if key not in memory:
-        memory[key] = _study(evidence)
+        memory[key] = _study(_with_known_covariates(evidence, memory))
     return memory[key]
 
 
