@@ -19,3 +19,20 @@ def test_a_fifth_of_the_rows_bad_at_high_leverage(n):
 def test_standard_errors_match_the_scatter_of_the_estimates():
     slopes = [fl.lm("y ~ x", simulated(100, seed), method="robust").records()[1] for seed in range(40)]
     close(np.mean([row["std_error"] for row in slopes]), np.std([row["estimate"] for row in slopes]), 0.25)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_robust_fit_of_a_response_that_is_mostly_zero_is_refused(seed):
+    rng = np.random.default_rng(seed)
+    x, z = rng.lognormal(size=(2, 300))
+    y = (rng.random(300) < 0.3) * (1.0 if seed % 2 else rng.lognormal(size=300))
+    with pytest.raises(fl.FitlineError, match="Half of the rows"):
+        fl.lm("y ~ x + z", {"y": y, "x": x, "z": z}, method="robust")
+
+
+def test_a_robust_fit_sees_past_a_code_a_billion_times_the_noise():
+    x, e = np.random.default_rng(0).normal(size=(2, 300))
+    y = np.where(np.arange(300) % 50 == 0, 999_999_999.0, x + e)
+    assert fl.lm("y ~ x", {"y": y, "x": x}, method="robust").records()[1]["estimate"] == pytest.approx(
+        1, abs=0.2
+    )

@@ -1,17 +1,18 @@
 """Yohai's (1987) MM-estimator with Tukey's bisquare: 50% breakdown, 95% efficiency."""
 
-import math
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from fitline.numerics.arrays import Floats, Ints
 from fitline.numerics.projection import Projection
+from fitline.numerics.reweighted import Products
 from fitline.numerics.rows import Rows
 
 _S_TUNING, _M_TUNING = 1.548, 4.685
 _STARTS, _FINALISTS, _SEARCH_ROWS = 500, 15, 2000
-_SEED = 1987
+_SEED, _CACHED_CELLS = 1987, 1 << 15
 
 
 @dataclass(frozen=True)
@@ -26,21 +27,25 @@ def _bisquare(u: Floats) -> Floats:
     return np.maximum(np.subtract(1, inside, inside), 0.0, out=inside)
 
 
-def _s_scale(residuals: Floats, df: int, steps: int = 200) -> float:
-    """The s with sum(rho(r / s)) = df / 2; 0 if most rows fit exactly."""
-    middle = len(residuals) - (df + 1) // 2
-    scale = float(np.partition(np.abs(residuals), middle)[middle]) / 0.6745
-    for _ in range(steps if scale else 0):
-        inside = _bisquare(residuals / (_S_TUNING * scale))
+def _s_scales(residuals: Floats, df: int, steps: int = 200) -> Floats:
+    """For each row of `residuals`, the s with sum(rho(r / s)) = df / 2; 0 if most of them are 0."""
+    n = residuals.shape[1]
+    middle = n - (df + 1) // 2
+    first = np.partition(np.abs(residuals), middle)[:, middle] / 0.6745
+    scales = np.where(first > 0, first, 1.0)
+    for _ in range(steps):
+        inside = _bisquare(residuals / (_S_TUNING * scales[:, None]))
         squares = inside * inside
-        total = max(len(inside) - (cubes := float(squares @ inside)), 0.0)
-        change, slope = math.sqrt(total / (df / 2)), 6 * (float(squares.sum()) - cubes)
-        if steps > 3 and abs(total - df / 2) < 0.1 * slope:  # near enough for Newton's step in log s
-            change = math.exp((total - df / 2) / slope)
-        scale *= change
-        if abs(change - 1) < 1e-9:
+        cubes = np.vecdot(squares, inside)
+        excess, slope = np.maximum(n - cubes, 0.0) - df / 2, 6 * (squares.sum(axis=1) - cubes)
+        is_near = (np.abs(excess) < 0.1 * slope) & (steps > 3)  # enough for Newton's step in log s
+        change = np.where(
+            is_near, np.exp(excess / np.where(is_near, slope, np.inf)), np.sqrt(1 + excess / (df / 2))
+        )
+        scales = scales * np.where(first > 0, change, 1.0)
+        if (np.abs(change - 1)[first > 0] < 1e-9).all():
             break
-    return scale
+    return np.asarray(scales * (first > 0))
 
 
 def _reweigh(
@@ -52,11 +57,9 @@ def _reweigh(
     return b + Projection(rows, weights * prior).coefficients(residuals), weights
 
 
-def _elemental_rows(q: Floats, rng: np.random.Generator) -> Ints:
-    """As many random rows as columns, each independent of those before, so that factors are covered."""
-    order = rng.permutation(len(q))
-    if np.linalg.cond(q[order[: q.shape[1]]]) < 1e8:
-        return order[: q.shape[1]]
+def _independent_rows(q: Floats, order: Ints) -> Ints:
+    """As many rows as columns, each independent of those before it in `order`, so that factors are
+    covered."""
     rest, chosen = q[order], []
     floor = 1e-8 * (rest**2).sum(axis=1)
     for _ in range(q.shape[1]):
@@ -66,8 +69,35 @@ def _elemental_rows(q: Floats, rng: np.random.Generator) -> Ints:
     return np.array(chosen)
 
 
+def _exact_fits(q: Floats, y: Floats, count: int, rng: np.random.Generator) -> Floats:
+    """(count, columns), each through as many random rows as there are columns."""
+    orders = [rng.permutation(len(q)) for _ in range(count)]
+    subsets = np.array([order[: q.shape[1]] for order in orders])
+    for k in np.flatnonzero(~(np.linalg.cond(q[subsets]) < 1e8)):
+        subsets[k] = _independent_rows(q, orders[k])
+    return np.asarray(np.linalg.pinv(q[subsets]) @ y[subsets, None])[..., 0]
+
+
+def _refined(products: Products, y: Floats, df: int, b: Floats, most_steps: int) -> tuple[Floats, Floats]:
+    """Several fits (k, columns) at once, and their scales. Those of two steps are only rough."""
+    q, b, precision = products.z, b.copy(), 3 if most_steps <= 2 else 200
+    scales = _s_scales(residuals := y - b @ q.T, df, precision)
+    active = np.flatnonzero(scales)
+    for _ in range(most_steps):
+        if not len(active):
+            break
+        before = scales[active]
+        weights = _bisquare(residuals[active] / (_S_TUNING * before[:, None])) ** 2 + 1e-10
+        b[active] = np.linalg.solve(products(weights), ((weights * y) @ q)[..., None])[..., 0]
+        residuals[active] = y - b[active] @ q.T
+        scales[active] = after = _s_scales(residuals[active], df, precision)
+        active = active[(after > 0) & ((before - after > 1e-8 * after) | (most_steps <= 2))]
+    return b, scales
+
+
 def _starts(rows: Rows, y: Floats, prior: Floats, least_squares: Floats) -> list[Floats]:
-    """The best exact fits to random subsets, after two refining steps (Salibian-Barrera and Yohai 2006)."""
+    """Of exact fits to random subsets, the best after two steps are refined to the end (Salibian-Barrera and
+    Yohai 2006)."""
     rng = np.random.default_rng(_SEED)
     if rows.n > (most := max(_SEARCH_ROWS, 10 * rows.width)):
         index = rng.choice(rows.n, most, replace=False)
@@ -75,49 +105,43 @@ def _starts(rows: Rows, y: Floats, prior: Floats, least_squares: Floats) -> list
     root = Projection(rows, np.ones(rows.n)).basis.root
     root_prior = np.sqrt(prior)
     q, left = rows.dot(root) * root_prior[:, None], (y - rows.dot(least_squares)) * root_prior
-    df, tried = rows.n - root.shape[1], []
-    for k in range(_STARTS if rows.width <= 30 else _STARTS // 8):
-        subset = _elemental_rows(q, rng)
-        b = np.linalg.lstsq(q[subset], left[subset])[0] * bool(k)
-        for step in range(3):
-            scale = _s_scale(left - q @ b, df, 3)
-            if scale and step < 2:
-                weighted = q.T * (_bisquare((left - q @ b) / (_S_TUNING * scale)) ** 2 + 1e-10)
-                b = np.linalg.solve(weighted @ q, weighted @ left)
-        tried.append((scale, k, least_squares + root @ b))
-    return [b for _, _, b in sorted(tried)[:_FINALISTS]]
+    refined = partial(_refined, Products(q, None), left, rows.n - root.shape[1])
+    fits = _exact_fits(q, left, _STARTS if rows.width <= 30 else _STARTS // 8, rng)
+    fits[0] = 0.0  # least squares itself
+    batches = np.array_split(fits, min(len(fits) * rows.n // _CACHED_CELLS + 1, len(fits)))
+    fits, scales = map(np.concatenate, zip(*(refined(batch, 2) for batch in batches), strict=True))
+    fits, scales = refined(fits[np.argsort(scales, kind="stable")[:_FINALISTS]], 200)
+    distinct = np.unique(scales.astype(np.float32), return_index=True)[1]
+    return list(least_squares + fits[distinct] @ root.T)
 
 
 def mm_estimate(rows: Rows, y: Floats, prior: Floats) -> Resistant | None:
     """None if half of the rows or more lie exactly on one plane, which leaves no scale to judge by."""
     whole = Projection(rows, prior)
     root_prior, df = np.sqrt(prior), whole.df
-    tiny = 1e-12 * float(np.median(np.abs(y) * root_prior))
+    # The floor on the weights lets the far rows keep a scale that has collapsed just above 0.
+    far = float(np.mean(np.abs(whole.residuals(y)) * root_prior))
+    tiny = max(1e-12 * float(np.median(np.abs(y) * root_prior)), 1e-9 * far)
 
-    def scale_at(b: Floats, steps: int = 200) -> float:
-        return _s_scale((y - rows.dot(b)) * root_prior, df, steps)
+    def scale_at(b: Floats) -> float:
+        return float(_s_scales(((y - rows.dot(b)) * root_prior)[None], df)[0])
 
-    def converged(b: Floats) -> tuple[float, Floats]:
-        scale = scale_at(b)
-        for _ in range(200):
-            if scale <= tiny:
-                break
-            b = _reweigh(rows, y, prior, b, _S_TUNING, scale)[0]
-            before, scale = scale, scale_at(b)
-            if before - scale < 1e-8 * scale:
-                break
-        return scale, b
-
-    starts = _starts(rows, y, prior, whole.coefficients(y))
     scale, b = min(
-        map(converged, starts if rows.n <= _SEARCH_ROWS else [min(starts, key=scale_at)]), key=lambda s: s[0]
+        ((scale_at(b), b) for b in _starts(rows, y, prior, whole.coefficients(y))), key=lambda s: s[0]
     )
+    for _ in range(200):
+        if scale <= tiny:
+            break
+        b = _reweigh(rows, y, prior, b, _S_TUNING, scale)[0]
+        before, scale = scale, scale_at(b)
+        if before - scale < 1e-8 * scale:
+            break
     if scale <= tiny:
         return None
     for _ in range(500):
-        before = b
+        last = b
         b, weights = _reweigh(rows, y, prior, b, _M_TUNING, scale)
-        if np.abs(rows.dot(b - before) * root_prior).mean() < 1e-10 * scale:
+        if np.abs(rows.dot(b - last) * root_prior).mean() < 1e-10 * scale:
             break
     # Huber's (1981) covariance, with X'WX so that rejected leverage points add no precision.
     residuals = (y - rows.dot(b)) * root_prior
