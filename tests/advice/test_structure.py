@@ -360,3 +360,9 @@ def test_subjects_that_are_filed_once_for_each_side_are_groups():
     x = rng.normal(size=len(dog))
     data = {"dog": dog, "x": x, "y": x + 2 * rng.normal(size=11)[dog] + rng.normal(size=len(dog))}
     assert fl.lm("y ~ x", data).check().warnings[0].blames == ["dog"]
+
+
+def test_the_copies_of_counted_rows_do_not_make_their_years_codes():
+    rng = np.random.default_rng(0)
+    data = {"t": np.arange(1, 25), "y": np.arange(24) + rng.normal(size=24) ** 3, "n": rng.integers(1, 3, 24)}
+    assert "factor" not in fl.lm("y ~ t", data, frequencies="n").advise().model.formula

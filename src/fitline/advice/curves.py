@@ -125,4 +125,4 @@ def straightened(bench: Bench, start: Trial) -> Trial:
         if not sound:
             break
         now = min(sound, key=lambda trial: curve_share(trial) >= LEAST_CURVE)
-    return now if _mends(now, start, _BY_ALL) else start
+    return now if now is not start and _mends(now, start, _BY_ALL) else start

@@ -33,7 +33,9 @@ def misfit(refit: Refit, levels: Levels) -> tuple[float, float]:
     weights = refit.precision * refit.kept
     free = Projection(refit.x, weights, PerGroup(levels.codes, np.ones((1, len(weights)))))
     rss = float(weights @ free.residuals(refit.evidence.response) ** 2)
-    if (df := refit.df - free.df) < 1 or free.df < 3 or not rss > 0:
+    if (
+        (df := refit.df - free.df) < 1 or free.df < 3 or not rss > 1e-12 * refit.rss
+    ):  # else each level is one row, and its copies
         return 1.0, 0.0
     f = max(refit.rss - rss, 0.0) / df / (rss / free.df)
     return f_upper(f, df, free.df), 1 - rss / free.df / (refit.rss / refit.df)
