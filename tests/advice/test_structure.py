@@ -366,3 +366,32 @@ def test_the_copies_of_counted_rows_do_not_make_their_years_codes():
     rng = np.random.default_rng(0)
     data = {"t": np.arange(1, 25), "y": np.arange(24) + rng.normal(size=24) ** 3, "n": rng.integers(1, 3, 24)}
     assert "factor" not in fl.lm("y ~ t", data, frequencies="n").advise().model.formula
+
+
+def test_wild_rows_in_a_large_file_get_a_robust_fit_in_any_order():
+    rng, n = np.random.default_rng(0), 30_000
+    x = rng.uniform(1, 10, n)
+    y = 2 * x + rng.normal(size=n) + 80 * (np.arange(n) % 6000 == 5)
+    assert (
+        advised("y ~ x", {"x": x, "y": y, "t": rng.permutation(n)}, order="t").to_dict()["method"] == "robust"
+    )
+
+
+def test_the_advice_does_not_depend_on_names_that_hold_each_other():
+    rng, g = np.random.default_rng(0), np.arange(200) // 10
+    a, b, c = rng.uniform(1, 10, (3, 200))
+    y = 40 + 4 * np.sin(a / 1.3) + (b - 5) * (c - 5) + rng.normal(size=200) + 3 * rng.normal(size=20)[g]
+    p, x = (advised(f"y ~ {name} + x1 + x2", {name: a, "x1": b, "x2": c, "y": y, "g": g}) for name in "px")
+    close(p.internals.sigma, x.internals.sigma)
+
+
+def test_no_random_intercept_is_advised_where_a_lag_would_cross_its_groups():
+    data = pupils(schools=8, each=25, spread=5).sort("school")
+    assert advised("y ~ lag(x)", data).se == "cluster"
+
+
+def test_a_count_that_nearly_restates_the_response_is_no_group():
+    rng = np.random.default_rng(1)
+    x, e = rng.normal(size=(2, 60))
+    data = pl.DataFrame({"x": x, "y": x + e, "losses": (8 - 2 * (x + e) + rng.normal(0, 0.3, 60)).round()})
+    assert not any("losses" in own.blames for own in fl.lm("y ~ x", data.sort("losses")).check().warnings)

@@ -30,9 +30,13 @@ def test_a_robust_fit_of_a_response_that_is_mostly_zero_is_refused(seed):
         fl.lm("y ~ x + z", {"y": y, "x": x, "z": z}, method="robust")
 
 
-def test_a_robust_fit_sees_past_a_code_a_billion_times_the_noise():
-    x, e = np.random.default_rng(0).normal(size=(2, 300))
-    y = np.where(np.arange(300) % 50 == 0, 999_999_999.0, x + e)
-    assert fl.lm("y ~ x", {"y": y, "x": x}, method="robust").records()[1]["estimate"] == pytest.approx(
-        1, abs=0.2
-    )
+def test_a_robust_fit_sees_past_a_code_that_dwarfs_the_noise():
+    x = np.arange(30.0)
+    y = np.where(x == 3, 999_999_999.0, 1 + x / 10 + np.random.default_rng(0).normal(0, 0.02, 30))
+    close(fl.lm("y ~ x", {"y": y, "x": x}, method="robust").coef["x"], 0.1, atol=0.002)
+
+
+def test_a_robust_fit_with_a_level_of_next_to_no_weight():
+    (x, e), g = np.random.default_rng(0).normal(size=(2, 100)), np.arange(100) % 6
+    data = {"x": x, "g": g, "y": x + e, "w": np.where(g == 0, 1e-16, 1)}
+    close(fl.lm("y ~ x + factor(g)", data, weights="w", method="robust").coef["x"], 1, atol=0.4)

@@ -33,11 +33,14 @@ def curve_share(trial: Trial) -> float:
     )  # the differences between groups dwarf a curve within them
 
 
-def _forms(bench: Bench, revision: Revision) -> Iterator[tuple[Node, Form]]:
+def _forms(bench: Bench, now: Trial) -> Iterator[tuple[Node, Form]]:
     """A column that has another form already, or is part of an interaction, can only bend in that form."""
+    revision, given = now.revision, {term.label for term in bench.original.design.terms}
+    added = (term for term in now.fit.design.terms if term.members[1:] and term.label not in given)
+    crossed = {name for term in added for name in columns_of(*term.nodes)} if revision.more_terms else set()
     for node, (own, *others) in predictor_forms(bench.sample).items():
         present = revision.predictors.get(node, own)
-        is_crossed = any(columns_of(node)[0] in term for term in revision.more_terms)
+        is_crossed = columns_of(node)[0] in crossed
         if present is own:
             yield from (
                 (node, form) for form in others if not is_crossed or (form.squared and form.node == node)
@@ -50,7 +53,7 @@ def _forms(bench: Bench, revision: Revision) -> Iterator[tuple[Node, Form]]:
 
 def _options(bench: Bench, now: Trial) -> Iterator[tuple[Revision, Spec, float]]:
     spec, revision, leads = now.spec, now.revision, now.checks.leads
-    forms = list(_forms(bench, revision))
+    forms = list(_forms(bench, now))
     crossed = [part for term in leads.interactions for part in term.split(":")]
     curved = set(columns_of(*leads.curved))
     blamed = {node for node, _ in forms if curved & set(columns_of(node)) or spell(node) in crossed}

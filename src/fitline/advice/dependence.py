@@ -33,6 +33,10 @@ def _remedies(bench: Bench, now: Trial) -> Iterator[Trial | None]:
     if (formula.random and not revision.group) or (now.fit.has_lagged_response and not clusters):
         return
     is_plain = spec.se == "classical" and not (formula.groups or spec.family)
+    has_lags = any(own.is_in_time for own in bench.original.derivation.definitions)
+    is_plain = is_plain and not (
+        has_lags and spec.order is None and spec.panel is None
+    )  # they would cross groups
     # Clustered errors have little to go on where the groups are few.
     if is_plain and len(clusters) == 1 and _count(now, clusters[0]) < MANY_LEVELS:
         yield bench.tried(replace(revision, group=clusters[0]), replace(spec, method="ols"))

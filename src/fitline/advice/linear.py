@@ -26,7 +26,7 @@ class Scored:
 
 
 def _with_weights(bench: Bench, plain: Scored) -> Iterator[Scored]:
-    """For a spread that grows with the one predictor, as in a calibration."""
+    """For a spread that grows with the one predictor, as in a calibration. A series wants logs instead."""
     trial, formula = plain.trial, plain.trial.fit.design.formula
     fan = next(finding for finding in trial.checks.findings if finding.check == "constant_variance")
     if (

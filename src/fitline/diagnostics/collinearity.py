@@ -98,7 +98,7 @@ def collinearity_finding(fit: Fit) -> Finding:
         np.where(np.eye(len(index)), np.abs(own := _centred_products(fit)[np.ix_(index, index)]), own)
     )[0]
     independent, root = independent_factor(scaled, 1e-14)
-    stop, high = 0, {}
+    stop, most, high = 0, 1.0, {}
     for term in terms:
         span = slice(stop, stop := stop + term.width)
         value = (
@@ -106,11 +106,21 @@ def collinearity_finding(fit: Fit) -> Finding:
             if independent[span].all()
             else 1e14
         )
+        most = max(most, value)
         others, df = len(index) - term.width, fit.n - len(index)
         if value > HIGH_VIF and f_upper((value - 1) * df / others, others, df) < ALPHA / len(terms):
             high[term] = value
     if not high:
-        return Finding("collinearity", "ok", "The predictors do not overlap enough to blur their effects.")
+        seen = (
+            "The predictors overlap enough to make standard errors up to "
+            f"{numbers.number(math.sqrt(most), 2)} times as wide, so a large p-value need not mean a small "
+            "effect."
+        )
+        return Finding(
+            "collinearity",
+            "ok",
+            seen if most > HIGH_VIF / 2 else "The predictors do not overlap enough to blur their effects.",
+        )
     worst, blamed = max(high.values()), [term.label for term in high]
     overlap = f"{listing(blamed, 4)} {'overlap' if len(high) > 1 else 'overlaps'} with other predictors"
     seen = (

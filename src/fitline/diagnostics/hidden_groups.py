@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from fitline.data.cells.levels import missing
 from fitline.diagnostics.coding import misfit, smooth_in
 from fitline.diagnostics.dependence import (
     ALPHA,
@@ -51,9 +52,18 @@ def strongest_grouping(refit: Refit) -> Dependence | None:
     def widens(own: Dependence) -> bool:
         return own.widens_an_error(evidence)
 
-    def rank(own: Dependence) -> tuple[bool, bool, float, float]:
+    def rank(own: Dependence) -> tuple[bool, bool, float, bool, float]:
+        has_gaps = bool(
+            missing(evidence.sample.selection.columns[own.within[0]]).any()
+        )  # which would cost rows
         has_many = own.clusters is not None and own.clusters.max() + 1 >= MANY_LEVELS
-        return not own.found, not (has_many and widens(own)), max(own.p_value, 1e-12), -own.correlation
+        return (
+            not own.found,
+            not (has_many and widens(own)),
+            max(own.p_value, 1e-12),
+            has_gaps,
+            -own.correlation,
+        )
 
     # A slight likeness matters where a predictor differs only between large groups.
     planned = {own.levels.name for own in evidence.likely_groups if own.is_by_design and own.levels.count > 4}

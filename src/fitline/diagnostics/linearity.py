@@ -194,7 +194,7 @@ def hint_words(curve: Curve) -> str:
     remedy = f"add {shape.term}" if shape.term else "try a log or a square"
     return (
         f"{seen} ({p_phrase(curve.p_value)}, {percent(curve.explained)} of the residual variance), "
-        f"though chance could do that in one of the checks. If you have reason to expect it, {remedy}."
+        f"which among so many checks is no proof. If you have reason to expect it, {remedy}."
     )
 
 

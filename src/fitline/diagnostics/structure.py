@@ -155,7 +155,15 @@ def _possible_groups(sample: Sample, predictors: Sequence[Floats]) -> Iterator[L
             and levels.share_of(sample.response) > _OWN_SHARE
             and levels.count < 2 * MANY_LEVELS
         )
-        if is_graded or levels.restates(sample.response) or not (is_by_design or (is_many and is_filled)):
+        is_proxy = (
+            levels.values is not None and np.corrcoef(levels.codes, sample.response)[0, 1] ** 2 > _OWN_SHARE
+        )
+        if (
+            is_graded
+            or is_proxy
+            or levels.restates(sample.response)
+            or not (is_by_design or (is_many and is_filled))
+        ):
             continue
         yield LikelyGroups(levels, is_by_design or levels.values is None)
 

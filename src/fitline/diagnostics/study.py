@@ -171,15 +171,8 @@ def study_of(evidence: Evidence, memory: Studies) -> Study:
     spec, formula = evidence.fit.spec, evidence.fit.design.formula
     if spec.se not in ("classical", "hc3") or evidence.fit.groups:
         return _study(evidence)
-    key = (
-        formula.response,
-        formula.terms,
-        formula.offsets,
-        spec.weights,
-        spec.method,
-        spec.order,
-        evidence.sample.n,
-    )
+    rows = hash(evidence.sample.response.tobytes())  # a refit can put them in another order
+    key = formula.response, formula.terms, formula.offsets, spec.weights, spec.method, spec.order, rows
     if key not in memory:
         memory[key] = _study(_with_known_covariates(evidence, memory))
     return memory[key]

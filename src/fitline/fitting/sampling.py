@@ -193,7 +193,9 @@ class _Picked:
     @classmethod
     def joined(cls, parts: list["_Picked"]) -> "_Picked":
         parts = [part for part in parts if len(part.row)] or parts[:1]
-        rows, cases, scores, columns = zip(*(vars(part).values() for part in parts), strict=True)
+        rows, cases, scores, columns = zip(
+            *((part.row, part.case, part.scores, part.columns) for part in parts), strict=True
+        )
         return cls(
             np.concatenate(rows),
             np.concatenate(cases),

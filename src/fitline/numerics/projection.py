@@ -60,6 +60,9 @@ class Projection:
         self._gram = (
             near._reweighted(weights) if near and near.rows is rows else cross_products(rows, weights)
         )
+        self._largest: Floats = np.maximum(
+            self._gram.diagonal(), near._largest if near and near.rows is rows else 0.0
+        )
         scaled, norms = unit_diagonal(self._gram)
         self.basis = Basis(independent_factor(scaled, 1e-10)[1] / norms[:, None], norms)
         self.rank: int = self.basis.root.shape[1] + round(float((self._own**2).sum(axis=0) @ weights))
@@ -72,7 +75,7 @@ class Projection:
         if len(changed) < len(weights) / 8 and len(weights) > _FEW_ROWS:
             rows, more = self.rows.take(changed), (weights - self.weights)[changed]
             gram = self._gram + cross_products(rows, more.clip(0)) - cross_products(rows, (-more).clip(0))
-            if (gram.diagonal() > self._gram.diagonal() / 4).all():
+            if (gram.diagonal() > self._largest / 4).all():
                 return gram
         return cross_products(self.rows, weights)
 

@@ -57,6 +57,13 @@ def _reweigh(
     return b + Projection(rows, weights * prior).coefficients(residuals), weights
 
 
+def _without_far_rows(rows: Rows, y: Floats, prior: Floats, b: Floats, scale: float) -> Floats:
+    """Through the floor on their weights they pull a little, which keeps a collapsed scale above 0."""
+    residuals = y - rows.dot(b)
+    is_near = np.abs(residuals) * np.sqrt(prior) < 1000 * scale
+    return b + Projection(rows, prior * np.maximum(is_near, 1e-12)).coefficients(residuals * is_near)
+
+
 def _independent_rows(q: Floats, order: Ints) -> Ints:
     """As many rows as columns, each independent of those before it in `order`, so that factors are
     covered."""
@@ -78,12 +85,12 @@ def _exact_fits(q: Floats, y: Floats, count: int, rng: np.random.Generator) -> F
     return np.asarray(np.linalg.pinv(q[subsets]) @ y[subsets, None])[..., 0]
 
 
-def _refined(products: Products, y: Floats, df: int, b: Floats, most_steps: int) -> tuple[Floats, Floats]:
-    """Several fits (k, columns) at once, and their scales. Those of two steps are only rough."""
-    q, b, precision = products.z, b.copy(), 3 if most_steps <= 2 else 200
+def _refined(products: Products, y: Floats, df: int, b: Floats, roughly: bool) -> tuple[Floats, Floats]:
+    """Several fits (k, columns) at once, and their scales. `roughly` stops after two steps."""
+    q, b, precision = products.z, b.copy(), 3 if roughly else 200
     scales = _s_scales(residuals := y - b @ q.T, df, precision)
     active = np.flatnonzero(scales)
-    for _ in range(most_steps):
+    for _ in range(2 if roughly else 200):
         if not len(active):
             break
         before = scales[active]
@@ -91,7 +98,7 @@ def _refined(products: Products, y: Floats, df: int, b: Floats, most_steps: int)
         b[active] = np.linalg.solve(products(weights), ((weights * y) @ q)[..., None])[..., 0]
         residuals[active] = y - b[active] @ q.T
         scales[active] = after = _s_scales(residuals[active], df, precision)
-        active = active[(after > 0) & ((before - after > 1e-8 * after) | (most_steps <= 2))]
+        active = active[(after > 0) & ((before - after > 1e-8 * after) | roughly)]
     return b, scales
 
 
@@ -102,15 +109,15 @@ def _starts(rows: Rows, y: Floats, prior: Floats, least_squares: Floats) -> list
     if rows.n > (most := max(_SEARCH_ROWS, 10 * rows.width)):
         index = rng.choice(rows.n, most, replace=False)
         rows, y, prior = rows.take(index), y[index], prior[index]
-    root = Projection(rows, np.ones(rows.n)).basis.root
+    root = Projection(rows, prior).basis.root
     root_prior = np.sqrt(prior)
     q, left = rows.dot(root) * root_prior[:, None], (y - rows.dot(least_squares)) * root_prior
     refined = partial(_refined, Products(q, None), left, rows.n - root.shape[1])
     fits = _exact_fits(q, left, _STARTS if rows.width <= 30 else _STARTS // 8, rng)
     fits[0] = 0.0  # least squares itself
     batches = np.array_split(fits, min(len(fits) * rows.n // _CACHED_CELLS + 1, len(fits)))
-    fits, scales = map(np.concatenate, zip(*(refined(batch, 2) for batch in batches), strict=True))
-    fits, scales = refined(fits[np.argsort(scales, kind="stable")[:_FINALISTS]], 200)
+    fits, scales = map(np.concatenate, zip(*(refined(batch, roughly=True) for batch in batches), strict=True))
+    fits, scales = refined(fits[np.argsort(scales, kind="stable")[:_FINALISTS]], roughly=False)
     distinct = np.unique(scales.astype(np.float32), return_index=True)[1]
     return list(least_squares + fits[distinct] @ root.T)
 
@@ -119,9 +126,7 @@ def mm_estimate(rows: Rows, y: Floats, prior: Floats) -> Resistant | None:
     """None if half of the rows or more lie exactly on one plane, which leaves no scale to judge by."""
     whole = Projection(rows, prior)
     root_prior, df = np.sqrt(prior), whole.df
-    # The floor on the weights lets the far rows keep a scale that has collapsed just above 0.
-    far = float(np.mean(np.abs(whole.residuals(y)) * root_prior))
-    tiny = max(1e-12 * float(np.median(np.abs(y) * root_prior)), 1e-9 * far)
+    tiny = 1e-12 * float(np.median(np.abs(y) * root_prior))
 
     def scale_at(b: Floats) -> float:
         return float(_s_scales(((y - rows.dot(b)) * root_prior)[None], df)[0])
@@ -136,7 +141,7 @@ def mm_estimate(rows: Rows, y: Floats, prior: Floats) -> Resistant | None:
         before, scale = scale, scale_at(b)
         if before - scale < 1e-8 * scale:
             break
-    if scale <= tiny:
+    if scale <= tiny or scale_at(_without_far_rows(rows, y, prior, b, scale)) < 1e-2 * scale:
         return None
     for _ in range(500):
         last = b
