@@ -77,3 +77,10 @@ def test_quarters_that_no_column_names_are_seen():
     x = rng.normal(1, 1, 60).cumsum()
     checks = fl.lm("y ~ x", {"x": x, "y": x + np.array([2, 0, -2, 0])[t % 4] + rng.normal(size=60)}).check()
     assert "repeats every 4 rows" in checks.warnings[0].message
+
+
+def test_differences_own_up_to_taking_the_rows_in_order_whatever_their_errors():
+    x, y = np.random.default_rng(0).normal(0.3, 1, (2, 60)).cumsum(axis=1)
+    advice = fl.lm("y ~ x", {"x": x, "y": y}).advise()
+    assert (advice.model.formula, advice.model.se) == ("diff(y) ~ diff(x)", "hc3")
+    assert "in time order" in advice.message

@@ -150,7 +150,8 @@ def _consequences(bench: Bench, chosen: Trial, current: Trial) -> list[str]:
 
 def _promise(bench: Bench, chosen: Trial, current: Trial, aside: str) -> str:
     spec, was, first = chosen.spec, current.spec, []
-    if spec.se == "hac" and was.se != "hac" and spec.order is None:
+    needs_order = spec.se == "hac" or chosen.revision.is_differenced
+    if needs_order and was.se != "hac" and spec.order is None:
         first.append("This takes the rows to be in time order.")
     if spec.method == "robust" and was.method != "robust":
         first.append("Check the rows that a robust fit down-weights for errors.")

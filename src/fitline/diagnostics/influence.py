@@ -125,22 +125,22 @@ def _deciding_row(evidence: Evidence, name_rows: RowNamer) -> Finding | None:
 def leaning_notes(evidence: Evidence, name_rows: RowNamer) -> Iterator[Note]:
     """A row need not be wild for a conclusion to rest on it."""
     sample, fit = evidence.sample, evidence.fit
-    if sample.complete and not fit.method.resists_outliers and not fit.family:
-        cooks = np.where(sample.leverage < 0.999, sample.cooks_distance, 0.0)
-        k = np.argmax(cooks, keepdims=True)
-        if cooks[k[0]] > _NOTED_COOK and (deletion := without_rows(evidence, k)).shift == math.inf:
-            yield Note(
-                "caution", f"One conclusion rests on {name_rows(sample.row[k])}: without it {deletion.words}."
-            )
-        elif cooks[k[0]] > _HEAVY_COOK and fit.df_residual >= 3 * fit.parameters + 10:
-            yield Note("caution", f"Much rests on {name_rows(sample.row[k])}: without it {deletion.words}.")
-        elif (far := np.nan_to_num(np.abs(sample.standardised))).max() > _NOTED_RESIDUAL:
-            k = np.argmax(far, keepdims=True)
-            if (deletion := without_rows(evidence, k)).turns_a_test and deletion.shift > LEAST_SHIFT:
-                yield Note(
-                    "caution",
-                    f"One conclusion rests on {name_rows(sample.row[k])}: without it {deletion.words}.",
-                )
+    if not sample.complete or fit.method.resists_outliers or fit.family:
+        return
+
+    def note(what: str, k: Ints, words: str) -> Note:
+        return Note("caution", f"{what} rests on {name_rows(sample.row[k])}: without it {words}.")
+
+    cooks = np.where(sample.leverage < 0.999, sample.cooks_distance, 0.0)
+    k = np.argmax(cooks, keepdims=True)
+    if cooks[k[0]] > _NOTED_COOK and (deletion := without_rows(evidence, k)).shift == math.inf:
+        yield note("One conclusion", k, deletion.words)
+    elif cooks[k[0]] > _HEAVY_COOK and fit.df_residual >= 3 * fit.parameters + 10:
+        yield note("Much", k, deletion.words)
+    elif (far := np.nan_to_num(np.abs(sample.standardised))).max() > _NOTED_RESIDUAL:
+        k = np.argmax(far, keepdims=True)
+        if (deletion := without_rows(evidence, k)).turns_a_test and deletion.shift > LEAST_SHIFT:
+            yield note("One conclusion", k, deletion.words)
 
 
 def _lone_row(evidence: Evidence, name_rows: RowNamer) -> Finding | None:
