@@ -48,7 +48,7 @@ def test_time_is_told_from_the_other_columns(time):
 def test_smooth_seasons_are_no_random_walk():
     rng, t = np.random.default_rng(5), np.arange(72)
     data = {"time": 1974 + t / 12, "y": 5 * np.cos(np.pi * t / 6) - t / 30 + rng.normal(size=72)}
-    assert fl.lm("y ~ time", data).advise().model.formula == "y ~ time + factor(round(12 * time) %% 12 + 1)"
+    assert fl.lm("y ~ time", data).advise().model.formula == "y ~ time + factor(cycle(time, 12))"
 
 
 def test_a_curve_in_one_series_does_not_hide_that_both_wander():
@@ -84,3 +84,31 @@ def test_differences_own_up_to_taking_the_rows_in_order_whatever_their_errors():
     advice = fl.lm("y ~ x", {"x": x, "y": y}).advise()
     assert (advice.model.formula, advice.model.se) == ("diff(y) ~ diff(x)", "hc3")
     assert "in time order" in advice.message
+
+
+@pytest.mark.parametrize("count", [4, 12])
+def test_seasons_that_no_column_names_are_taken_from_a_count_of_the_rows(count):
+    rng, t = np.random.default_rng(count), np.arange(144)
+    x = lfilter([1], [1, -0.8], rng.normal(size=144))
+    data = {"row": t + 1, "x": x, "y": x + 3 * rng.normal(size=count)[t % count] + rng.normal(size=144)}
+    assert fl.lm("y ~ x", data).advise().model.formula == f"y ~ x + factor(row %% {count})"
+
+
+@pytest.mark.parametrize("years", [lambda t: t, lambda t: t.round(2), lambda t: t + 1 / 24])
+def test_cycle_gives_the_month_of_a_year_with_decimals(years):
+    months = np.arange(60) % 12 + 1
+    data = {"time": years(1990 + np.arange(60) / 12), "month": months}
+    close([row["estimate"] for row in fl.lm("month ~ cycle(time, 12) - 1", data).records()], [1])
+    with pytest.raises(fl.FitlineError, match="whole number of seasons"):
+        fl.lm("month ~ cycle(time, 2.5)", data)
+
+
+def test_a_shift_in_a_series_gets_a_step_and_its_own_wandering_does_not():
+    year = np.arange(1900, 2000)
+
+    def advised(seed, shift, carried):
+        y = shift * (year > 1930) + lfilter([1], [1, -carried], np.random.default_rng(seed).normal(size=100))
+        return fl.lm("y ~ year", {"year": year, "y": y}).advise().model.formula
+
+    assert advised(0, 4, 0) == "y ~ year + I(year > 1930)"
+    assert sum(">" in advised(seed, 0, 0.5) for seed in range(60)) <= 1

@@ -395,3 +395,22 @@ def test_a_count_that_nearly_restates_the_response_is_no_group():
     x, e = rng.normal(size=(2, 60))
     data = pl.DataFrame({"x": x, "y": x + e, "losses": (8 - 2 * (x + e) + rng.normal(0, 0.3, 60)).round()})
     assert not any("losses" in own.blames for own in fl.lm("y ~ x", data.sort("losses")).check().warnings)
+
+
+def test_the_few_periods_of_a_panel_get_a_term_each():
+    rng, (unit, year) = np.random.default_rng(30), np.divmod(np.arange(600), 6)
+    x = rng.normal(size=100)[unit] + rng.normal(size=6)[year] + rng.normal(size=600)
+    y = x + 2 * rng.normal(size=100)[unit] + rng.normal(size=6)[year] + rng.normal(size=600)
+    model = fl.lm("y ~ x", {"unit": unit, "year": 2000 + year, "x": x, "y": y}).advise().model
+    assert model.formula == "y ~ x + factor(year)"
+    assert model.check().ok
+
+
+def test_rows_that_still_stand_out_are_named_as_in_the_file():
+    rng = np.random.default_rng(31)
+    x = rng.uniform(0, 4, 300)
+    y = np.exp(x + rng.normal(0, 0.3, 300))
+    y[:20], y[200] = np.nan, y[200] / 8
+    advice = fl.lm("y ~ x", {"x": x, "y": y}).advise()
+    assert [row for finding in advice.model.check().warnings for row in finding.rows] == [201]
+    assert "Check row 201 " in advice.message

@@ -14,6 +14,7 @@ from fitline.advice.generalised import mended
 from fitline.advice.linear import without_hac
 from fitline.advice.recommendation import Recommendation, recommend
 from fitline.advice.search import Revision
+from fitline.advice.steps import with_a_step
 from fitline.data.source import Source
 from fitline.diagnostics.checks import reason_to_skip
 from fitline.diagnostics.finding import Checks
@@ -44,7 +45,7 @@ def advise(
             ranked = mended(bench, base)
         elif bench.kind and bench.kind.name == "yes/no":
             ranked = [*in_a_family(bench, base), current]
-        elif curved := without_hac(bench, current):
+        elif curved := without_hac(bench, current) or with_a_step(bench, current):
             ranked = [curved, base]
         else:
             ranked = ranked_candidates(bench, base)

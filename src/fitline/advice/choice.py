@@ -31,7 +31,15 @@ def in_a_family(bench: Bench, base: Trial) -> Iterator[Trial]:
     specs["bounded"] = [replace(robust, family="quasibinomial")]
     for own in specs.get(bench.kind.name, [robust]):
         if trial := bench.tried(revision, own):
-            yield mended(bench, trial)[0]
+            yield _with_free_spread(bench, mended(bench, trial)[0])
+
+
+def _with_free_spread(bench: Bench, trial: Trial) -> Trial:
+    """The line estimated the spread. Poisson's may replace that only where nothing hints at more."""
+    ratio = next((own.size for own in trial.checks.findings if own.check == "dispersion"), None)
+    if trial.spec.family != "poisson" or trial.spec.se != "classical" or (ratio or 0) <= 1:
+        return trial
+    return bench.tried(trial.revision, replace(trial.spec, family="quasipoisson")) or trial
 
 
 def ranked_candidates(bench: Bench, base: Trial) -> list[Trial]:

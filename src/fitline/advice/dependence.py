@@ -7,6 +7,7 @@ from fitline.advice.bench import Bench, Trial
 from fitline.data.cells.levels import factorise
 from fitline.diagnostics.structure import MANY_LEVELS
 from fitline.diagnostics.time_order import time_column
+from fitline.results.numbers import beside_error, p_phrase
 
 _FEWEST_CLUSTERS = 5
 _MOST_STEPS = 3
@@ -19,6 +20,10 @@ def _count(trial: Trial, name: str) -> int:
 def _is_nested(trial: Trial, inner: str, outer: str) -> bool:
     columns = trial.sample.selection.columns
     return len(factorise([columns[inner], columns[outer]])[0]) == _count(trial, inner)
+
+
+def _overlaps(trial: Trial) -> bool:
+    return any(finding.check == "collinearity" for finding in trial.checks.warnings)
 
 
 def _remedies(bench: Bench, now: Trial) -> Iterator[Trial | None]:
@@ -37,9 +42,13 @@ def _remedies(bench: Bench, now: Trial) -> Iterator[Trial | None]:
     is_plain = is_plain and not (
         has_lags and spec.order is None and spec.panel is None
     )  # they would cross groups
-    # Clustered errors have little to go on where the groups are few.
+    # Clustered errors have little to go on where the groups are few. A factor cannot predict a new one.
     if is_plain and len(clusters) == 1 and _count(now, clusters[0]) < MANY_LEVELS:
         yield bench.tried(replace(revision, group=clusters[0]), replace(spec, method="ols"))
+    is_free = clusters and not (revision.blocks or formula.groups) and clusters[-1] not in spec.clusters
+    if is_free and _count(now, clusters[-1]) < (MANY_LEVELS if clusters[1:] else _FEWEST_CLUSTERS):
+        blocked = bench.tried(replace(revision, blocks=clusters[-1]), spec)
+        yield blocked if blocked and _overlaps(blocked) <= _overlaps(now) else None
     if leads.errors:
         errors = dict(leads.errors)
         if errors["se"] == "hac" and spec.order is None and not spec.panel:
@@ -79,9 +88,10 @@ def within_groups(bench: Bench, trial: Trial) -> str:
         other = across.get(row["term"], row)
         gap = abs(row["estimate"] - other["estimate"])
         if gap > max(2 * max(row["std_error"], other["std_error"]), 0.3 * abs(other["estimate"])):
-            how = "has the other sign" if row["estimate"] * other["estimate"] < 0 else "has another size"
+            inside, pooled = (beside_error(own["estimate"], gap) for own in (row, other))
             return (
-                f"Within each {found[0]}, the effect of {row['term']} {how}. "
-                f"For that narrower question, fit {fit.spec.formula}."
+                f"Within each {found[0]}, the coefficient of {row['term']} is {inside} "
+                f"({p_phrase(row['p_value'])}), against {pooled} across all rows. If you ask what goes with "
+                f"a change within one {found[0]}, fit {fit.spec.formula} with the same errors."
             )
     return ""

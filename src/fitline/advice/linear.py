@@ -91,6 +91,8 @@ def _variants(bench: Bench, plain: Scored, with_robust: bool = True) -> Iterator
         and has_wild_rows
         and (found := bench.tried(trial.revision, replace(spec, method="robust")))
     ):
+        if "independence" in found.flaws:
+            return  # a run of rows that leave the line together is a curve or a shift
         if "linearity" in found.flaws or ("constant_variance" in found.flaws and "influence" not in flaws):
             return  # its errors are no more to be trusted
         if _turns_a_slope(trial, found):

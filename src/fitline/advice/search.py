@@ -35,6 +35,8 @@ class Revision:
     group: str | None = None  # gets a random intercept
     absorbed: str | None = None
     season: str | None = None  # is added as a factor
+    blocks: str | None = None  # a column of a few groups or periods, which is too
+    step: str | None = None  # a test that holds after a shift in a series
     is_pooled: bool = False  # the formula's own groups are left out
     is_differenced: bool = False
     dropped: Sequence[Node] = ()  # whose changes are constant
@@ -54,7 +56,8 @@ class Revision:
             return Call("diff", unwrapped(node), ()) if self.is_differenced else node
 
         more = [f"I({spell(form.node)}^2)" for form in self.predictors.values() if form.squared]
-        more += [*self.more_terms, *([f"factor({self.season})"] if self.season else [])]
+        more += [f"I({self.step})"] if self.step else []
+        more += [*self.more_terms, *(f"factor({text})" for text in self.added_factors)]
         if self.group:
             more.append(
                 f"(1{f' + {spell(self.varying)}' if self.varying else ''} | {spell_name(self.group)})"
@@ -67,12 +70,18 @@ class Revision:
     def changes(self) -> list[str]:
         forms = [self.response, *self.predictors.values()]
         added = [f"the interaction {term}" for term in self.more_terms]
+        added += [] if self.step is None else [f"a step where {self.step}"]
         added += [] if self.season is None else ["a term for each season"]
+        added += [] if self.blocks is None else [f"a term for each level of {self.blocks}"]
         added += [] if self.group is None else [f"a random intercept for {self.group}"]
         added += [] if self.varying is None else [f"a random slope for {spell(self.varying)}"]
         added += ["the changes from one row to the next"] if self.is_differenced else []
         added += [f"the constant in place of {spell(node)}" for node in self.dropped]
         return [described(form) for form in forms if form.words] + added
+
+    @property
+    def added_factors(self) -> list[str]:
+        return list(filter(None, [self.season, self.blocks and spell_name(self.blocks)]))
 
     @property
     def reshapes(self) -> bool:
@@ -148,8 +157,8 @@ class Search:
 
     def __init__(self, sample: Sample, start: Revision, leads: Leads) -> None:
         self.fit, self.sample, self.start, self.leads = sample.fit, sample, start, leads
-        seasons = columns_of(parse_expression(start.season)) if start.season else []
-        self.source = sample.with_only([start.group or "", *seasons]).as_source()
+        added = columns_of(*map(parse_expression, start.added_factors))
+        self.source = sample.with_only([start.group or "", *added]).as_source()
         method: Any = "ml" if self.fit.design.formula.random else "ols"
         self.spec = replace(self.fit.spec, missing="drop", method=method)
         self.forms = {

@@ -20,6 +20,7 @@ from fitline.numerics.rows import Rows
 ALPHA = 0.009
 LEAST_RATIO = 1.5  # of the SD in the widest quarter or group to that in the narrowest
 _ENOUGH_FOR_QUARTILES = 3000
+_FURTHEST = 4.5  # median distances, or 3 SDs of normal errors
 _FEWEST_ROWS, _FEWEST_IN_GROUP, _MOST_SOURCES = 10, 5, 4
 # The wide place and the narrow one, by whether the pattern bends and whether it falls.
 _PLACES = {
@@ -73,18 +74,20 @@ class VariancePatternFinder:
         """After Brown and Forsythe: distances from the median keep a test's level under skewed errors."""
         used, factors = refit.informative, self.evidence.factors
         size = np.abs(refit.scaled[used] - np.median(refit.scaled[used]))
-        n, centred = len(size), size - size.mean()
-        total, budget = float(centred @ centred), ALPHA / max(1.3 * len(self.axes) + len(factors), 1)
-        inside, spread = used * 1.0, np.zeros(len(used))
-        spread[used] = centred
+        # The widest rows of a steep fan swell the test's own error, so it is also made with them held in.
+        both = np.array([size, np.minimum(size, _FURTHEST * np.median(size) or np.inf)])
+        n, centred = len(size), both - both.mean(axis=1, keepdims=True)
+        budget = ALPHA / max(1.3 * len(self.axes) + len(factors), 1)
+        inside, spread = used * 1.0, np.zeros((2, len(used)))
+        spread[:, used] = centred / np.maximum(np.linalg.norm(centred, axis=1, keepdims=True), 1e-300)
         for name, rank in self.axes:
             for bent, share in ((False, 1.0), (True, 0.3)):
                 along = np.abs(rank) if bent else rank
                 middle = float(along @ inside) / n
                 if not (length := float(np.einsum("n,n,n->", along, along, inside)) - n * middle**2) > 1e-9:
                     continue
-                gain, df = float(along @ spread) ** 2 / length, min(n - 2, refit.df)
-                if f_upper(f := gain / max(total - gain, 1e-300) * df, 1, df) >= budget * share:
+                gain, df = float(np.abs(spread @ along).max()) ** 2 / length, min(n - 2, refit.df)
+                if f_upper(f := gain / max(1 - gain, 1e-300) * df, 1, df) >= budget * share:
                     continue
                 along = (along - middle) * inside
                 f /= dependence.inflation(along, 2)

@@ -110,6 +110,7 @@ class Leads:
     is_series: bool = False
     is_order_doubtful: bool = False  # neighbours err alike, in what seems to be no series
     hint: str = ""  # of a curve or an interaction that is short of proof
+    rival: str = ""  # an interaction that would explain about as much as the curve that was seen
     curved: Sequence[Node] = ()  # predictors in which the residuals curve
 
 

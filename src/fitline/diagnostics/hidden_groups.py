@@ -16,7 +16,7 @@ from fitline.diagnostics.dependence import (
 )
 from fitline.diagnostics.evidence import Refit
 from fitline.diagnostics.structure import MANY_LEVELS, Levels, LikelyGroups
-from fitline.diagnostics.time_order import are_years, has_clock, seasons_of_time
+from fitline.diagnostics.time_order import are_years, has_clock, row_counter, seasons_of_time
 from fitline.formula.nodes import columns_of, spell_name
 from fitline.numerics.distributions import f_upper
 
@@ -129,19 +129,21 @@ def in_seasons(refit: Refit) -> Dependence | None:
     cycles = [replace(own.levels, name=spell_name(own.levels.name)) for own in evidence.likely_groups]
     cycles = [levels for levels in (*cycles, seasons_of_time(evidence.sample)) if levels and levels.is_cycle]
     if not cycles:  # quarters or months that no column names
-        cycles = [Levels("", np.arange(evidence.sample.n) % count, None) for count in (4, 12)]
-    for levels in (
-        levels for levels in cycles if 3 < levels.count <= min(_MOST_SEASONS, evidence.sample.n / 3)
-    ):
-        steps, codes = np.diff(refit.residuals), levels.codes[1:]
-        between = float((np.bincount(codes, steps - steps.mean()) ** 2 / np.bincount(codes)).sum())
-        share, df = between / (steps.var() * len(steps)), len(steps) - levels.count
-        p = f_upper(share / (levels.count - 1) / max(1 - share, 1e-12) * df, levels.count - 1, df)
-        if p < ALPHA / 10 and share > _LEAST_SEASON:
-            return Dependence(
-                "seasons", share, p, True, within=(levels.name,) * bool(levels.name), clusters=levels.codes
-            )
-    return None
+        counter = row_counter(evidence.sample)
+        names = {count: f"{spell_name(counter)} %% {count}" if counter else "" for count in (4, 12)}
+        cycles = [Levels(name, np.arange(evidence.sample.n) % count, None) for count, name in names.items()]
+    most = min(_MOST_SEASONS, evidence.sample.n / 3)
+    every = (_in_cycle(refit, levels) for levels in cycles if 3 < levels.count <= most)
+    return min((own for own in every if own.matters), key=lambda own: own.p_value, default=None)
+
+
+def _in_cycle(refit: Refit, levels: Levels) -> Dependence:
+    steps, codes = np.diff(refit.residuals), levels.codes[1:]
+    between = float((np.bincount(codes, steps - steps.mean()) ** 2 / np.bincount(codes)).sum())
+    share, df = between / (steps.var() * len(steps)), len(steps) - levels.count
+    p = f_upper(share / (levels.count - 1) / max(1 - share, 1e-12) * df, levels.count - 1, df)
+    matters, within = p < ALPHA / 10 and share > _LEAST_SEASON, (levels.name,) * bool(levels.name)
+    return Dependence("seasons", share, p, matters, within=within, clusters=levels.codes)
 
 
 def is_stretch_of_time(refit: Refit, grouped: Dependence, serial: Dependence) -> bool:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import combinations, islice
 
@@ -20,6 +20,7 @@ from fitline.results.numbers import p_phrase, percent
 ALPHA = 0.011
 LEAST_SIZE = 0.2  # the curve's root mean square, in residual SDs
 _HINTS, _LEAST_HINT = {"interaction": 0.025, "bend": 0.015}, 0.25  # their false alarms, and their size
+_RIVAL = 0.75  # of what a curve explains
 FEW_ROWS = 200  # in so few, a curve that is real is also large
 _MOST_CURVES, _MOST_PAIRED, _MOST_REPEATED_VALUES = 5, 6, 20
 MOST_CROSSED_LEVELS = 7  # the days of a week
@@ -47,6 +48,7 @@ class Curve:
     upwards: bool
     explained: float  # share of the residual variance
     p_value: float
+    rival: str = ""  # an interaction that would explain about as much
 
 
 def _spline(covariate: Covariate, knots: int) -> Floats:
@@ -198,6 +200,16 @@ def hint_words(curve: Curve) -> str:
     )
 
 
+def _with_rival(curve: Curve, refit: Refit, shapes: list[Shape], dependence: Dependence) -> Curve:
+    """In a few rows, slopes that differ between groups can hardly be told from a curve."""
+    if (covariate := curve.shape.covariate) is None or refit.n > FEW_ROWS:
+        return curve
+    terms = {f"{spell(covariate.node)}:{spell(node)}" for node, _ in refit.evidence.factors}
+    other = hinted_curve(refit, [shape for shape in shapes if shape.term in terms], dependence)
+    is_close = other and other.explained > _RIVAL * curve.explained
+    return replace(curve, rival=other.shape.term) if other and is_close else curve
+
+
 class CurveFinder:
     def __init__(self, evidence: Evidence) -> None:
         self.shapes = list(shapes_of(evidence))
@@ -207,7 +219,7 @@ class CurveFinder:
         curves: list[Curve] = []
         shapes = self.shapes
         while len(curves) < _MOST_CURVES and (curve := strongest_curve(refit, shapes, dependence)):
-            curves.append(curve)
+            curves.append(curve if curves else _with_rival(curve, refit, shapes, dependence))
             refit = refit.adding(allowance(curve.shape, refit))
             shapes = [shape for shape in shapes if shape.name != curve.shape.name]
         return curves, refit
@@ -241,6 +253,7 @@ def linearity_finding(
         if curves[1:]
         else ""
     )
+    also += f" Unequal slopes ({first.rival}) would look much the same." if first.rival else ""
     size = (
         f"This is {percent(first.explained)} of the residual variance"
         f"{', outlying rows aside' if has_outliers else ''}; "

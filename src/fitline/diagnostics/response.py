@@ -16,6 +16,7 @@ from fitline.results.numbers import percent
 
 LEAST_IMPOSSIBLE, LEAST_HEAP = 0.25, 0.15  # shares of the rows
 _TOO_FEW_TO_TELL = 15  # rows, for large whole numbers to show that they are counts
+_MODELS = {"counts": "Poisson or negative binomial", "zeros": "quasi-Poisson"}
 _MOST_POINTS = 11  # of a rating
 
 
@@ -122,12 +123,11 @@ def response_finding(sample: Sample, kind: ResponseKind) -> Finding:
     share = _impossible(sample, kind.floor, kind.ceiling)
     heap = f"{percent(kind.heap[1])} of them {kind.heap[0]:g}"
     if kind.needs_family:
-        what = "counts" if kind.name == "counts" else "amounts"
-        held = "whole numbers, as counts are" if kind.name == "counts" else what
+        held = "whole numbers, as counts are" if kind.name == "counts" else "amounts"
         message = Hinted(
             f"{name} holds {held}{f', {heap}' if kind.heap[1] else ''}. These are skewed near 0, "
             f"and a line gives {percent(share)} of the rows a prediction limit below 0. "
-            f"Use a model for {what}.",
+            f"Use {_MODELS[kind.name]} regression, whose means stay above 0.",
             "That is glm().",
         )
         return Finding("response", "warn", message, size=share, blames=[name])

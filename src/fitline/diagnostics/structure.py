@@ -12,6 +12,7 @@ from fitline.formula.nodes import Name
 from fitline.numerics.arrays import Floats, Ints
 
 MANY_LEVELS = 10  # fewer, in no order and of any sizes, are a predictor that was left out and no grouping
+_FEWEST_IN_EFFECT = 6  # a few common levels and many rare ones are a trait, such as a colour
 _MOST_GAPS = 0.05
 _OWN_SHARE = 0.85  # a few classes that hold more of the response were made from it, as grades are
 
@@ -149,7 +150,7 @@ def _possible_groups(sample: Sample, predictors: Sequence[Floats]) -> Iterator[L
         is_filled = float(np.median(levels.sizes)) >= (
             2 if levels.values is None else 3
         )  # amounts are often alone
-        is_filled = is_filled and not levels.thins_out
+        is_filled = is_filled and not levels.thins_out and levels.effective_count > _FEWEST_IN_EFFECT
         is_graded = (
             not is_by_design
             and levels.share_of(sample.response) > _OWN_SHARE

@@ -71,13 +71,24 @@ def seasons_of_time(sample: Sample) -> Levels | None:
     if sample.variables[name].kind == "date":
         text = f"month({column})"
     elif are_years(values) and (count := round(1 / abs(float(np.median(np.diff(values)))))) > 1:
-        text = f"round({count} * {column}) %% {count} + 1"
+        text = f"cycle({column}, {count})"
     else:
         return None
     months = np.asarray(
         Evaluator(sample.selection.columns, sample.variables, {}).numbers(parse_expression(text))
     )
     return Levels(text, np.unique(months, return_inverse=True)[1], None)
+
+
+def row_counter(sample: Sample) -> str | None:
+    """A column that rises by 1 from each row to the next."""
+    response = getattr(sample.design.transform.base, "name", None)
+    for name, variable in sample.variables.items():
+        values = sample.selection.columns[name]
+        is_number = isinstance(values, np.ndarray) and variable.kind == "number" and not variable.categorical
+        if is_number and name != response and values[0] % 1 == 0 and (np.diff(values) == 1).all():
+            return name
+    return None
 
 
 def persistence(values: Floats) -> float:

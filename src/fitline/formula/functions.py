@@ -177,6 +177,7 @@ FUNCTIONS = {
     "cbind": _with_gaps(rowwise.share_of_yes, operands=2),
     "year": Function(lambda x, use: 1970 + rowwise.months_since_1970(x) // 12, takes="dates"),
     "month": Function(lambda x, use: 1 + rowwise.months_since_1970(x) % 12, takes="dates"),
+    "cycle": Function(rowwise.season_of, {"frequency": NEEDED}),
     "lag": _with_gaps(
         lambda x, use: x[1], {"k": 1}, takes="anything", variable=lambda use, v: v[0], in_time=True
     ),

@@ -12,6 +12,7 @@ from fitline.errors import FitlineError
 from fitline.formula.learners import Use
 from fitline.results.numbers import exact
 
+_EARLY = 0.1  # of a season
 LOGICAL = Variable("", "logical", "nominal", value_labels=LOGICAL_LABELS)
 
 
@@ -86,6 +87,14 @@ def rounded(x: Any, use: Use) -> Any:
     down, up = x - below / scale, above / scale - x
     nearest = np.where((down < up) | ((down == up) & (below % 2 == 0)), below, above) / scale
     return np.where(np.abs(x) * scale < 2**52, nearest, x) + 0.0
+
+
+def season_of(years: Any, use: Use) -> Any:
+    """From 1, for years with decimals. Files round those, so that 1990.08 is a February too."""
+    count = use["frequency"]
+    if count % 1 or count < 1:
+        raise FitlineError(f"{use.text} needs a whole number of seasons in a year, such as 4 or 12.")
+    return np.floor(years % 1 * count + _EARLY) % count + 1
 
 
 def months_since_1970(days: Any) -> Any:

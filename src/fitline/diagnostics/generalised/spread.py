@@ -13,6 +13,7 @@ from fitline.results.notes import Hinted
 from fitline.results.numbers import number, percent
 
 ALPHA, ZEROS_ALPHA = 0.008, 0.004
+_HINT, _LEAST_HINT = 0.1, 1.3  # a p and a dispersion, short of a warning
 LEAST_DISPERSION, LEAST_RATIO, LEAST_EXCESS = 1.2, 1.5, 0.03
 
 
@@ -38,8 +39,11 @@ def _overdispersion(refit: FreeFit) -> Finding:
         return Finding(
             "dispersion", "ok", f"{seen}, so the standard errors err on the safe side.", size=ratio
         )
-    if p >= ALPHA or ratio < LEAST_DISPERSION:
+    if p >= _HINT or ratio < (LEAST_DISPERSION if p < ALPHA else _LEAST_HINT):
         return no_sign("dispersion", f"that the response varies more than {name} counts do", fit.n)
+    if p >= ALPHA:
+        seen = f"The response may vary {number(ratio, 2)} times as much as {name} counts do"
+        return Finding("dispersion", "ok", f"{seen}, though not surely enough to warn.", [], p, ratio)
     seen = f"The response varies {number(ratio, 2)} times as much as {name} counts do (overdispersion)."
     if "constant_variance" in fit.covariance.allows_for:
         return Finding("dispersion", "ok", f"{seen} The errors and intervals allow for this.", [], p, ratio)

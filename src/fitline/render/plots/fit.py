@@ -205,7 +205,7 @@ def fit_plot(scene: Scene, x: str | None, with_equation: bool = False) -> Figure
 
 
 def _makes_levels(fit: Fit, name: str) -> bool:
-    """As time does in factor(round(12 * time) %% 12), where a value between those seen may have no level."""
+    """As time does in factor(cycle(time, 12)), where a value between those seen may have no level."""
     factors = (node for node in fit.design.levels if isinstance(node, Call) and node.function == "factor")
     return name in columns_of(*factors)
 
