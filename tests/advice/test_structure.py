@@ -414,3 +414,10 @@ def test_rows_that_still_stand_out_are_named_as_in_the_file():
     advice = fl.lm("y ~ x", {"x": x, "y": y}).advise()
     assert [row for finding in advice.model.check().warnings for row in finding.rows] == [201]
     assert "Check row 201 " in advice.message
+
+
+def test_two_survey_years_get_a_term():
+    rng = np.random.default_rng(3)
+    year, x = np.repeat([1978, 1981], 150), rng.normal(size=300)
+    data = {"y": x + 1.5 * (year > 1980) + rng.normal(size=300), "x": x, "wave": year}
+    assert advised("y ~ x", data).formula == "y ~ x + factor(wave)"

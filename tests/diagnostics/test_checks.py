@@ -144,3 +144,42 @@ def test_a_warning_gives_the_error_that_its_remedy_would(check, plain, remedy):
     ratio = after.records()[1]["std_error"] / before.records()[1]["std_error"]
     change = f"{100 * abs(ratio - 1):.0f}% {'larger' if ratio > 1 else 'smaller'}"
     assert f" is {change}" in finding(before, check).message
+
+
+def survey(seed=0, n=400):
+    rng = np.random.default_rng(seed)
+    years = rng.integers(6, 18, n) * 1.0
+    return {"y": 50 + 2 * years + rng.normal(0, 5, n), "years": years}
+
+
+def test_codes_for_missing_come_before_any_remedy():
+    data = survey()
+    data["years"][:12] = [98, 99] * 6
+    model = fl.lm("y ~ years", data)
+    assert [f.blames for f in model.check().warnings if f.check == "coding"] == [["years"]]
+    assert model.advise().command is None
+    assert fl.lm("y ~ years", fl.read(data, missing_values={"years": [98, 99]})).check().ok
+
+
+def test_a_year_of_two_digits_is_no_code_for_missing():
+    data = survey()
+    data["wave"] = np.tile([92.0, 95, 99, 99], 100)
+    assert fl.lm("y ~ years + wave", data).check().ok
+
+
+def test_a_mild_fan_warns_where_the_far_rows_that_decide_the_slope_are_the_wide_ones():
+    rng = np.random.default_rng(1)
+    x = rng.standard_t(4, 3000)
+    data = {"x": x, "y": rng.normal(size=3000) * np.sqrt(1 + 0.25 * x**2)}
+    plain, robust = (fl.lm("y ~ x", data, se=se) for se in ("classical", "hc3"))
+    assert robust.records()[1]["std_error"] > 1.3 * plain.records()[1]["std_error"]
+    [fan] = [f for f in plain.check().warnings if f.check == "constant_variance"]
+    assert fan.size < 1.5 and plain.advise().model.se == "hc3"
+
+
+def test_a_slight_curve_that_passes_into_a_treatment_effect_is_remarked_on():
+    rng = np.random.default_rng(2)
+    score = rng.uniform(-1, 1, 4000)
+    data = {"score": score, "won": (score > 0) * 1.0, "y": 1.1 * score**3 + rng.normal(size=4000)}
+    checks = fl.lm("y ~ won + score", data).check()
+    assert checks.ok and any("moves the coefficient of won" in note for note in checks.notes)

@@ -39,7 +39,7 @@ def advise(
     with np.errstate(all="ignore"):
         base = _settled(bench, current) if current.flaws else current
         bench.split_as(base)
-        if not current.flaws or checks.leads.has_strays:
+        if not current.flaws or checks.leads.has_strays or checks.leads.has_missing_codes:
             ranked = [current]
         elif fit.family:
             ranked = mended(bench, base)

@@ -61,9 +61,13 @@ class Trial:
 
     @property
     def rests_on_few_rows(self) -> bool:
-        """A curve can bend to meet a remote row, which then looks sound; or outnumber the clusters."""
+        """A curve or an interaction can bend to meet a remote row, which then looks sound; or outnumber the
+        clusters."""
         rows, widest = self.sample, max((term.width for term in self.fit.design.terms), default=0)
         if self.revision.has_splines and self.spec.clusters and widest >= self.fit.covariance.df:
+            return True
+        is_remote = (rows.leverage > max(0.5, 8 * self.fit.rank / self.fit.n)) & (rows.leverage < 1 - 1e-9)
+        if self.revision.more_terms and is_remote.any():
             return True
         return self.revision.is_bendy and bool(
             ((rows.leverage > 0.85) & (rows.leverage < 1 - 1e-9)).any() or (rows.cooks_distance > 1.5).any()

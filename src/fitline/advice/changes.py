@@ -1,5 +1,6 @@
 """The model of changes from one row to the next, for series whose levels no standard errors can save."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -103,5 +104,12 @@ def in_changes(bench: Bench, base: Trial, best: Trial, source: Source) -> Trial 
         return None
     revisions = (replace(own, is_differenced=True, dropped=clocks) for own in _scales(bench, base, clocks))
     trials = filter(None, (_differenced(bench, base, own, source) for own in revisions))
-    in_logs = best.revision.response.is_log
-    return min(trials, key=lambda own: (own.burden, own.revision.response.is_log != in_logs), default=None)
+    jacobian = 2 * float(np.log(bench.sample.response).mean())
+
+    def misfit(trial: Trial) -> float:
+        """For each row, on the response's own scale. A warning counts as a fifth more variance."""
+        spread = 2 * math.log(trial.fit.sigma) + (jacobian if trial.revision.response.cost else 0.0)
+        is_like_best = trial.revision.response.is_log == best.revision.response.is_log
+        return spread + 0.2 * trial.burden - 4 * is_like_best / trial.fit.n
+
+    return min(trials, key=misfit, default=None)

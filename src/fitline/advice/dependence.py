@@ -43,7 +43,7 @@ def _remedies(bench: Bench, now: Trial) -> Iterator[Trial | None]:
         has_lags and spec.order is None and spec.panel is None
     )  # they would cross groups
     # Clustered errors have little to go on where the groups are few. A factor cannot predict a new one.
-    if is_plain and len(clusters) == 1 and _count(now, clusters[0]) < MANY_LEVELS:
+    if is_plain and len(clusters) == 1 and 2 < _count(now, clusters[0]) < MANY_LEVELS:
         yield bench.tried(replace(revision, group=clusters[0]), replace(spec, method="ols"))
     is_free = clusters and not (revision.blocks or formula.groups) and clusters[-1] not in spec.clusters
     if is_free and _count(now, clusters[-1]) < (MANY_LEVELS if clusters[1:] else _FEWEST_CLUSTERS):

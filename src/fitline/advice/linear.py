@@ -10,6 +10,7 @@ import numpy as np
 from fitline.advice.bench import Bench, Trial
 from fitline.advice.dependence import allowing_for_dependence
 from fitline.advice.search import Revision, Search, margin
+from fitline.diagnostics.constant_variance import LEAST_RATIO
 from fitline.diagnostics.finding import Leads
 from fitline.diagnostics.time_order import is_even
 from fitline.fitting.tally import RESPONSE
@@ -95,6 +96,8 @@ def _variants(bench: Bench, plain: Scored, with_robust: bool = True) -> Iterator
             return  # a run of rows that leave the line together is a curve or a shift
         if "linearity" in found.flaws or ("constant_variance" in found.flaws and "influence" not in flaws):
             return  # its errors are no more to be trusted
+        if any(f.check == "constant_variance" and (f.size or 0) < LEAST_RATIO for f in trial.checks.warnings):
+            return  # the far rows are wide, and not wrong
         if _turns_a_slope(trial, found):
             return  # several rows that agree may be another population, and then the choice is the user's
         if not _changes_much(trial, found):

@@ -136,7 +136,7 @@ def _shows_nothing(trial: Trial) -> bool:
     return (
         is_plain
         and not has_wild_rows
-        and not {"independence", "linearity"} & set(trial.flaws)
+        and not {"independence", "linearity", "coding"} & set(trial.flaws)
         and trial.spec.floor is None
         and trial.fit.statistics["f_p_value"] > 0.05
     )

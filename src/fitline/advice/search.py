@@ -76,7 +76,7 @@ class Revision:
         added += [] if self.group is None else [f"a random intercept for {self.group}"]
         added += [] if self.varying is None else [f"a random slope for {spell(self.varying)}"]
         added += ["the changes from one row to the next"] if self.is_differenced else []
-        added += [f"the constant in place of {spell(node)}" for node in self.dropped]
+        added += [f"their mean in place of the slope of {spell(node)}" for node in self.dropped]
         return [described(form) for form in forms if form.words] + added
 
     @property

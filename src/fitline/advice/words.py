@@ -15,6 +15,7 @@ from fitline.results import numbers
 from fitline.results.notes import Hinted
 
 BOUNDS = ("floor", "ceiling")
+_MOST_NAMED = 4
 _METHODS = {"robust": "a robust fit", "firth": "Firth's penalty"}
 
 
@@ -52,6 +53,10 @@ def _standing(fit: Fit) -> dict[str, int]:
     return found
 
 
+def _explains(fit: Fit) -> bool:
+    return not fit.statistics.get("f_p_value", 0.0) > 1 - fit.level
+
+
 def _consequences(bench: Bench, chosen: Trial, current: Trial) -> list[str]:
     """What the advice changes in the conclusions, and gains in prediction."""
     said = []
@@ -62,6 +67,13 @@ def _consequences(bench: Bench, chosen: Trial, current: Trial) -> list[str]:
         won = listing((name for name in shared if after[name] and not before[name]), 4)
         said += [f"It leaves {lost} no longer significant."] if lost else []
         said += [f"It makes {won} significant."] if won else []
+        if (
+            not lost
+            and _explains(current.fit)
+            and not _explains(chosen.fit)
+            and not chosen.revision.is_differenced
+        ):
+            said.append("It leaves the model as a whole no longer significant.")
         is_flipped = any(
             form.falls for form in (chosen.revision.response, *chosen.revision.predictors.values())
         )
@@ -97,7 +109,7 @@ def _what_is_left(bench: Bench, chosen: Trial, current: Trial) -> Iterator[str]:
     elif curve:
         yield (f"Some misfit is left in {listing(curve.blames, 3)}, so read the coefficients as averages.")
     if (dependence := left.get("independence")) and dependence.blames:
-        yield f"The errors do not yet allow for {dependence.blames[0]}, so distrust any close call."
+        yield f"Rows that share their {dependence.blames[0]} still err alike, so distrust any close call."
     elif dependence:
         yield "Neighbouring rows still err alike, so distrust any close call."
     if "zeros" in left:
@@ -114,13 +126,16 @@ def _what_is_left(bench: Bench, chosen: Trial, current: Trial) -> Iterator[str]:
     if chosen.spec.method == "robust" and current.spec.method != "robust":
         yield "Check the rows that a robust fit down-weights for errors."
     elif rows := sorted(set(_rows_named(bench, chosen))):
-        yield f"Check {_rows(rows)} for wrong entries, and report the fit with and without them."
+        which = _rows(rows) if len(rows) <= _MOST_NAMED else "the rows that it names"
+        yield (
+            f"Check {which} for wrong entries, and report the fit without {'them' if rows[1:] else 'it'} too."
+        )
     elif 0 < len(before) <= 3:
         yield f"Still check {_rows(before)}, which stood out before."
 
 
 def _rows(rows: Sequence[int]) -> str:
-    return f"{'rows' if rows[1:] else 'row'} {listing(rows, 4)}"
+    return f"{'rows' if rows[1:] else 'row'} {listing(rows)}"
 
 
 def _tests_hold(trial: Trial) -> bool:
@@ -138,6 +153,8 @@ def _provisos(bench: Bench, chosen: Trial, current: Trial) -> Iterator[str]:
     is_unused = blamed and blamed[0] in chosen.sample.unused and blamed[0] not in spec.clusters
     if len(spec.clusters) == 1 and is_unused:
         yield f"Clusters of {spec.clusters[0]} also allow for {blamed[0]}."
+    if chosen.revision.more_terms or any(form.squared for form in chosen.revision.predictors.values()):
+        yield "Beside a square or an interaction, no one coefficient is a predictor's effect: plot it."
     if chosen.checks.ok and chosen.checks.leads.hint and spec.formula != was.formula:
         yield chosen.checks.leads.hint
     elif (
@@ -179,6 +196,8 @@ def no_remedy(current: Trial) -> str:
         if current.checks.standing == "remarked":
             return "No check calls for a change, but weigh the remark."
         return "Nothing needs mending." if current.checks.ok else collinear
+    if current.checks.leads.has_missing_codes:
+        return "First settle whether those values are codes for missing, and fit again."
     if "independence" in flaws and fit.has_lagged_response:
         return "No transformation or standard errors mend this. Add further lags."
     if "independence" in flaws and current.checks.leads.has_trends:
@@ -187,7 +206,7 @@ def no_remedy(current: Trial) -> str:
         return Hinted(
             f"Find out why {'those rows differ' if rows[1:] else 'that row differs'}, "
             "and mend any wrong entry. "
-            "Report the fit both with and without them.",
+            f"Report the fit both with and without {'them' if rows[1:] else 'it'}.",
             "" if fit.groups or fit.family else 'method="robust" follows the other rows.',
         )
     if flaws == ["normality"] and not _tests_hold(current):

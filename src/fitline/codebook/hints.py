@@ -15,7 +15,7 @@ from fitline.results.notes import Hinted
 from fitline.results.numbers import exact
 from fitline.results.shell import shell_word
 
-_CODES = [
+MISSING_CODES = [
     sign * code
     for sign in (1, -1)
     for code in (9, 77, 88, 97, 98, 99, 99.9, 99.99, 888, 997, 998, 999, 999.9, 9998, 9999, 99999, 999999)
@@ -75,6 +75,16 @@ def frequency_hint(rows: Sequence[Record], n: int) -> Iterator[tuple[Record, str
             )
 
 
+def missing_codes(distinct: Floats) -> list[float]:
+    """The usual codes for a gap that lie far beyond a column's other values, which are in order."""
+    outer = np.union1d(distinct[: len(MISSING_CODES) + 2], distinct[-len(MISSING_CODES) - 2 :])
+    if len(ordinary := outer[~np.isin(outer, [*MISSING_CODES, -1])]) < 2:
+        return []
+    low, high = ordinary[0], ordinary[-1]
+    reach = max(0.5 * (high - low), 0.2 * abs(high))  # 99 beside 92 and 95 is a year
+    return list(outer[(outer > high + reach) | ((outer < 0) & (low >= 0)) | (outer < low - reach)].tolist())
+
+
 def number_hints(variable: Variable, values: Floats, ends: Floats, is_sample: bool) -> Iterator[str]:
     """`values` are in order."""
     has_ties = not (is_new := values[1:] != values[:-1]).all()
@@ -87,18 +97,7 @@ def number_hints(variable: Variable, values: Floats, ends: Floats, is_sample: bo
         if consecutive or _IDENTIFIER.search(variable.name):
             yield ROW_NUMBER
             return
-    outer = np.union1d(distinct[: len(_CODES) + 2], distinct[-len(_CODES) - 2 :])
-    ordinary = outer[~np.isin(outer, [*_CODES, -1])]
-    codes = []
-    if len(ordinary) > 1:
-        low, high = ordinary[0], ordinary[-1]
-        beyond = outer[
-            (outer > high + 0.5 * (high - low))
-            | ((outer < 0) & (low >= 0))
-            | (outer < low - 0.5 * (high - low))
-        ]
-        codes = beyond.tolist()
-    if codes:
+    if codes := missing_codes(distinct):
         spelt = [exact(code) for code in codes]
         yield Hinted(
             f"{listing(spelt)} may be a code for missing.",

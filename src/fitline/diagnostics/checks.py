@@ -24,16 +24,17 @@ from fitline.diagnostics.linearity import (
     shapes_of,
     strongest_curve,
 )
+from fitline.diagnostics.missing_codes import with_missing_codes
 from fitline.diagnostics.normality import normality_finding
 from fitline.diagnostics.outliers import RowNamer, stray_responses
 from fitline.diagnostics.response import response_finding, response_kind
-from fitline.diagnostics.reversal import reversal_notes
+from fitline.diagnostics.reversal import moved_by_curve, reversal_notes
 from fitline.diagnostics.strongest_dependence import find_dependence
 from fitline.diagnostics.study import Studies, Study, study_of
 from fitline.fitting.fit import Fit
 from fitline.fitting.sampling import Sample
 from fitline.formula.nodes import label
-from fitline.results.notes import Hinted, Note
+from fitline.results.notes import Hinted, Note, noted
 from fitline.results.numbers import number
 
 FEWEST_DF, FEWEST_FOR_A_CURVE = 5, 3
@@ -87,6 +88,7 @@ def run_checks(
         examine = generalised.examine if fit.family else partial(_examine, {} if memory is None else memory)
         checks = examine(evidence, partial(name_rows, labels))
         checks = _with_strays(checks, sample, partial(name_rows, labels))
+        checks = with_missing_codes(checks, sample)
         notes = list(_remarks(evidence, checks, partial(name_rows, labels))) if with_notes else []
     if fit.n < SMALL_SAMPLE and any(finding.status == "ok" for finding in checks.findings[:6]):
         notes.append(Note("rows", f"A pass is not proof: {weak_power(fit.n)}."))
@@ -119,6 +121,7 @@ def _remarks(evidence: Evidence, checks: Checks, name: RowNamer) -> Iterator[Not
     if not any(finding.rows for finding in checks.warnings):
         yield from leaning_notes(evidence, name)
     yield from reversal_notes(evidence)
+    yield from noted("caution", filter(None, [checks.leads.confounding]))
     if checks.leads.is_order_doubtful and not any(own.check == "linearity" for own in checks.warnings):
         yield Note(
             "caution",
@@ -181,10 +184,14 @@ def _of_amounts(evidence: Evidence, study: Study, name: RowNamer, response: Find
         outliers = replace(outliers, message="No row stands apart from the tails of the others.")
     allowed_for = curves or patterns or has_outliers
     subject = "With the other flaws allowed for, the residuals" if allowed_for else "The residuals"
+    confounding = moved_by_curve(evidence, study.small_curve) if study.small_curve else ""
+    linearity = linearity_finding(
+        curves, evidence.fit.n, refit.n < evidence.sample.drawn.sum(), study.small_curve, study.hint
+    )
     findings = [
-        linearity_finding(
-            curves, evidence.fit.n, refit.n < evidence.sample.drawn.sum(), study.small_curve, study.hint
-        ),
+        replace(linearity, message="The residuals curve slightly: see the remark.")
+        if confounding
+        else linearity,
         variance_finding(evidence, patterns),
         normality_finding(study.shape, not_normal, evidence, subject),
         independence_finding(evidence, dependence, study.trends, subject),
@@ -199,4 +206,5 @@ def _of_amounts(evidence: Evidence, study: Study, name: RowNamer, response: Find
         response,
         coding_finding(study.codes),
     ]
-    return Checks(findings, [], leads_of(evidence, curves, dependence, study.trends, study.codes, study.hint))
+    leads = leads_of(evidence, curves, dependence, study.trends, study.codes, study.hint)
+    return Checks(findings, [], replace(leads, confounding=confounding))

@@ -155,7 +155,8 @@ def without_rows(evidence: Evidence, index: Ints) -> Deletion:
         now = _significant(fit, after / (errors * widening), np.minimum(df, own_df))
     k = int(np.argmax(shifts + 1000 * (was != now)))
     unit = fit.y_unit / fit.design.unit[watched[k]]
-    old, new = (beside_error(value[k] * unit, abs(after[k] - before[k]) * unit) for value in (before, after))
+    step = 0.0 if shifts[k] < 1e-6 else abs(after[k] - before[k]) * unit
+    old, new = (beside_error(value[k] * unit, step) for value in (before, after))
     verb = "rises" if after[k] > before[k] else "falls"
     words = f"{called(fit, watched[k])} {verb} from {old} to {new}"
     words = f"{called(fit, watched[k])} remains {old}" if shifts[k] < 1e-6 else words

@@ -19,6 +19,7 @@ from fitline.numerics.rows import Rows
 
 ALPHA = 0.009
 LEAST_RATIO = 1.5  # of the SD in the widest quarter or group to that in the narrowest
+_LEAST_WIDENING = 1.7  # of the variance of a slope
 _ENOUGH_FOR_QUARTILES = 3000
 _FURTHEST = 4.5  # median distances, or 3 SDs of normal errors
 _FEWEST_ROWS, _FEWEST_IN_GROUP, _MOST_SOURCES = 10, 5, 4
@@ -62,11 +63,10 @@ class VariancePatternFinder:
             if used.sum() >= _FEWEST_ROWS and not refit.exhausted
             else []
         )
-        if not patterns:
-            return [], np.ones(len(used))
-        rows = Rows.of(
-            np.column_stack([np.ones(len(used)), *(pattern.columns for pattern in patterns[:_MOST_SOURCES])])
-        )
+        # A slight pattern must not explain away wild rows.
+        if not (steep := [own.columns for own in patterns if own.ratio >= LEAST_RATIO]):
+            return patterns, np.ones(len(used))
+        rows = Rows.of(np.column_stack([np.ones(len(used)), *steep[:_MOST_SOURCES]]))
         b, _ = log_variance_fit(rows.take(used), refit.scaled[used] ** 2)
         return patterns, np.exp(np.clip(rows.dot(b), -9, 9))
 
@@ -98,7 +98,7 @@ class VariancePatternFinder:
                 lower, upper = (own <= low, own >= high) if low < high else (own < 0, own > 0)
                 ratio = size @ upper / upper.sum() / max(size @ lower / lower.sum(), 1e-12)
                 places = _PLACES[bent, bool(ratio < 1)]
-                if (ratio := max(ratio, 1 / max(ratio, 1e-12))) >= LEAST_RATIO:
+                if (ratio := max(ratio, 1 / max(ratio, 1e-12))) >= LEAST_RATIO or _widens(refit, name):
                     ends_too = [np.log1p(rank), np.log1p(-rank)] if n >= 150 and not bent else []
                     columns = np.column_stack([rank, rank**2, *ends_too])
                     yield VariancePattern(name, ratio, places[0].format(name), places[1], f, p, columns)
@@ -108,6 +108,15 @@ class VariancePatternFinder:
                 refit.scaled[used], codes, used, budget, dependence, label(node), labels
             ):
                 yield pattern
+
+
+def _widens(refit: Refit, name: str) -> bool:
+    """Whether this predictor's far rows, which decide its slope, vary much more than the rest. Rows that
+    were set aside count too, held in."""
+    drawn = refit.evidence.sample.drawn
+    squares = np.minimum(refit.scaled[drawn] ** 2, _FURTHEST**2)
+    pulls = (own.values[drawn] ** 2 for own in refit.evidence.covariates if own.label == name)
+    return any(pull @ squares > _LEAST_WIDENING * pull.sum() * squares.mean() for pull in pulls)
 
 
 def _between_groups(

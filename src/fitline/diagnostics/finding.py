@@ -107,10 +107,12 @@ class Leads:
     serial: float = 0.0  # the correlation of neighbours in one series, where it was found
     design_effect: float = 1.0  # roughly how far dependence overstates the evidence of the rows
     has_strays: bool = False  # responses so wild that no remedy can be judged beside them
+    has_missing_codes: bool = False  # nor beside these
     is_series: bool = False
     is_order_doubtful: bool = False  # neighbours err alike, in what seems to be no series
     hint: str = ""  # of a curve or an interaction that is short of proof
     rival: str = ""  # an interaction that would explain about as much as the curve that was seen
+    confounding: str = ""  # of a slight curve that would move another coefficient
     curved: Sequence[Node] = ()  # predictors in which the residuals curve
 
 
@@ -152,6 +154,8 @@ class Checks(Result):
                 return f"The checks{which} find no reason to doubt the conclusions."
         if [finding.check for finding in self.findings if finding.status != "skipped"] == ["collinearity"]:
             return "The effects of single predictors are blurred, and nothing else could be checked."
+        if self.leads.has_missing_codes:
+            return "The conclusions are in doubt: some values look like codes for missing."
         # What blames no column is milder: bounds that limits pass, or an order of rows that may mean nothing.
         failed = {
             "strays" if f.is_mild else f.check if f.blames else _UNBLAMED.get(f.check, f.check)

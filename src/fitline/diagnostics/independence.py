@@ -11,7 +11,7 @@ from fitline.diagnostics.serial import LEAST_SERIAL
 from fitline.diagnostics.trends import Trends
 from fitline.errors import listing
 from fitline.fitting.fit import Fit
-from fitline.formula.nodes import spell, spell_name
+from fitline.formula.nodes import calls_in, spell, spell_name
 from fitline.results.notes import Hinted
 from fitline.results.numbers import percent, proportion
 
@@ -47,6 +47,8 @@ def _trend_message(fit: Fit, trends: Trends) -> str:
             "Two trends look related whether or not they are, and no standard errors mend that. "
             f"Add {fit.spec.order or 'time'} as a predictor."
         )
+    if not names and any(call.function == "diff" for call in calls_in(fit.design.formula.response)):
+        return "Even these changes wander, so that HAC errors are too small. Look for a shift in the trend."
     if not names:
         return (
             "They wander like a random walk (a unit root cannot be ruled out), "

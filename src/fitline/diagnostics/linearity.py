@@ -23,7 +23,7 @@ _HINTS, _LEAST_HINT = {"interaction": 0.025, "bend": 0.015}, 0.25  # their false
 _RIVAL = 0.75  # of what a curve explains
 FEW_ROWS = 200  # in so few, a curve that is real is also large
 _MOST_CURVES, _MOST_PAIRED, _MOST_REPEATED_VALUES = 5, 6, 20
-MOST_CROSSED_LEVELS = 7  # the days of a week
+MOST_CROSSED_LEVELS, _MOST_LEVELS = 7, 10  # of a factor that meets another, or one column
 _MOST_IN_FULL, _FEWEST_TO_SCREEN = 6, 1000  # predictors, and rows
 
 
@@ -91,13 +91,16 @@ def shapes_of(evidence: Evidence) -> Iterator[Shape]:
     predictors += [
         (node, (codes[:, None] == np.arange(1, codes.max() + 1)) * 1.0)
         for node, codes in evidence.factors
-        if 0 < codes.max() < MOST_CROSSED_LEVELS
+        if 0 < codes.max() < _MOST_LEVELS
     ]
     crossed = [set(columns_of(*term.nodes)) for term in design.terms]
     pairs = [
         (a, b)
         for a, b in combinations(islice(predictors, _MOST_PAIRED), 2)
         if not any(set(columns_of(a[0], b[0])) <= names for names in crossed)
+        and (
+            min(a[1].shape[1], b[1].shape[1]) == 1 or max(a[1].shape[1], b[1].shape[1]) < MOST_CROSSED_LEVELS
+        )
     ]
     for (first, a), (second, b) in pairs:
         name, term = f"{label(first)} and {label(second)}", f"{spell(first)}:{spell(second)}"

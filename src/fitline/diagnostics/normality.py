@@ -90,9 +90,10 @@ def normality_finding(shape: Shape | None, found: bool, evidence: Evidence, subj
     outside = f"{below} of rows lie over 2 SDs below the line and {above} above, for 2.5% each if normal"
     is_lopsided = is_skewed and abs(np.mean(z > 1.96) - np.mean(z < -1.96)) > 0.015
     if not is_lopsided and shape.kurtosis > 0:
-        far = percent(float((np.abs(z) > 3).mean()))
-        outside = f"{far} of rows lie over 3 SDs from the line, for 0.3% if normal"
-    message = f"{subject} {seen}. {effect} prediction intervals mislead: {outside}."
+        far = float((np.abs(z) > 3).mean())
+        outside = f"{percent(far)} of rows lie over 3 SDs from the line, for 0.3% if normal" * (far > 0.004)
+    harm = f"mislead: {outside}" if outside else "are rough"
+    message = f"{subject} {seen}. {effect} prediction intervals {harm}."
     return Finding(
         "normality", "warn", message, [], shape.p_value, shape.skewness if is_skewed else shape.kurtosis
     )

@@ -15,6 +15,7 @@ from fitline.diagnostics.hidden_groups import (
 )
 from fitline.diagnostics.serial import between_neighbours, with_drift
 from fitline.diagnostics.structure import MANY_LEVELS
+from fitline.diagnostics.time_order import has_clock
 
 
 def _groups(evidence: Evidence) -> list[tuple[str, ...]]:
@@ -69,7 +70,7 @@ def _candidates(refit: Refit) -> Iterator[Dependence | None]:
         yield from (grouped, serial)
     elif seasons := in_seasons(refit):
         yield seasons
-    elif is_grouped:
+    elif is_grouped and not has_clock(evidence.sample):  # else they are a cycle within one series
         yield from (grouped, serial)
     else:
         yield from (serial, grouped and replace(grouped, matters=False))

@@ -65,6 +65,10 @@ class Levels:
         return float(len(self.codes) ** 2 / (self.sizes @ self.sizes))
 
     @property
+    def are_years(self) -> bool:
+        return self.values is not None and bool(1900 <= self.values.min() <= self.values.max() < 2100)
+
+    @property
     def is_cycle(self) -> bool:
         """As months are."""
         return self.repeats_every(self.count)
@@ -139,7 +143,9 @@ def likely_groups(sample: Sample, predictors: Sequence[Floats]) -> list[LikelyGr
 def _possible_groups(sample: Sample, predictors: Sequence[Floats]) -> Iterator[LikelyGroups]:
     """The unused columns of a table of frequencies are its other margins."""
     names = () if sample.fit.spec.frequencies else sample.unused
-    for levels in filter(None, (repeating(name, sample) for name in names)):
+    for levels in filter(None, (repeating(name, sample, fewest=2) for name in names)):
+        if levels.count == 2 and not levels.are_years:  # two of anything else are a predictor
+            continue
         fixed = [column for column in predictors if levels.fixes(column)]
         if any(levels.restates(column) and len(np.unique(column)) == levels.count for column in fixed):
             continue
@@ -150,7 +156,10 @@ def _possible_groups(sample: Sample, predictors: Sequence[Floats]) -> Iterator[L
         is_filled = float(np.median(levels.sizes)) >= (
             2 if levels.values is None else 3
         )  # amounts are often alone
-        is_filled = is_filled and not levels.thins_out and levels.effective_count > _FEWEST_IN_EFFECT
+        is_filled = is_filled and not levels.thins_out
+        is_filled = is_filled and (
+            levels.effective_count > _FEWEST_IN_EFFECT or levels.count >= 2 * MANY_LEVELS
+        )
         is_graded = (
             not is_by_design
             and levels.share_of(sample.response) > _OWN_SHARE

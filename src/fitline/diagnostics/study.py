@@ -9,7 +9,7 @@ import numpy as np
 from fitline.diagnostics.coding import Coded, find_codes
 from fitline.diagnostics.constant_variance import VariancePattern, VariancePatternFinder
 from fitline.diagnostics.dependence import Dependence
-from fitline.diagnostics.evidence import Evidence, Refit
+from fitline.diagnostics.evidence import Covariate, Evidence, Refit
 from fitline.diagnostics.influence import dominant_rows, reversing_rows
 from fitline.diagnostics.linearity import (
     FEW_ROWS,
@@ -121,11 +121,24 @@ def _with_trends(
     return serial if trends and serial else dependence, trends
 
 
+def _fills_a_setting(aside: Mask, covariate: Covariate) -> bool:
+    """All the rows at one of a few settings are no wrong entries: there the line is wrong."""
+    if not 2 < len(covariate.distinct) <= len(aside) / _FEWEST_IN_A_BEND:
+        return False
+    codes = covariate.distinct.searchsorted(covariate.values)
+    sizes = np.bincount(codes)
+    return bool(((np.bincount(codes, aside) == sizes) & (sizes >= _FEWEST_IN_A_BEND)).any())
+
+
 def _unless_a_bend(trimmed: Refit) -> Refit:
     """The steep end of a curve can be set aside too. Those rows leave the line by degrees, where a block of
     wrong entries would jump from it."""
     drawn = trimmed.evidence.sample.drawn
     aside = drawn & ~trimmed.kept
+    if aside.sum() >= _FEWEST_IN_A_BEND and any(
+        _fills_a_setting(aside, own) for own in trimmed.evidence.covariates
+    ):
+        return trimmed.keeping(drawn)
     if aside.sum() < _FEWEST_IN_A_BEND or np.abs(trimmed.scaled[aside]).min() > _BY_DEGREES:
         return trimmed
     is_one_sided = abs(np.sign(trimmed.residuals[aside]).mean()) > 0.8

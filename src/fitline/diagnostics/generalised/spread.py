@@ -114,10 +114,10 @@ def zeros_finding(refit: FreeFit) -> Finding:
     if p >= ZEROS_ALPHA or size < LEAST_EXCESS:
         return no_sign("zeros", "of more zeros than such counts should have", refit.evidence.fit.n)
     message = (
-        f"{percent(is_zero.mean())} of the counts are 0, "
+        f"{percent(is_zero.mean())} of the rows are 0, "
         f"where even a negative binomial expects {percent(chances.mean())}. "
         "Some rows may be unable to have any. Prediction intervals mislead. Fit two models: "
-        "whether the count is "
+        "whether the response is "
         "above 0, and its size where it is."
     )
     return Finding("zeros", "warn", message, [], p, size)
