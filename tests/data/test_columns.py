@@ -1,12 +1,20 @@
 """The rule that types a column, and declared scales."""
 
 from datetime import date
+from unittest.mock import patch
 
 import pandas as pd
+import polars as pl
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from support import close, said
 
 import fitline as fl
+from fitline.data.cells import judge
+from fitline.data.cells.census import take_census
+from fitline.data.cells.convert import Reading
+from fitline.data.store import Spelling
 
 Y = [3.0, 1, 4, 1, 5, 9]
 
@@ -121,3 +129,20 @@ def test_missing_codes_match_however_they_are_spelt(table):
 def test_nominal_codes_that_differ_only_as_text_stay_apart(table):
     model = fl.lm("y ~ x", table(*["250.1", "250.10"] * 2, scales={"x": "nominal"}))
     assert list(model.coef)[1:] == ["x[250.10]"]
+
+
+PIECES = ["a", "B", "na", "None", "nd", "inf", "True", "ditto", "May", "USD", "e", "Q", " ", "-", "1", "20"]
+
+
+@settings(max_examples=300, derandomize=True, deadline=None)
+@given(
+    st.lists(st.lists(st.sampled_from(PIECES), min_size=1, max_size=3).map("".join), min_size=1, max_size=3),
+    st.booleans(),
+    st.sampled_from([None, "nominal", "interval"]),
+)
+def test_the_short_cut_for_plain_words_agrees_with_the_whole_rule(cells, typed, scale):
+    census = take_census(pl.Series(cells), None)
+    context = judge.Context("x", Reading(), scale, Spelling(typed=typed), None, None)
+    with patch.object(judge, "_are_plain_words", return_value=False):
+        whole = judge.judge(census, context)
+    assert judge.judge(census, context) == whole

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from fitline.data.cells.levels import distinct_counts
 from fitline.data.cells.numbers import DITTO, MISSING_NUMBER, plain_numbers
 from fitline.data.store import Column
 from fitline.numerics.arrays import Floats
@@ -48,12 +49,12 @@ def take_census(column: Column, decimal: str | None) -> Census:
     numbers: Floats = column if isinstance(column, np.ndarray) else np.empty(0)
     cells, counts = _NO_CELLS, _NO_COUNTS
     if isinstance(column, pl.Series):
-        text = column.cast(pl.String).drop_nulls()
+        text = column if column.dtype == pl.String else column.cast(pl.String)
+        text = text.drop_nulls() if text.has_nulls() else text
         if decimal and plain_numbers(text.head(_EXAMPLES), decimal).count():
             values = plain_numbers(text, decimal).fill_nan(None)
             numbers, text = values.to_numpy(), text.filter(values.is_null())
-        keys = text.hash()  # 64-bit keys group far more quickly than text
-        cells, counts = text.gather(keys.arg_unique().sort()), keys.unique_counts().cast(pl.Int64)
+        cells, counts = distinct_counts(text)
     gaps = np.isnan(numbers)
     numbers = numbers[~gaps] if gaps.any() else numbers
     return _thinned(cells, counts, True, len(numbers), _examples(numbers))

@@ -10,6 +10,7 @@ import polars as pl
 from fitline.data.cells import dates
 from fitline.data.cells.census import Census
 from fitline.data.cells.convert import Reading, cleaned
+from fitline.data.cells.levels import FEW_CELLS
 from fitline.data.cells.numbers import (
     DITTO,
     LETTER_FLAG,
@@ -19,6 +20,7 @@ from fitline.data.cells.numbers import (
     SIGN_FLAG,
     SYMBOL,
     UNCALCULATED,
+    is_gap,
     readings,
     undressed,
 )
@@ -28,6 +30,7 @@ from fitline.errors import listing, quoted
 from fitline.results.numbers import exact
 
 _MOST_CODES = 20
+_WORD = re.compile(r"(?!(?i:true|false|inf|ditto))[A-Za-z](?:[A-Za-z _-]*[A-Za-z])?[0-9]?")
 _MEASUREMENT = (
     r"^(?:[<>~≤≥]=? ?|[A-Z]{3} )?[-+−]?[.,]?[0-9][0-9.,: ]*[^0-9\-–]{0,8}$|^[0-9]+[-/.][0-9]+[-/.][0-9]+[ T]"
 )
@@ -85,10 +88,25 @@ class _Cells:
         return int(self.counts.sum())
 
 
+def _are_plain_words(census: Census, blank: Reading) -> bool:
+    """As the levels of most factors are. No rule has more to say of them, and each takes a while to ask."""
+    if (
+        census.plain
+        or blank.levels
+        or blank.missing_text
+        or len(census.cells) > FEW_CELLS
+        or not census.is_complete
+    ):
+        return False
+    return all(_WORD.fullmatch(cell) and not is_gap(cell) for cell in census.cells.to_list())
+
+
 def judge(census: Census, context: Context) -> Verdict | Doubt:
     blank, name, decimal = context.blank, quoted(context.column), context.plain_decimal or "."
     if census.cells.is_empty():
         return Verdict(replace(blank, kind="number", decimal=decimal))
+    if _are_plain_words(census, blank):
+        return Verdict(_as_text(context, is_clean=True))
     every = _Cells(cleaned(census.cells), census.counts)
     if census.plain:
         spelt = pl.Series(
@@ -147,8 +165,8 @@ def word_among_numbers(census: Census, context: Context) -> str | None:
     """A cell that has a letter and is no mark of a gap, in a column that holds numbers too."""
     cells = cleaned(census.cells.cast(pl.String))
     is_number = cells.str.contains(NUMBER["."]) | cells.str.contains(NUMBER[","])
-    is_gap = cells.str.contains(MISSING_NUMBER) | cells.is_in(context.blank.missing_text)
-    words = cells.filter(cells.str.contains(r"\pL") & ~is_number & ~is_gap)
+    is_marker = cells.str.contains(MISSING_NUMBER) | cells.is_in(context.blank.missing_text)
+    words = cells.filter(cells.str.contains(r"\pL") & ~is_number & ~is_marker)
     return words[0] if len(words) and (census.plain_count or is_number.any()) else None
 
 
@@ -173,16 +191,21 @@ def _would_merge(codes: pl.Series, census: Census, context: Context) -> bool:
     )
 
 
+def _usual_gaps(context: Context) -> list[str]:
+    return [
+        marker for marker in MISSING_TEXT if context.spelling.typed and marker not in context.blank.levels
+    ]
+
+
+def _as_text(context: Context, is_clean: bool) -> Reading:
+    gaps = (*context.blank.missing_text, *_usual_gaps(context))
+    return replace(context.blank, kind="text", is_clean=is_clean, missing_text=gaps)
+
+
 def _text_verdict(census: Census, cells: pl.Series, context: Context) -> Verdict:
-    blank = context.blank
-    usual = (
-        [marker for marker in MISSING_TEXT if marker not in blank.levels] if context.spelling.typed else []
-    )
-    seen = cells.filter(cells.is_in(usual)).unique(maintain_order=True)
+    blank, seen = context.blank, cells.filter(cells.is_in(_usual_gaps(context))).unique(maintain_order=True)
     is_clean = census.is_complete and not (census.plain or len(seen) or blank.levels or blank.missing_text)
-    is_clean = is_clean and cells.equals(census.cells)
-    reading = replace(blank, kind="text", is_clean=is_clean, missing_text=(*blank.missing_text, *usual))
-    return Verdict(reading, markers=tuple(seen))
+    return Verdict(_as_text(context, is_clean and cells.equals(census.cells)), markers=tuple(seen))
 
 
 def _unless_measurements(cells: _Cells, numeric: pl.Series, context: Context) -> Doubt | None:

@@ -89,8 +89,18 @@ def count_values(column: Column) -> Counter[Value]:
             return Counter((column[~np.isnan(column)] + 0.0).tolist())
         return Counter(text for text in column.to_list() if text is not None)
     series = pl.Series(column + 0.0).drop_nans() if isinstance(column, np.ndarray) else column.drop_nulls()
+    return Counter(dict(zip(*distinct_counts(series), strict=True)))
+
+
+def distinct_counts(series: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """Its values in the order that they first come, and how often each does."""
+    if len(series) <= FEW_CELLS:
+        counts = Counter(series.to_list())
+        return pl.Series(series.name, list(counts), series.dtype), pl.Series(
+            list(counts.values()), dtype=pl.Int64
+        )
     keys = series.hash()  # 64-bit keys group far more quickly than text
-    return Counter(dict(zip(series.gather(keys.arg_unique().sort()), keys.unique_counts(), strict=True)))
+    return series.gather(keys.arg_unique().sort()), keys.unique_counts().cast(pl.Int64)
 
 
 @dataclass(frozen=True)

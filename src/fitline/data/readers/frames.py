@@ -54,7 +54,7 @@ class FrameStore(Store):
 
 
 def column_of(name: str, values: Any) -> Column:
-    if hasattr(values, "to_pylist"):
+    if not isinstance(values, pl.Series) and hasattr(values, "to_pylist"):
         values = pl.Series(values)
     if isinstance(values, pl.Series):
         return values.to_numpy() if values.dtype == pl.Float64 and not values.has_nulls() else values
@@ -63,6 +63,8 @@ def column_of(name: str, values: Any) -> Column:
 
 def known_of(name: str, given: Any, column: Column) -> Variable | None:
     """What the types of a column, as it was given and as it is held, say of it."""
+    if isinstance(given, pl.Series):  # which is slow to deny an attribute
+        return typed_variable(name, given.dtype)
     if hasattr(given, "to_pylist") and (variable := arrow_categories(name, given)):
         return variable
     if hasattr(given, "iloc") and hasattr(given.dtype, "categories"):
