@@ -112,3 +112,17 @@ def test_a_shift_in_a_series_gets_a_step_and_its_own_wandering_does_not():
 
     assert advised(0, 4, 0) == "y ~ year + I(year > 1930)"
     assert sum(">" in advised(seed, 0, 0.5) for seed in range(60)) <= 1
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        [f"{1970 + k // 4} Q{k % 4 + 1}" for k in range(200)],
+        ["MTWRFSU"[k % 7] for k in range(215) if k % 14 != 3 or k > 210][:200],
+    ],
+    ids=["quarters", "weekdays"],
+)
+def test_labels_in_words_show_the_rows_to_be_a_series(labels):
+    rng = np.random.default_rng(0)
+    e, x = np.convolve(rng.normal(size=202), [1, 0.6, 0.3], "valid"), rng.normal(size=200)
+    assert fl.lm("y ~ x", {"y": x + e, "x": x, "when": labels}).advise().model.se == "hac"

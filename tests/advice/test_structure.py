@@ -421,3 +421,25 @@ def test_two_survey_years_get_a_term():
     year, x = np.repeat([1978, 1981], 150), rng.normal(size=300)
     data = {"y": x + 1.5 * (year > 1980) + rng.normal(size=300), "x": x, "wave": year}
     assert advised("y ~ x", data).formula == "y ~ x + factor(wave)"
+
+
+def test_samples_within_the_levels_of_a_factor_are_the_clusters():
+    rng, sample = np.random.default_rng(0), np.repeat(np.arange(36), 2)
+    data = {"y": 3 * rng.normal(size=36)[sample] + rng.normal(size=72), "sample": [f"s{k}" for k in sample]}
+    advice = fl.lm("y ~ batch", data | {"batch": [f"b{k // 3}" for k in sample]}).advise()
+    assert advice.model.check().ok and "cluster='sample'" in advice.command
+
+
+def test_years_that_move_every_unit_alike_get_a_term_each():
+    rng, (unit, year) = np.random.default_rng(1), np.divmod(np.arange(800), 4)
+    x = rng.normal(size=800)
+    y = x + 4 * rng.normal(size=200)[unit] + 0.5 * year + rng.normal(size=800)
+    model = advised("y ~ x", {"y": y, "x": x, "unit": unit, "wave": 1997 + year})
+    assert (model.formula, model.se) == ("y ~ x + factor(wave)", "cluster")
+
+
+def test_counts_in_step_with_a_size_get_its_log_and_word_of_an_offset():
+    rng = np.random.default_rng(2)
+    size = rng.lognormal(1, 0.8, 80)
+    advice = fl.lm("y ~ size", {"y": rng.poisson(size), "size": size}).advise()
+    assert advice.model.formula == "y ~ log(size)" and "offset(log(size))" in advice.message

@@ -8,7 +8,7 @@ import numpy as np
 from fitline.advice.bench import Bench, Trial
 from fitline.advice.changes import in_changes
 from fitline.advice.choice import in_a_family, ranked_candidates
-from fitline.advice.dependence import allowing_for_dependence, within_groups
+from fitline.advice.dependence import allowing_for_dependence, with_periods, within_groups
 from fitline.advice.forms import Form, as_factor
 from fitline.advice.generalised import mended
 from fitline.advice.linear import without_hac
@@ -59,4 +59,4 @@ def _settled(bench: Bench, current: Trial) -> Trial:
     codes = {node: as_factor(node) for node in current.checks.leads.codes}
     trial = bench.tried(replace(current.revision, predictors=codes), current.spec)
     trial = trial or (bench.tried(current.revision, current.spec) if codes else None)
-    return allowing_for_dependence(bench, trial) if trial else current
+    return with_periods(bench, allowing_for_dependence(bench, trial)) if trial else current

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from fitline.advice.bench import Bench, Trial
-from fitline.advice.curves import LEAST_CURVE, curve_share, straightened
+from fitline.advice.curves import LEAST_CURVE, curve_share, straightened, with_likely_term, with_powers
 from fitline.advice.forms import Form
 from fitline.advice.generalised import mended
 from fitline.advice.linear import Scored, linear_candidates
@@ -31,7 +31,7 @@ def in_a_family(bench: Bench, base: Trial) -> Iterator[Trial]:
     specs["bounded"] = [replace(robust, family="quasibinomial")]
     for own in specs.get(bench.kind.name, [robust]):
         if trial := bench.tried(revision, own):
-            yield _with_free_spread(bench, mended(bench, trial)[0])
+            yield _with_free_spread(bench, with_powers(bench, mended(bench, trial)[0]))
 
 
 def _with_free_spread(bench: Bench, trial: Trial) -> Trial:
@@ -83,7 +83,9 @@ def ranked_candidates(bench: Bench, base: Trial) -> list[Trial]:
     best = _simplest(best, ranked, base.checks.leads.curved)
     if "constant_variance" in best.flaws:  # robust errors cost nothing, whatever they do to the limits
         same = (scored.trial for scored in candidates if scored.trial.revision == best.revision)
-        best = next((trial for trial in same if trial.spec.se == "hc3" and best.spec.method == "ols"), best)
+        best = next(
+            (trial for trial in same if trial.spec.se != "classical" and best.spec.method == "ols"), best
+        )
     if bench.kind.needs_family:
         most = loss(best) + CLEAR_LOSS + 12 / n  # a few rows held out say little
         families = (trial for trial in in_a_family(bench, base) if loss(trial) < most)
@@ -92,6 +94,7 @@ def ranked_candidates(bench: Bench, base: Trial) -> list[Trial]:
         )
     else:
         best = _or_a_link(bench, base, straightened(bench, _likely_logs(candidates, best, loss)))
+        best = with_likely_term(bench, best)
     return [best, *ranked]
 
 
@@ -140,7 +143,15 @@ def _preferring_logs(
     """A power law that does nearly as well, since its coefficients have a meaning, as shares."""
     n, laws = best.sample.n, [trial for trial in ranked if trial.revision.is_power_law]
     if not best.revision.has_only_logs and (best.revision.response.cost or best.revision.more_terms):
-        straight = (law for law in laws if law.burden <= best.burden and "linearity" not in law.flaws)
+        is_odd = (
+            best.revision.response.cost and not best.revision.response.is_log and best.revision.predictors
+        )
+        straight = (
+            law
+            for law in laws
+            if (law.burden <= best.burden or (is_odd and set(law.flaws) <= {"outliers"}))
+            and "linearity" not in law.flaws
+        )
         most = loss(best) + CLEAR_GAIN + 4 / n
         if n < SMALL_SAMPLE and likeliest.revision.is_power_law and not likeliest.flaws:
             most = max(most, loss(likeliest) + CLEAR_GAIN)  # one large row can decide so few held out

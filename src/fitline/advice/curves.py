@@ -15,6 +15,7 @@ from fitline.numerics.families import LINKS_OF
 
 _MOST_CHECKED, _MOST_UNBLAMED, _ROWS_FOR_TWO = 3, 5, 100
 _LINK_COST = 10.0  # in deviance: another link changes what every coefficient means
+_LEAST_GAIN = 4.0  # in deviance, for a log in place of its column
 LEAST_CURVE = 0.01  # as a share of the response's variance; a lesser one is not worth another term
 _BY_ONE_TERM, _BY_ALL = 0.3, 0.6  # the shares of a curve that must be taken up
 _TOLERATED = 0.08  # loss on rows held out, which so few groups or stretches measure roughly
@@ -129,3 +130,30 @@ def straightened(bench: Bench, start: Trial) -> Trial:
             break
         now = min(sound, key=lambda trial: curve_share(trial) >= LEAST_CURVE)
     return now if now is not start and _mends(now, start, _BY_ALL) else start
+
+
+def with_likely_term(bench: Bench, best: Trial) -> Trial:
+    """Once the first form has proved wrong, an interaction needs less proof of its own."""
+    term, revision = best.checks.leads.likely_term, best.revision
+    if not term or "linearity" not in bench.first_flaws or revision.is_bendy or revision.more_terms:
+        return best
+    trial = bench.tried(replace(revision, more_terms=[term]), best.spec)
+    if trial is None or trial.rests_on_few_rows or trial.burden > best.burden:
+        return best
+    return trial if bench.held_out(trial).loss_against(bench.held_out(best)) < 0 else best
+
+
+def with_powers(bench: Bench, now: Trial) -> Trial:
+    """A log link makes each effect exponential, which the user never asked for. An amount that differs by
+    factors more often acts as a power."""
+    if now.fit.statistics["link"] != "log":
+        return now
+    logs = [(node, form) for node, form in _forms(bench, now) if form.is_log and form.is_wide]
+    for node, log in logs[:_MOST_UNBLAMED]:
+        revision = replace(now.revision, predictors={**now.revision.predictors, node: log})
+        if (fit := bench.fitted(revision, now.spec)) is None:
+            continue
+        gain = (_misfit(now.fit) - _misfit(fit)) / fit.covariance.variance / now.checks.leads.design_effect
+        if gain > max(_LEAST_GAIN, fit.n / 100) and (trial := bench.checked(revision, fit)):
+            now = trial if set(trial.flaws) <= {*now.flaws, "outliers"} else now
+    return now

@@ -3,14 +3,17 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+import numpy as np
+
 from fitline.advice.bench import Bench, Trial
 from fitline.data.cells.levels import factorise
-from fitline.diagnostics.structure import MANY_LEVELS
+from fitline.diagnostics.structure import MANY_LEVELS, repeating
 from fitline.diagnostics.time_order import time_column
 from fitline.results.numbers import beside_error, p_phrase
 
 _FEWEST_CLUSTERS = 5
 _MOST_STEPS = 3
+_LEAST_COMMON = 0.05  # of the variance within units
 
 
 def _count(trial: Trial, name: str) -> int:
@@ -74,24 +77,64 @@ def allowing_for_dependence(bench: Bench, trial: Trial) -> Trial:
     return trial
 
 
+def _periods(trial: Trial, unit: str) -> str | None:
+    """An unused column of years, in each of which most units have one row."""
+    rows = trial.sample
+    for levels in filter(None, (repeating(name, rows, fewest=2) for name in rows.unused if name != unit)):
+        cells = len(factorise([rows.selection.columns[unit], levels.codes * 1.0])[0])
+        is_time = levels.values is not None and (
+            levels.are_years or (levels.values.min() > 50 and levels.is_cycle)
+        )
+        if is_time and cells == rows.n > 0.7 * levels.count * _count(trial, unit):
+            return levels.name
+    return None
+
+
+def with_periods(bench: Bench, trial: Trial) -> Trial:
+    """The few years of a panel get a term each, if much of what happens within a unit is common to all."""
+    spec, revision = trial.spec, trial.revision
+    if len(spec.clusters) != 1 or spec.clusters == bench.original.spec.clusters or revision.blocks:
+        return trial
+    if (
+        trial.fit.groups
+        or (year := _periods(trial, spec.clusters[0])) is None
+        or _count(trial, year) >= MANY_LEVELS
+    ):
+        return trial
+    units, years = (factorise([trial.sample.selection.columns[name]])[1] for name in (spec.clusters[0], year))
+    e = trial.sample.standardised
+    e = e - (np.bincount(units, e) / np.bincount(units))[units]
+    common, df = (
+        float((np.bincount(years, e) ** 2 / np.bincount(years)).sum() / (e @ e)),
+        len(e) - units.max() - 1,
+    )
+    if not common > max(_LEAST_COMMON, 5 * years.max() / df):
+        return trial
+    found = bench.tried(replace(revision, blocks=year), spec)
+    return found if found and _overlaps(found) <= _overlaps(trial) and found.burden <= trial.burden else trial
+
+
 def within_groups(bench: Bench, trial: Trial) -> str:
-    """A sentence, where a slope within the groups that were found is not the one across them."""
+    """A sentence, where slopes within the groups that were found are not those across them."""
     found = [name for name in trial.spec.clusters[:1] if name in bench.sample.unused]
     if not found or trial.fit.family or trial.fit.design.formula.groups:
         return ""
-    absorbed = replace(trial.revision, absorbed=found[0])
+    year = _periods(trial, found[0])
+    absorbed = replace(trial.revision, absorbed=[*found, *filter(None, [year])])
     if (fit := bench.fitted(absorbed, replace(trial.spec, cluster=found[0]))) is None:
         return ""
     across = {row["term"]: row for row in trial.fit.coefficients}
-    slopes = {fit.design.names[term.start] for term in fit.design.terms if term.width == 1}
+    slopes, said = {fit.design.names[term.start] for term in fit.design.terms if term.width == 1}, []
     for row in (row for row in fit.reported if row["term"] in slopes):
         other = across.get(row["term"], row)
         gap = abs(row["estimate"] - other["estimate"])
-        if gap > max(2 * max(row["std_error"], other["std_error"]), 0.3 * abs(other["estimate"])):
+        if gap > max(2 * max(row["std_error"], other["std_error"]), 0.25 * abs(other["estimate"])):
             inside, pooled = (beside_error(own["estimate"], gap) for own in (row, other))
-            return (
-                f"Within each {found[0]}, the coefficient of {row['term']} is {inside} "
-                f"({p_phrase(row['p_value'])}), against {pooled} across all rows. If you ask what goes with "
-                f"a change within one {found[0]}, fit {fit.spec.formula} with the same errors."
-            )
-    return ""
+            said.append(f"of {row['term']} is {inside} ({p_phrase(row['p_value'])}), against {pooled}")
+    if not said:
+        return ""
+    within = f"Within each {found[0]}{f' and {year}' * bool(year)}"
+    return (
+        f"{within}, the coefficient {'; that '.join(said[:3])} across all rows. If you ask what goes with "
+        f"a change within one {found[0]}, fit {fit.spec.formula} with the same errors."
+    )

@@ -122,6 +122,7 @@ def _log_of_dose(name: str, doses: Floats, n: int) -> Iterator[Form]:
     if (
         3 < len(doses) <= min(2 * _MOST_SETTINGS, n / 2)
         and doses[0] == 0
+        and (doses[1:] > 1.05 * doses[:-1]).all()  # 200 and 202 are labels
         and doses[-1] > _WIDE_SPAN * 4 * doses[1]
     ):
         shift = np.format_float_positional(doses[1], 1, fractional=False, trim="-")

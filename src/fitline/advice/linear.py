@@ -12,11 +12,11 @@ from fitline.advice.dependence import allowing_for_dependence
 from fitline.advice.search import Revision, Search, margin
 from fitline.diagnostics.constant_variance import LEAST_RATIO
 from fitline.diagnostics.finding import Leads
-from fitline.diagnostics.time_order import is_even
+from fitline.diagnostics.time_order import is_dated, is_even, time_column
 from fitline.fitting.tally import RESPONSE
-from fitline.formula.nodes import Name, spell
+from fitline.formula.nodes import Name, label, spell
 
-_MOST_FORMS, _MOST_SET_ASIDE = 4, 0.1
+_MOST_FORMS, _MOST_SET_ASIDE, _LONG_SERIES = 4, 0.1, 100
 _LEAST_FAN = 3.5  # the ratio of spreads from which weights gain much over robust errors
 
 
@@ -70,6 +70,16 @@ def _changes_much(plain: Trial, robust: Trial) -> bool:
     return moves or robust.fit.sigma < 0.9 * plain.fit.sigma
 
 
+def _with_robust_errors(bench: Bench, trial: Trial) -> Trial | None:
+    """In a long series HAC errors cost little more than HC3, and allow for a likeness too faint to see."""
+    rows, spec = trial.sample, trial.spec
+    if rows.n >= _LONG_SERIES and rows.complete and not (rows.fit.groups or spec.panel) and is_dated(rows):
+        order = spec.order or (name if (name := time_column(rows)) in rows.unused else None)
+        if found := bench.tried(trial.revision, replace(spec, se="hac", order=order)):
+            return found
+    return bench.tried(trial.revision, spec.with_robust_errors())
+
+
 def _variants(bench: Bench, plain: Scored, with_robust: bool = True) -> Iterator[Scored]:
     """Scored by the likelihood of the errors that it allows for, a remedy competes with a transformation."""
     trial, n = plain.trial, bench.sample.n
@@ -80,9 +90,7 @@ def _variants(bench: Bench, plain: Scored, with_robust: bool = True) -> Iterator
         return
     if "constant_variance" in flaws and "outliers" not in flaws:
         yield from _with_weights(bench, plain)
-    if ("constant_variance" in flaws or is_lumpy) and (
-        found := bench.tried(trial.revision, spec.with_robust_errors())
-    ):
+    if ("constant_variance" in flaws or is_lumpy) and (found := _with_robust_errors(bench, trial)):
         spread = found.fit.variance_model
         yield Scored(found, plain.score - (spread.gain if spread else 0.0) + 6)
     # A remote row that lies on the line has no size, and a robust fit would follow it just the same.
@@ -126,6 +134,13 @@ def _likeliest(bench: Bench, base: Trial, search: Search, is_bent: bool) -> list
     """The best with each form of the response, and the simplest that come near them."""
     found = (_without_wild_rows(bench, base) or search).run(is_bent)
     found = [pair for pair in found if not ("influence" in base.flaws and pair[1].reaches_far_rows)]
+    # Beside its near twin, a predictor can take any shape that imitates the bend, whatever its own effect.
+    twins = {name for f in base.checks.warnings if f.check == "collinearity" for name in f.blames}
+    found = [
+        pair
+        for pair in found
+        if not any(f.falls and label(n) in twins for n, f in pair[1].predictors.items())
+    ]
     if base.revision.response.is_log:  # it was meant, so only a model that is plain without it may undo it
         found = [pair for pair in found if pair[1].response.is_log or not pair[1].is_bendy]
     # A reciprocal turns every sign round, which is worth it only where it straightens the line by itself.

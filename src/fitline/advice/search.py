@@ -33,7 +33,7 @@ class Revision:
     more_terms: Sequence[str] = ()
     varying: Node | None = None  # gets a random slope
     group: str | None = None  # gets a random intercept
-    absorbed: str | None = None
+    absorbed: Sequence[str] = ()
     season: str | None = None  # is added as a factor
     blocks: str | None = None  # a column of a few groups or periods, which is too
     step: str | None = None  # a test that holds after a shift in a series
@@ -65,7 +65,7 @@ class Revision:
         text = formula.rewritten(
             wrapped(self.response.node), lambda node: wrapped(changed.get(node, node)), more, self.varying
         )
-        return f"{text} | {spell_name(self.absorbed)}" if self.absorbed else text
+        return f"{text} | {' + '.join(map(spell_name, self.absorbed))}" if self.absorbed else text
 
     def changes(self) -> list[str]:
         forms = [self.response, *self.predictors.values()]
@@ -169,8 +169,9 @@ class Search:
 
     def _text(self, revision: Revision) -> str:
         """Groups that were found among the unused columns are absorbed, which is quicker."""
-        absorbed = replace(revision, group=None, varying=None, absorbed=revision.group)
-        return (absorbed if revision.group else revision).written(self.fit)
+        if revision.group:
+            revision = replace(revision, group=None, varying=None, absorbed=[revision.group])
+        return revision.written(self.fit)
 
     def score(self, revision: Revision) -> float:
         """-2 log likelihood with the Jacobian, plus the revision's cost: lower is better."""

@@ -1,5 +1,7 @@
 """The sentences of the advice: what it changes, what that gains, and what is still wrong."""
 
+import math
+import re
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -10,7 +12,7 @@ from fitline.diagnostics.evidence import standardised
 from fitline.diagnostics.normality import tests_hold
 from fitline.errors import listing
 from fitline.fitting.fit import Fit
-from fitline.formula.nodes import columns_of, label
+from fitline.formula.nodes import columns_of, label, spell
 from fitline.results import numbers
 from fitline.results.notes import Hinted
 
@@ -107,7 +109,8 @@ def _what_is_left(bench: Bench, chosen: Trial, current: Trial) -> Iterator[str]:
     if (curve := left.get("linearity")) and not chosen.fit.family and curve_share(chosen) < LEAST_CURVE:
         yield f"The curve that is left is under {numbers.percent(LEAST_CURVE)} of the response's variance."
     elif curve:
-        yield (f"Some misfit is left in {listing(curve.blames, 3)}, so read the coefficients as averages.")
+        where = (re.sub("(.+):(.+)", r"the interaction of \1 and \2", name) for name in curve.blames)
+        yield f"Some misfit is left in {listing(where, 3)}, so read the coefficients as averages."
     if (dependence := left.get("independence")) and dependence.blames:
         yield f"Rows that share their {dependence.blames[0]} still err alike, so distrust any close call."
     elif dependence:
@@ -116,6 +119,8 @@ def _what_is_left(bench: Bench, chosen: Trial, current: Trial) -> Iterator[str]:
         yield (
             "The excess of zeros spoils prediction intervals. To explain it, also model who has any at all."
         )
+    if "response" in left and bench.kind and bench.kind.name == "zeros":
+        yield "For so many zeros, consider two models: whether it is above 0, and its size where it is."
     if "normality" in left:
         yield (
             "Errors that are not normal only make the prediction intervals rough."
@@ -142,11 +147,43 @@ def _tests_hold(trial: Trial) -> bool:
     return tests_hold(trial.fit.n, float(np.mean(standardised(trial.sample.residuals) ** 3)))
 
 
+def _of_changes(chosen: Trial) -> Iterator[str]:
+    revision, rows = chosen.revision, chosen.sample
+    if revision.dropped and revision.added_factors and rows.complete:  # the constant is then one season's
+        mean = float(np.mean(rows.fitted))
+        step = (
+            f"{numbers.number(100 * math.expm1(mean), 3)}%"
+            if revision.response.is_log
+            else numbers.number(mean, 3)
+        )
+        yield f"The trend is the mean change, {step} for each row."
+    if len(chosen.fit.design.terms) > len(revision.added_factors):
+        yield "It sees only effects within the same row: for later ones, add terms with lag()."
+
+
+def _exposures(chosen: Trial) -> Iterator[str]:
+    """Counts that rise in step with a column may be rates."""
+    fit = chosen.fit
+    logs = {label(form.node): node for node, form in chosen.revision.predictors.items() if form.is_log}
+    for row in (
+        fit.coefficients if fit.family and fit.family.is_count and not fit.design.formula.offsets else ()
+    ):
+        if row["term"] in logs and abs(row["estimate"] - 1) < min(2.5 * row["std_error"], 0.3):
+            name = spell(logs[row["term"]])
+            rows = (
+                ""
+                if row["term"] == f"log({label(logs[row['term']])})"
+                else ", on the rows where it is above 0"
+            )
+            yield f"If {name} is the exposure, model the rate: put offset(log({name})) in its place{rows}."
+
+
 def _provisos(bench: Bench, chosen: Trial, current: Trial) -> Iterator[str]:
     spec, was = chosen.spec, current.spec
     needs_order = spec.se == "hac" or chosen.revision.is_differenced
     if needs_order and was.se != "hac" and spec.order is None:
         yield "This takes the rows to be in time order."
+    yield from _of_changes(chosen) if chosen.revision.is_differenced else _exposures(chosen)
     if bench.kind and bench.kind.needs_family and not chosen.fit.family:
         yield "A generalised model was tried, and predicted rows held out clearly worse."
     blamed = [name for own in current.checks.warnings if own.check == "independence" for name in own.blames]
@@ -156,7 +193,7 @@ def _provisos(bench: Bench, chosen: Trial, current: Trial) -> Iterator[str]:
     if chosen.revision.more_terms or any(form.squared for form in chosen.revision.predictors.values()):
         yield "Beside a square or an interaction, no one coefficient is a predictor's effect: plot it."
     if chosen.checks.ok and chosen.checks.leads.hint and spec.formula != was.formula:
-        yield chosen.checks.leads.hint
+        yield f"In that model: {chosen.checks.leads.hint}"
     elif (
         (rival := current.checks.leads.rival) and chosen.revision.reshapes and not chosen.revision.more_terms
     ):
@@ -225,6 +262,12 @@ def no_remedy(current: Trial) -> str:
             "Find out what the order of the rows means.",
             "If it is time, pass order=; if it follows groups, "
             "add a column for them and pass cluster=. If the file was only sorted, keep the model.",
+        )
+    if flaws == ["linearity"] and (curved := current.checks.leads.curved):
+        name = spell(curved[0])
+        return (
+            f"No plain form mends the curve at a fair price. Read the effect of {name} as an average, "
+            f"and see whether the others hold with ns({name}, 3) in its place."
         )
     left = listing(check.replace("_", " ") for check in flaws)
     return f"None of the remedies tried mends the warning on {left} at a fair price. Report it with the fit."

@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from fitline.diagnostics.better_forms import log_of_predictor, log_of_response, moved_by_curve
 from fitline.diagnostics.coding import coding_finding, doubtful_codes, find_codes
 from fitline.diagnostics.collinearity import MOST_CHECKED_COLUMNS, TOO_WIDE, collinearity_finding
 from fitline.diagnostics.constant_variance import VariancePatternFinder, variance_finding
@@ -28,7 +29,7 @@ from fitline.diagnostics.missing_codes import with_missing_codes
 from fitline.diagnostics.normality import normality_finding
 from fitline.diagnostics.outliers import RowNamer, stray_responses
 from fitline.diagnostics.response import response_finding, response_kind
-from fitline.diagnostics.reversal import moved_by_curve, reversal_notes
+from fitline.diagnostics.reversal import reversal_notes
 from fitline.diagnostics.strongest_dependence import find_dependence
 from fitline.diagnostics.study import Studies, Study, study_of
 from fitline.fitting.fit import Fit
@@ -121,7 +122,7 @@ def _remarks(evidence: Evidence, checks: Checks, name: RowNamer) -> Iterator[Not
     if not any(finding.rows for finding in checks.warnings):
         yield from leaning_notes(evidence, name)
     yield from reversal_notes(evidence)
-    yield from noted("caution", filter(None, [checks.leads.confounding]))
+    yield from noted("caution", filter(None, [checks.leads.better_form]))
     if checks.leads.is_order_doubtful and not any(own.check == "linearity" for own in checks.warnings):
         yield Note(
             "caution",
@@ -184,14 +185,16 @@ def _of_amounts(evidence: Evidence, study: Study, name: RowNamer, response: Find
         outliers = replace(outliers, message="No row stands apart from the tails of the others.")
     allowed_for = curves or patterns or has_outliers
     subject = "With the other flaws allowed for, the residuals" if allowed_for else "The residuals"
-    confounding = moved_by_curve(evidence, study.small_curve) if study.small_curve else ""
+    small = study.small_curve
+    remark = (moved_by_curve(evidence, small) or log_of_predictor(refit, small)) if small else ""
     linearity = linearity_finding(
         curves, evidence.fit.n, refit.n < evidence.sample.drawn.sum(), study.small_curve, study.hint
     )
+    if curves and (linearity.size or 0.0) * evidence.sample.residuals.var() < 0.01 * evidence.sample.y.var():
+        small_beside = "Still, that is under 1% of the response's variance."
+        linearity = replace(linearity, message=f"{linearity.message} {small_beside}")
     findings = [
-        replace(linearity, message="The residuals curve slightly: see the remark.")
-        if confounding
-        else linearity,
+        replace(linearity, message="The residuals curve slightly: see the remark.") if remark else linearity,
         variance_finding(evidence, patterns),
         normality_finding(study.shape, not_normal, evidence, subject),
         independence_finding(evidence, dependence, study.trends, subject),
@@ -207,4 +210,6 @@ def _of_amounts(evidence: Evidence, study: Study, name: RowNamer, response: Find
         coding_finding(study.codes),
     ]
     leads = leads_of(evidence, curves, dependence, study.trends, study.codes, study.hint)
-    return Checks(findings, [], replace(leads, confounding=confounding))
+    if not (remark or refit.exhausted or any(finding.status == "warn" for finding in findings)):
+        remark = log_of_response(refit)
+    return Checks(findings, [], replace(leads, better_form=remark))

@@ -12,6 +12,7 @@ from fitline.diagnostics.structure import Levels, repeating
 from fitline.errors import listing
 from fitline.fitting.sampling import Sample
 from fitline.formula.nodes import Name, Node, spell
+from fitline.numerics.arrays import Floats
 from fitline.numerics.distributions import f_upper
 from fitline.numerics.projection import PerGroup, Projection
 from fitline.results.notes import Note
@@ -106,6 +107,12 @@ def _has_names(sample: Sample, levels: Levels) -> bool:
     return False
 
 
+def _is_in_blocks(values: Floats) -> bool:
+    """One batch after another, all of one size."""
+    sizes = np.unique(values, return_counts=True)[1] if (np.diff(values) >= 0).all() else np.zeros(1)
+    return bool(sizes.min() == sizes.max() > 2)
+
+
 def doubtful_codes(evidence: Evidence, found: Sequence[Node]) -> Iterator[Note]:
     """No test can tell codes from steps whose means happen to lie on a line."""
     numbered = [
@@ -114,7 +121,7 @@ def doubtful_codes(evidence: Evidence, found: Sequence[Node]) -> Iterator[Note]:
         if isinstance(node, Name)
         and node not in found
         and raw.min() == 1
-        and 2 < (count := raw.max()) <= FEW_CODES
+        and 2 < (count := raw.max()) <= (MOST_CODES if _is_in_blocks(raw) else FEW_CODES)
         if evidence.sample.n > 2 * count
         and not (raw % 1).any()
         and not evidence.sample.variables[node.name].declared

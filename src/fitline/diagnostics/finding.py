@@ -112,7 +112,8 @@ class Leads:
     is_order_doubtful: bool = False  # neighbours err alike, in what seems to be no series
     hint: str = ""  # of a curve or an interaction that is short of proof
     rival: str = ""  # an interaction that would explain about as much as the curve that was seen
-    confounding: str = ""  # of a slight curve that would move another coefficient
+    better_form: str = ""  # a remark, where no warning calls for one
+    likely_term: str = ""  # the interaction that is hinted at, if only just short of proof
     curved: Sequence[Node] = ()  # predictors in which the residuals curve
 
 
@@ -161,6 +162,8 @@ class Checks(Result):
             "strays" if f.is_mild else f.check if f.blames else _UNBLAMED.get(f.check, f.check)
             for f in self.warnings
         }
+        if failed >= {"independence", "linearity"}:
+            return "The conclusions are in doubt: the form is wrong, and the rows are not independent."
         return next((words for checks, words in _VERDICTS if failed & set(checks.split())), _VERDICTS[0][1])
 
     def records(self) -> list[Record]:

@@ -17,7 +17,7 @@ from fitline.results.numbers import percent
 
 LONE_SHARE = 0.9  # of a predictor's variation, held by one row
 DOMINANT_COOK, _HEAVY_COOK, _NOTED_COOK = 2.0, 0.65, 0.3
-_HIGH_LEVERAGE, _NOTED_RESIDUAL = 0.4, 3.0
+_HIGH_LEVERAGE, _NOTED_LEVERAGE, _NOTED_RESIDUAL = 0.4, 0.3, 3.0
 _MOST_LISTED, _MOST_REVERSED = 100, 10
 _REMOTE, _REVERSAL_ALPHA = 6.0, 0.001  # in median distances from the median
 
@@ -137,10 +137,13 @@ def leaning_notes(evidence: Evidence, name_rows: RowNamer) -> Iterator[Note]:
         yield note("One conclusion", k, deletion.words)
     elif cooks[k[0]] > _HEAVY_COOK and fit.df_residual >= 3 * fit.parameters + 10:
         yield note("Much", k, deletion.words)
-    elif (far := np.nan_to_num(np.abs(sample.standardised))).max() > _NOTED_RESIDUAL:
-        k = np.argmax(far, keepdims=True)
-        if (deletion := without_rows(evidence, k)).turns_a_test and deletion.shift > LEAST_SHIFT:
-            yield note("One conclusion", k, deletion.words)
+    else:
+        far, leverage = np.nan_to_num(np.abs(sample.standardised)), sample.leverage * (cooks > 0)
+        limits = (far, _NOTED_RESIDUAL), (leverage, max(_NOTED_LEVERAGE, 4 * fit.parameters / fit.n))
+        for k in (np.argmax(sizes, keepdims=True) for sizes, limit in limits if sizes.max() > limit):
+            if (deletion := without_rows(evidence, k)).turns_a_test and deletion.shift > LEAST_SHIFT:
+                yield note("One conclusion", k, deletion.words)
+                return
 
 
 def _lone_row(evidence: Evidence, name_rows: RowNamer) -> Finding | None:

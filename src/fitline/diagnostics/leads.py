@@ -35,6 +35,7 @@ def leads_of(
         dependence.correlation if is_serial else 0.0,
         float(np.max(inflations, initial=1.0)),
         hint=hint_words(hint) if hint else "",
+        likely_term=hint.shape.term if hint and hint.p_value < ALPHA else "",
         rival=curves[0].rival if curves else "",
         is_series=evidence.is_series,
         is_order_doubtful=dependence.is_doubtful and dependence.p_value < ALPHA,

@@ -19,7 +19,7 @@ from fitline.results.numbers import p_phrase, percent
 
 ALPHA = 0.011
 LEAST_SIZE = 0.2  # the curve's root mean square, in residual SDs
-_HINTS, _LEAST_HINT = {"interaction": 0.025, "bend": 0.015}, 0.25  # their false alarms, and their size
+_HINTS, _LEAST_HINT = {"interaction": 0.025, "bend": 0.03}, 0.25  # their false alarms, and their size
 _RIVAL = 0.75  # of what a curve explains
 FEW_ROWS = 200  # in so few, a curve that is real is also large
 _MOST_CURVES, _MOST_PAIRED, _MOST_REPEATED_VALUES = 5, 6, 20
@@ -184,10 +184,19 @@ def strongest_curve(
     return strongest
 
 
+def _may_be_codes(covariate: Covariate | None) -> bool:
+    """These get a remark of their own."""
+    return (
+        covariate is not None
+        and len(covariate.distinct) == covariate.raw.max() <= 4 * covariate.raw.min() == 4
+    )
+
+
 def hinted_curve(refit: Refit, shapes: list[Shape], dependence: Dependence) -> Curve | None:
     """A large bend or interaction, for which a few rows can give no more than a hint."""
     for kind, alpha in _HINTS.items() if refit.n <= FEW_ROWS else ():
-        own = [shape for shape in shapes if shape.kind == kind]
+        own = [shape for shape in shapes if shape.kind == kind and not _may_be_codes(shape.covariate)]
+        alpha *= 1.5 if refit.evidence.fit.family else 1  # which has fewer other checks
         if curve := strongest_curve(refit, own, dependence, _LEAST_HINT, alpha):
             return curve
     return None

@@ -128,7 +128,7 @@ def response_finding(sample: Sample, kind: ResponseKind) -> Finding:
             f"{name} holds {held}{f', {heap}' if kind.heap[1] else ''}. These are skewed near 0, "
             f"and a line gives {percent(share)} of the rows a prediction limit below 0. "
             f"Use {_MODELS[kind.name]} regression, whose means stay above 0.",
-            "That is glm().",
+            f"That is glm(), or --family {'auto' if kind.name == 'counts' else 'quasipoisson'}.",
         )
         return Finding("response", "warn", message, size=share, blames=[name])
     if share < LEAST_IMPOSSIBLE:

@@ -5,7 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from fitline.diagnostics.dependence import Dependence, codes_of, in_clusters, in_slopes, lasting
+from fitline.diagnostics.dependence import (
+    Dependence,
+    codes_of,
+    in_clusters,
+    in_slopes,
+    lasting,
+    lies_in_clusters,
+)
 from fitline.diagnostics.evidence import Evidence, Refit
 from fitline.diagnostics.hidden_groups import (
     in_seasons,
@@ -30,6 +37,18 @@ def _units(evidence: Evidence) -> list[tuple[str, ...]]:
     return [(spec.panel,)] if spec.panel else [own for own in groups if own != (spec.order,)]
 
 
+def _finer_clusters(evidence: Evidence, unit: tuple[str, ...]) -> list[tuple[str, ...]]:
+    """Neighbours that share one of these are allowed for."""
+    names = evidence.fit.spec.clusters
+    if not names or lies_in_clusters(evidence, codes_of(evidence, unit)):
+        return []
+    return [
+        (name,)
+        for name in names
+        if codes_of(evidence, (*unit, name)).max() == codes_of(evidence, (name,)).max()
+    ]
+
+
 def _has_one_row_at_a_time(evidence: Evidence) -> bool:
     order = evidence.fit.spec.order
     return order is not None and codes_of(evidence, (order,)).max() + 1 == evidence.sample.n
@@ -51,7 +70,14 @@ def _candidates(refit: Refit) -> Iterator[Dependence | None]:
     slopes = [in_slopes(refit, unit) for unit in groups[:3]]
     # Slopes that differ look serial too, and only random effects can mend them as such.
     yield from slopes if is_mixed else ()
-    yield from (between_neighbours(refit, unit) for unit in _units(evidence))
+    grouped = None if spec.panel and spec.se == "hac" else strongest_grouping(refit)
+    within_units = [
+        between_neighbours(refit, unit, _finer_clusters(evidence, unit)) for unit in _units(evidence)
+    ]
+    if grouped and grouped.found and within_units and not (groups or spec.panel):
+        # Samples within each batch make neighbours alike too, and are what a remedy needs.
+        yield grouped if grouped.correlation > within_units[0].correlation else None
+    yield from within_units
     yield from () if is_mixed else slopes
     yield from (in_whole_plots(refit, unit) for unit in groups[:1])
     periods = [spec.order] if spec.panel is not None and spec.order is not None else []
@@ -64,7 +90,6 @@ def _candidates(refit: Refit) -> Iterator[Dependence | None]:
     )
     serial = between_neighbours(refit, (), apart=named) if has_one_order else None
     serial = with_drift(refit, serial) if serial and not named else serial
-    grouped = None if spec.panel and spec.se == "hac" else strongest_grouping(refit)
     is_grouped = grouped and grouped.found and not (serial and is_stretch_of_time(refit, grouped, serial))
     if is_grouped and not (grouped and grouped.clusters is not None and np.diff(grouped.clusters).all()):
         yield from (grouped, serial)

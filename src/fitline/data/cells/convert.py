@@ -1,5 +1,6 @@
 """Turn a chunk of cells into floats or clean text, by a reading decided beforehand."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -148,8 +149,8 @@ def _stray_message(column: str, cell: str, reading: Reading) -> tuple[str, str]:
         held += f" with {reading.symbol}"
     elif reading.kind == "number" and ("," if reading.decimal == "." else ".") in cell:
         held += f' whose decimal mark (--decimal) is "{reading.decimal}"'
-    remedy = (
-        f"Correct it, or pass {option('missing_values', shell_word(cell[:40]))}. "
-        f"If the column holds categories, pass --scales {shell_word(column + '=nominal')}."
-    )
+    is_open_class = re.fullmatch(r"[0-9]+ ?\+", cell)  # such as 3+, which is no gap
+    as_gap = "" if is_open_class else f", or pass {option('missing_values', shell_word(cell[:40]))}"
+    nominal = shell_word(column + "=nominal")
+    remedy = f"Correct it{as_gap}. If the column holds categories, pass --scales {nominal}."
     return f"Column {quoted(column)} holds {held}, but ", f" has {quoted(cell)}. {remedy}"

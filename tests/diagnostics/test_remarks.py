@@ -1,0 +1,62 @@
+"""What no check condemns, but a reader is told to weigh."""
+
+import numpy as np
+import pytest
+from scipy.special import expit
+
+import fitline as fl
+
+
+def remarks(model):
+    return " ".join(note for note in model.check().notes if note.kind in ("caution", "coding"))
+
+
+def test_a_confounder_that_turns_an_odds_ratio_round_is_named():
+    rng = np.random.default_rng(0)
+    age = rng.uniform(20, 80, 1500)
+    smokes = (rng.random(1500) < expit(2 - 0.045 * age)) * 1.0
+    data = {
+        "died": (rng.random(1500) < expit(0.12 * (age - 60) + 0.3 * smokes)) * 1.0,
+        "x": smokes,
+        "age": age,
+    }
+    crude, adjusted = (fl.glm(f"died ~ x{more}", data, family="binomial") for more in ("", " + age"))
+    assert crude.records()[1]["statistic"] < -2 and adjusted.records()[1]["estimate"] > 0
+    assert "With age in the model" in remarks(crude)
+
+
+def test_the_log_of_a_predictor_is_no_confounder_of_it():
+    rng = np.random.default_rng(1)
+    x = rng.lognormal(0, 1, 2000)
+    data = {"y": 1.5 * np.log(x) - 0.2 * x + rng.normal(0, 3, 2000), "x": x, "lx": np.log(x)}
+    assert "With lx" not in remarks(fl.lm("y ~ x", data))
+
+
+@pytest.mark.parametrize("form, is_said", [(np.log, True), (lambda x: x / 4, False)])
+def test_a_log_that_fits_clearly_better_is_named_though_the_curve_is_slight(form, is_said):
+    rng = np.random.default_rng(2)
+    x = rng.uniform(1, 9, 4000)
+    model = fl.lm("y ~ x", {"y": form(x) + rng.normal(size=4000), "x": x})
+    assert model.check().ok and ("log(x) fits clearly better" in remarks(model)) == is_said
+
+
+def test_sound_positive_responses_are_hardly_ever_told_that_a_log_is_better():
+    rng, said = np.random.default_rng(3), 0
+    for _ in range(100):
+        x = rng.uniform(0, 10, 40)
+        said += "log(y)" in remarks(fl.lm("y ~ x", {"y": 4 + x + rng.normal(size=40), "x": x}))
+    assert said <= 1
+
+
+def test_a_remote_row_that_decides_a_test_is_named_though_it_lies_near_the_line():
+    rng = np.random.default_rng(4)
+    x, e = np.append(np.linspace(-1.7, 1.7, 59), 6.0), rng.normal(size=60)
+    e[:59] -= np.polyval(np.polyfit(x[:59], e[:59], 1), x[:59])
+    y = np.append(0.2 * x[:59] + e[:59], 2.2)
+    p = [fl.lm("y ~ x", {"x": x[:n], "y": y[:n]}).records()[1]["p_value"] for n in (60, 59)]
+    assert p[0] < 0.05 < p[1] and "rests on row 60" in remarks(fl.lm("y ~ x", {"x": x, "y": y}))
+
+
+def test_numbered_batches_may_be_categories():
+    data = {"y": np.random.default_rng(5).normal(size=100), "batch": np.repeat(np.arange(1, 6), 20)}
+    assert "factor(batch)" in remarks(fl.lm("y ~ batch", data))
