@@ -1,5 +1,7 @@
 """Series: when their changes are advised, on which scale, and how time is told from the columns."""
 
+from datetime import date
+
 import numpy as np
 import pytest
 from scipy.signal import lfilter
@@ -119,8 +121,9 @@ def test_a_shift_in_a_series_gets_a_step_and_its_own_wandering_does_not():
     [
         [f"{1970 + k // 4} Q{k % 4 + 1}" for k in range(200)],
         ["MTWRFSU"[k % 7] for k in range(215) if k % 14 != 3 or k > 210][:200],
+        [date(2000, k % 12 + 1, 1).strftime("%B") for k in range(200)],
     ],
-    ids=["quarters", "weekdays"],
+    ids=["quarters", "weekdays", "months"],
 )
 def test_labels_in_words_show_the_rows_to_be_a_series(labels):
     rng = np.random.default_rng(0)

@@ -443,3 +443,25 @@ def test_counts_in_step_with_a_size_get_its_log_and_word_of_an_offset():
     size = rng.lognormal(1, 0.8, 80)
     advice = fl.lm("y ~ size", {"y": rng.poisson(size), "size": size}).advise()
     assert advice.model.formula == "y ~ log(size)" and "offset(log(size))" in advice.message
+
+
+def test_the_units_of_a_panel_that_is_filed_by_year_are_its_clusters():
+    rng, (year, unit) = np.random.default_rng(3), np.divmod(np.arange(528), 48)
+    x = year + 0.5 * rng.normal(size=528)
+    y = -x + 4 * rng.normal(size=48)[unit] + np.sin(year) + rng.normal(size=528)
+    data = {"y": y, "x": x, "unit": [f"u{k}" for k in unit], "year": 1985 + year}
+    assert "cluster='unit'" in fl.lm("y ~ x", data).advise().command
+
+
+def test_the_advice_says_where_a_parabola_turns():
+    rng = np.random.default_rng(4)
+    x = rng.uniform(-2, 8, 300)
+    message = fl.lm("y ~ x", {"y": -((x - 4) ** 2) + rng.normal(0, 0.1, 300), "x": x}).advise().message
+    assert "turns round near 4.00" in message
+
+
+def test_a_floor_does_not_clear_a_line_that_itself_falls_below_it():
+    rng = np.random.default_rng(5)
+    x = rng.uniform(0, 10, 200)
+    checks = fl.lm("y ~ x", {"y": np.exp(0.6 * x + rng.normal(0, 0.5, 200)), "x": x}, floor=0).check()
+    assert "response" in [finding.check for finding in checks.warnings]

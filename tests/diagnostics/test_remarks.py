@@ -60,3 +60,22 @@ def test_a_remote_row_that_decides_a_test_is_named_though_it_lies_near_the_line(
 def test_numbered_batches_may_be_categories():
     data = {"y": np.random.default_rng(5).normal(size=100), "batch": np.repeat(np.arange(1, 6), 20)}
     assert "factor(batch)" in remarks(fl.lm("y ~ batch", data))
+
+
+def test_a_predictor_that_acts_only_through_a_slight_interaction_is_named():
+    rng = np.random.default_rng(6)
+    a, b = rng.normal(size=(2, 2000))
+    model = fl.lm("y ~ a + b", {"y": b + 0.12 * a * b + rng.normal(size=2000), "a": a, "b": b})
+    assert model.check().ok and model.records()[1]["p_value"] > 0.05 and "add a:b" in remarks(model)
+
+
+def test_groups_that_share_a_predictor_are_named_before_their_likeness_is_proved():
+    said = 0
+    for seed in range(40):
+        rng, group = np.random.default_rng(seed), np.repeat(np.arange(10), 4)
+        x, e = rng.normal(size=(2, 10))[:, group]
+        model = fl.lm(
+            "y ~ x", {"y": x + 0.7 * e + rng.normal(size=40), "x": x, "g": [f"g{k}" for k in group]}
+        )
+        said += model.check().ok and "(1 | g)" in remarks(model)
+    assert said >= 5

@@ -22,6 +22,8 @@ from fitline.numerics.arrays import Floats
 from fitline.preparing.options import RowOptions
 from fitline.preparing.prepare import prepared, with_formula, with_weights
 
+_MANY_ROWS = 1000
+
 
 def with_columns_for(spec: Spec, source: Source) -> Source:
     """The data with the order, the weights and the terms that an advised model has added."""
@@ -69,9 +71,10 @@ class Trial:
         is_remote = (rows.leverage > max(0.5, 8 * self.fit.rank / self.fit.n)) & (rows.leverage < 1 - 1e-9)
         if self.revision.more_terms and is_remote.any():
             return True
-        return self.revision.is_bendy and bool(
-            ((rows.leverage > 0.85) & (rows.leverage < 1 - 1e-9)).any() or (rows.cooks_distance > 1.5).any()
-        )
+        is_met = ((rows.leverage > 0.85) & (rows.leverage < 1 - 1e-9)) | (rows.cooks_distance > 1.5)
+        # Among thousands of rows, only a spline's far end follows one of them.
+        spared = self.revision.has_splines and rows.n > _MANY_ROWS
+        return self.revision.is_bendy and int(is_met.sum()) > spared
 
 
 class Bench:

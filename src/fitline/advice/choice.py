@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from fitline.advice.bench import Bench, Trial
-from fitline.advice.curves import LEAST_CURVE, curve_share, straightened, with_likely_term, with_powers
+from fitline.advice.curves import LEAST_CURVE, curve_share, straightened, turns, with_likely_term, with_powers
 from fitline.advice.forms import Form
 from fitline.advice.generalised import mended
 from fitline.advice.linear import Scored, linear_candidates
@@ -15,6 +15,7 @@ from fitline.formula.nodes import Node
 CLEAR_GAIN, CLEAR_LOSS = 0.05, 0.15  # on rows held out
 _FAR_WORSE, _NEARLY_ALL = 1.5, 0.9
 _LIKELIER, _MOST_FORGIVEN = 0.1, 0.4  # in -2 log likelihood for each row; and in loss
+_FEW_BEYOND = 0.1
 _FLAW, _CURVE = 0.06, 0.01  # what a warning and a curve cost, as a share of the error
 
 
@@ -93,7 +94,10 @@ def ranked_candidates(bench: Bench, base: Trial) -> list[Trial]:
             (trial for trial in families if bench.held_out(trial).error < _FAR_WORSE * plain.error), best
         )
     else:
-        best = _or_a_link(bench, base, straightened(bench, _likely_logs(candidates, best, loss)))
+        best = _likely_logs(candidates, best, loss)
+        bent = straightened(bench, best)
+        is_needless = best.revision.predictors and _turns_late(bent) and loss(bent) > loss(best) - 2 * _CURVE
+        best = _or_a_link(bench, base, best if is_needless else bent)
         best = with_likely_term(bench, best)
     return [best, *ranked]
 
@@ -172,12 +176,25 @@ def _intricacy(trial: Trial) -> tuple[bool, bool, bool, bool]:
     )
 
 
+def _turns_late(trial: Trial) -> bool:
+    """A parabola that turns round among the last few rows seldom means it."""
+    return any(0 < share < _FEW_BEYOND for *_, share in turns(trial))
+
+
 def _plainer(best: Trial, ranked: Sequence[Trial], loss: Callable[[Trial], float]) -> Trial:
     """In place of a curve, the easiest to read of the forms that are as sound and not clearly worse."""
+    turns_late = _turns_late(best)
 
     def does_as_well(trial: Trial) -> bool:
         is_law = best.revision.has_splines and trial.revision.is_power_law
         if is_law and loss(trial) < min(loss(best) + CLEAR_GAIN, _NEARLY_ALL * loss(best)):
+            return True
+        if (
+            turns_late
+            and trial.revision.has_only_logs
+            and trial.revision.predictors
+            and loss(trial) < loss(best) + 2 * _CURVE
+        ):
             return True
         bends_more = "linearity" in trial.flaws and "linearity" not in best.flaws
         is_as_sound = trial.burden + bends_more <= best.burden and (is_law or not bends_more)

@@ -1,8 +1,11 @@
 """Mending a curve that the checks still see, one term at a time."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
+
+import numpy as np
 
 from fitline.advice.bench import Bench, Trial
 from fitline.advice.forms import Form, bent, predictor_forms
@@ -10,14 +13,15 @@ from fitline.advice.search import Revision, deviance, plain_pairs
 from fitline.diagnostics.finding import Finding
 from fitline.fitting.fit import Fit
 from fitline.fitting.options import Spec
-from fitline.formula.nodes import Node, columns_of, spell
+from fitline.formula.nodes import Node, columns_of, label, spell
+from fitline.formula.parser import parse_expression
 from fitline.numerics.families import LINKS_OF
 
 _MOST_CHECKED, _MOST_UNBLAMED, _ROWS_FOR_TWO = 3, 5, 100
 _LINK_COST = 10.0  # in deviance: another link changes what every coefficient means
 _LEAST_GAIN = 4.0  # in deviance, for a log in place of its column
 LEAST_CURVE = 0.01  # as a share of the response's variance; a lesser one is not worth another term
-_BY_ONE_TERM, _BY_ALL = 0.3, 0.6  # the shares of a curve that must be taken up
+_BY_ONE_TERM, _BY_ALL = 0.3, 0.55  # the shares of a curve that must be taken up
 _TOLERATED = 0.08  # loss on rows held out, which so few groups or stretches measure roughly
 
 
@@ -89,8 +93,12 @@ def reshapings(bench: Bench, now: Trial) -> Iterator[Trial]:
     scale = min((fit.covariance.variance for *_, fit in fits if fit.family), default=1.0)
     scale *= now.checks.leads.design_effect**0.5
 
+    y = bench.sample.response
+    is_binary = now.fit.family and now.fit.family.is_binomial and not (y % 1).any()
+    n = max(int(min(y.sum(), (1 - y).sum())), 2) if is_binary else len(y)  # the rarer outcome is what informs
+
     def score(own: Revision, cost: float, fit: Fit) -> float:
-        return float(_misfit(fit) / scale + own.cost(bench.sample.n) + cost)
+        return float(_misfit(fit) / scale + own.cost(n) + cost)
 
     for own, spec, *_ in sorted(fits, key=lambda row: score(row[0], *row[2:]))[:_MOST_CHECKED]:
         if (trial := bench.tried(own, spec)) and not trial.rests_on_few_rows:
@@ -128,7 +136,7 @@ def straightened(bench: Bench, start: Trial) -> Trial:
         ]
         if not sound:
             break
-        now = min(sound, key=lambda trial: curve_share(trial) >= LEAST_CURVE)
+        now = min(sound, key=lambda trial: (curve_share(trial) >= LEAST_CURVE, trial.revision.has_splines))
     return now if now is not start and _mends(now, start, _BY_ALL) else start
 
 
@@ -157,3 +165,15 @@ def with_powers(bench: Bench, now: Trial) -> Trial:
         if gain > max(_LEAST_GAIN, fit.n / 100) and (trial := bench.checked(revision, fit)):
             now = trial if set(trial.flaws) <= {*now.flaws, "outliers"} else now
     return now
+
+
+def turns(trial: Trial) -> Iterator[tuple[Form, float, float]]:
+    """For each square that was added: where its parabola turns, and the share of the rows on the shorter
+    side."""
+    estimates = {row["term"]: row["estimate"] for row in trial.fit.coefficients}
+    for form in (form for form in trial.revision.predictors.values() if form.squared):
+        square = label(parse_expression(f"I({spell(form.node)}^2)"))
+        if estimates.get(square) and not trial.revision.more_terms:
+            at = -estimates.get(label(form.node), math.nan) / (2 * estimates[square])
+            below = float(np.mean(trial.sample.values.numbers(form.node) < at))
+            yield form, at, min(below, 1 - below)

@@ -1,19 +1,19 @@
 """Remedies for rows that come in groups or in time. Each is judged by whether it suffices here."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
-
-import numpy as np
 
 from fitline.advice.bench import Bench, Trial
 from fitline.data.cells.levels import factorise
 from fitline.diagnostics.structure import MANY_LEVELS, repeating
 from fitline.diagnostics.time_order import time_column
+from fitline.formula.nodes import columns_of
 from fitline.results.numbers import beside_error, p_phrase
 
 _FEWEST_CLUSTERS = 5
 _MOST_STEPS = 3
-_LEAST_COMMON = 0.05  # of the variance within units
+_CLEAR = 0.01
 
 
 def _count(trial: Trial, name: str) -> int:
@@ -91,7 +91,7 @@ def _periods(trial: Trial, unit: str) -> str | None:
 
 
 def with_periods(bench: Bench, trial: Trial) -> Trial:
-    """The few years of a panel get a term each, if much of what happens within a unit is common to all."""
+    """The few years of a panel get a term each, if they clearly differ."""
     spec, revision = trial.spec, trial.revision
     if len(spec.clusters) != 1 or spec.clusters == bench.original.spec.clusters or revision.blocks:
         return trial
@@ -101,17 +101,13 @@ def with_periods(bench: Bench, trial: Trial) -> Trial:
         or _count(trial, year) >= MANY_LEVELS
     ):
         return trial
-    units, years = (factorise([trial.sample.selection.columns[name]])[1] for name in (spec.clusters[0], year))
-    e = trial.sample.standardised
-    e = e - (np.bincount(units, e) / np.bincount(units))[units]
-    common, df = (
-        float((np.bincount(years, e) ** 2 / np.bincount(years)).sum() / (e @ e)),
-        len(e) - units.max() - 1,
-    )
-    if not common > max(_LEAST_COMMON, 5 * years.max() / df):
-        return trial
     found = bench.tried(replace(revision, blocks=year), spec)
-    return found if found and _overlaps(found) <= _overlaps(trial) and found.burden <= trial.burden else trial
+    if found is None or _overlaps(found) > _overlaps(trial):
+        return trial
+    [term] = (term for term in found.fit.design.terms if columns_of(*term.nodes) == [year])
+    rows = found.fit.coefficients[term.span]
+    p_values = [row["p_value"] for row in rows if not math.isnan(row["p_value"])]
+    return found if min(p_values, default=1.0) * len(rows) < _CLEAR else trial
 
 
 def within_groups(bench: Bench, trial: Trial) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from fitline.advice.bench import Bench, Trial
-from fitline.advice.curves import LEAST_CURVE, curve_share
+from fitline.advice.curves import LEAST_CURVE, curve_share, turns
 from fitline.diagnostics.evidence import standardised
 from fitline.diagnostics.normality import tests_hold
 from fitline.errors import listing
@@ -17,7 +17,7 @@ from fitline.results import numbers
 from fitline.results.notes import Hinted
 
 BOUNDS = ("floor", "ceiling")
-_MOST_NAMED = 4
+_MOST_NAMED, _FEW_DF = 4, 4
 _METHODS = {"robust": "a robust fit", "firth": "Firth's penalty"}
 
 
@@ -44,15 +44,23 @@ def changes_of(trial: Trial, original: Fit) -> list[str]:
 
 
 def _standing(fit: Fit) -> dict[str, int]:
-    """For each column that has one coefficient of its own: the sign of its effect if that is clear, else
+    """For each column or interaction that has one coefficient of its own: its sign if that is clear, else
     0."""
     design, found = fit.design, {}
     columns = [tuple(fit.derivation.behind(columns_of(*term.nodes))[0]) for term in design.terms]
     for term, own in zip(design.terms, columns, strict=True):
-        if term.width == len(own) == sum(own[0] in other for other in columns) == 1:
+        if term.width == sum(set(own) <= set(other) for other in columns) == 1:
             row = fit.coefficients[term.start]
-            found[own[0]] = int(np.sign(row["estimate"])) if row["p_value"] < 1 - fit.level else 0
+            found[":".join(own)] = int(np.sign(row["estimate"])) if row["p_value"] < 1 - fit.level else 0
     return found
+
+
+def _weak_tests(fit: Fit) -> list[str]:
+    rows = (row for row in fit.coefficients[fit.design.formula.intercept :] if row["p_value"] > 1 - fit.level)
+    weak = listing((row["term"] for row in rows if row.get("df", math.inf) < _FEW_DF), 3)
+    return (
+        [f"But the test of {weak} has under {_FEW_DF} degrees of freedom, and little power."] if weak else []
+    )
 
 
 def _explains(fit: Fit) -> bool:
@@ -68,6 +76,7 @@ def _consequences(bench: Bench, chosen: Trial, current: Trial) -> list[str]:
         lost = listing((name for name in shared if before[name] and not after[name]), 4)
         won = listing((name for name in shared if after[name] and not before[name]), 4)
         said += [f"It leaves {lost} no longer significant."] if lost else []
+        said += _weak_tests(chosen.fit) if lost else []
         said += [f"It makes {won} significant."] if won else []
         if (
             not lost
@@ -109,9 +118,12 @@ def _what_is_left(bench: Bench, chosen: Trial, current: Trial) -> Iterator[str]:
     if (curve := left.get("linearity")) and not chosen.fit.family and curve_share(chosen) < LEAST_CURVE:
         yield f"The curve that is left is under {numbers.percent(LEAST_CURVE)} of the response's variance."
     elif curve:
-        where = (re.sub("(.+):(.+)", r"the interaction of \1 and \2", name) for name in curve.blames)
+        named = [name for name in curve.blames if name != "the fitted values"] or curve.blames
+        where = (re.sub("(.+):(.+)", r"the effect of \1 by \2", name) for name in named)
         yield f"Some misfit is left in {listing(where, 3)}, so read the coefficients as averages."
-    if (dependence := left.get("independence")) and dependence.blames:
+    if (dependence := left.get("independence")) and chosen.checks.leads.has_trends:
+        yield "The series still trend or wander, so see whether the conclusions hold with time in the model."
+    elif dependence and dependence.blames:
         yield f"Rows that share their {dependence.blames[0]} still err alike, so distrust any close call."
     elif dependence:
         yield "Neighbouring rows still err alike, so distrust any close call."
@@ -161,6 +173,18 @@ def _of_changes(chosen: Trial) -> Iterator[str]:
         yield "It sees only effects within the same row: for later ones, add terms with lag()."
 
 
+def _turning_points(chosen: Trial) -> Iterator[str]:
+    for form, at, share in turns(chosen):
+        name = columns_of(form.node)[0]
+        if not share:
+            yield f"The effect of {name} keeps its direction throughout the data."
+            continue
+        rows = chosen.sample
+        nearest = rows.selection.columns[name][int(np.abs(rows.values.numbers(form.node) - at).argmin())]
+        where, beyond = numbers.number(float(nearest) if form.has_log else at, 3), numbers.percent(share)
+        yield f"The effect of {name} turns round near {where}, with {beyond} of the rows beyond."
+
+
 def _exposures(chosen: Trial) -> Iterator[str]:
     """Counts that rise in step with a column may be rates."""
     fit = chosen.fit
@@ -190,8 +214,9 @@ def _provisos(bench: Bench, chosen: Trial, current: Trial) -> Iterator[str]:
     is_unused = blamed and blamed[0] in chosen.sample.unused and blamed[0] not in spec.clusters
     if len(spec.clusters) == 1 and is_unused:
         yield f"Clusters of {spec.clusters[0]} also allow for {blamed[0]}."
-    if chosen.revision.more_terms or any(form.squared for form in chosen.revision.predictors.values()):
-        yield "Beside a square or an interaction, no one coefficient is a predictor's effect: plot it."
+    yield from _turning_points(chosen)
+    if chosen.revision.more_terms:
+        yield "Beside an interaction, no one coefficient is a predictor's effect: plot it."
     if chosen.checks.ok and chosen.checks.leads.hint and spec.formula != was.formula:
         yield f"In that model: {chosen.checks.leads.hint}"
     elif (
@@ -244,7 +269,9 @@ def no_remedy(current: Trial) -> str:
             f"Find out why {'those rows differ' if rows[1:] else 'that row differs'}, "
             "and mend any wrong entry. "
             f"Report the fit both with and without {'them' if rows[1:] else 'it'}.",
-            "" if fit.groups or fit.family else 'method="robust" follows the other rows.',
+            ""
+            if fit.groups or fit.family
+            else 'method="robust", or --method robust, follows the other rows.',
         )
     if flaws == ["normality"] and not _tests_hold(current):
         return Hinted(
@@ -266,8 +293,10 @@ def no_remedy(current: Trial) -> str:
     if flaws == ["linearity"] and (curved := current.checks.leads.curved):
         name = spell(curved[0])
         return (
-            f"No plain form mends the curve at a fair price. Read the effect of {name} as an average, "
+            f"No plain form mends the curve. Read the effect of {name} as an average, "
             f"and see whether the others hold with ns({name}, 3) in its place."
         )
     left = listing(check.replace("_", " ") for check in flaws)
-    return f"None of the remedies tried mends the warning on {left} at a fair price. Report it with the fit."
+    return (
+        f"None of the remedies tried mends the warning on {left} without other harm. Report it with the fit."
+    )

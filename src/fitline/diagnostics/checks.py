@@ -14,6 +14,7 @@ from fitline.diagnostics.dependence import Dependence
 from fitline.diagnostics.evidence import Evidence
 from fitline.diagnostics.finding import CHECKS, SMALL_SAMPLE, Checks, Finding, weak_power
 from fitline.diagnostics.generalised import checks as generalised
+from fitline.diagnostics.hidden_groups import doubtful_groups
 from fitline.diagnostics.independence import independence_finding
 from fitline.diagnostics.influence import leaning_notes, outlier_findings
 from fitline.diagnostics.labels import RowLabels, name_rows
@@ -122,6 +123,8 @@ def _remarks(evidence: Evidence, checks: Checks, name: RowNamer) -> Iterator[Not
     if not any(finding.rows for finding in checks.warnings):
         yield from leaning_notes(evidence, name)
     yield from reversal_notes(evidence)
+    if not any(own.check in ("independence", "linearity", "response") for own in checks.warnings):
+        yield from noted("caution", filter(None, [doubtful_groups(evidence.start())]))
     yield from noted("caution", filter(None, [checks.leads.better_form]))
     if checks.leads.is_order_doubtful and not any(own.check == "linearity" for own in checks.warnings):
         yield Note(

@@ -64,9 +64,9 @@ def _judged(refit: Refit, covariate: Covariate, levels: Levels) -> Coded | None:
     raw = np.bincount(levels.codes, refit.evidence.sample.y) / levels.sizes
     is_steady = len(set(np.sign(np.diff(raw)))) == 1
     is_setting = is_steady and not is_numbered  # such as ages or doses
-    follows = abs(np.corrcoef(np.argsort(np.argsort(raw)), np.arange(levels.count))[0, 1]) > 0.5
+    order = abs(np.corrcoef(np.argsort(np.argsort(raw)), np.arange(levels.count))[0, 1])
     is_amount = (
-        follows or levels.sizes.max() == 2
+        order > 0.5 or levels.sizes.max() == 2
     ) and 20 < 20 * covariate.raw.min() < covariate.raw.max()  # such as each town's size
     if (
         levels.count >= 5
@@ -85,6 +85,8 @@ def _judged(refit: Refit, covariate: Covariate, levels: Levels) -> Coded | None:
         return None
     if levels.count > 3 and (np.diff(levels.sizes) < 0).all() and is_steady:
         return None  # a count of things, with a steady effect
+    if levels.count > FEW_CODES and order > 0.8 and not (levels.is_balanced or _has_a_dip(levels)):
+        return None  # or with one usual number, as rooms have
     is_few, is_likely = levels.count <= FEW_CODES, levels.count <= FEW_CODES and not levels.is_balanced
     means = np.bincount(levels.codes, refit.residuals) / levels.sizes
     is_ragged = is_few or np.count_nonzero(np.diff(np.sign(np.diff(means)))) > 1

@@ -157,6 +157,8 @@ class Checks(Result):
             return "The effects of single predictors are blurred, and nothing else could be checked."
         if self.leads.has_missing_codes:
             return "The conclusions are in doubt: some values look like codes for missing."
+        if self.leads.has_strays:
+            return "The conclusions are in doubt: the response seems to hold a wrong entry."
         # What blames no column is milder: bounds that limits pass, or an order of rows that may mean nothing.
         failed = {
             "strays" if f.is_mild else f.check if f.blames else _UNBLAMED.get(f.check, f.check)

@@ -17,11 +17,13 @@ from fitline.diagnostics.dependence import (
 from fitline.diagnostics.evidence import Refit
 from fitline.diagnostics.structure import MANY_LEVELS, Levels, LikelyGroups
 from fitline.diagnostics.time_order import are_years, has_clock, row_counter, seasons_of_time
-from fitline.formula.nodes import columns_of, spell_name
+from fitline.errors import listing
+from fitline.formula.nodes import columns_of, label, spell_name
 from fitline.numerics.distributions import f_upper
+from fitline.results.numbers import p_phrase
 
 _MOST_SEASONS, _LEAST_SEASON, _LEAST_AMONG_FEW = 24, 0.3, 0.3
-_MOST_FACTORS = 3
+_MOST_FACTORS, _HINT = 3, 0.05
 _BY_DESIGN = 4.0  # so much more of the false alarms go to groups that were plainly planned
 
 
@@ -150,6 +152,11 @@ def is_stretch_of_time(refit: Refit, grouped: Dependence, serial: Dependence) ->
     """Whether the groups are only the years or the months of one series, which runs on across their ends."""
     if not serial.found or grouped.clusters is None:
         return False
+    if np.diff(grouped.clusters).all() and grouped.correlation > serial.correlation:
+        return False  # as the units of a panel that is filed by its periods
+    recurs = np.count_nonzero(np.diff(grouped.clusters)) > 3 * grouped.clusters.max()
+    if recurs and serial.correlation > max(0.5, 3 * grouped.correlation):
+        return True
     if not refit.evidence.is_series:
         return bool(np.diff(grouped.clusters).all()) and serial.correlation > 2 * grouped.correlation
     if (
@@ -164,3 +171,22 @@ def is_stretch_of_time(refit: Refit, grouped: Dependence, serial: Dependence) ->
     column, kind = sample.selection.columns[name], sample.variables[name].kind
     is_in_time = at_end.all() or kind == "date" or (kind == "number" and are_years(np.asarray(column)))
     return bool(runs_on and is_in_time and np.mean(sizes == np.median(sizes)) >= 0.5)
+
+
+def doubtful_groups(refit: Refit) -> str:
+    """A remark. Where a predictor was set for whole groups, a likeness too faint to prove still matters."""
+    evidence, fit = refit.evidence, refit.evidence.fit
+    if fit.groups or fit.spec.clusters or fit.spec.se == "hac" or refit.exhausted:
+        return ""
+    for levels in (own.levels for own in evidence.likely_groups if own.is_by_design):
+        fixed = [own.label for own in evidence.covariates if levels.fixes(own.raw)]
+        fixed += [label(node) for node, codes in evidence.factors if levels.fixes(codes * 1.0)]
+        if fixed and 4 < levels.count < 50:
+            p, share = misfit(refit, levels)
+            if p < _HINT and share > 2 * LEAST_WITHIN_CLUSTER:
+                group = spell_name(levels.name)
+                return (
+                    f"Rows that share their {levels.name} may err alike ({p_phrase(p)}), and they also share "
+                    f"{listing(fixed, 3)}. If they were sampled together, add (1 | {group})."
+                )
+    return ""

@@ -45,7 +45,7 @@ def _trend_message(fit: Fit, trends: Trends) -> str:
             f"The response and {names} both trend over time, "
             "and a trend of its own explains what the model leaves. "
             "Two trends look related whether or not they are, and no standard errors mend that. "
-            f"Add {fit.spec.order or 'time'} as a predictor."
+            f"Add {fit.spec.order or 'time'} as a predictor, or model the changes with diff()."
         )
     if not names and any(call.function == "diff" for call in calls_in(fit.design.formula.response)):
         return "Even these changes wander, so that HAC errors are too small. Look for a shift in the trend."

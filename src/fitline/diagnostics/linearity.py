@@ -12,6 +12,7 @@ from fitline.diagnostics.dependence import Dependence
 from fitline.diagnostics.evidence import STAIRS, Covariate, Evidence, Refit
 from fitline.diagnostics.finding import Finding, no_sign, slight
 from fitline.errors import listing
+from fitline.fitting.fit import Fit
 from fitline.formula.nodes import Name, columns_of, label, spell
 from fitline.numerics.arrays import Floats
 from fitline.numerics.distributions import f_upper
@@ -192,12 +193,23 @@ def _may_be_codes(covariate: Covariate | None) -> bool:
     )
 
 
+def _seeming_nulls(fit: Fit) -> set[str]:
+    terms = (term for term in fit.design.terms if term.width == len(term.nodes) == 1)
+    return {spell(*term.nodes) for term in terms if fit.coefficients[term.start]["p_value"] > 1 - fit.level}
+
+
 def hinted_curve(refit: Refit, shapes: list[Shape], dependence: Dependence) -> Curve | None:
-    """A large bend or interaction, for which a few rows can give no more than a hint."""
-    for kind, alpha in _HINTS.items() if refit.n <= FEW_ROWS else ():
+    """A large bend or interaction, for which a few rows can give no more than a hint. Among many rows, a
+    slight interaction of a predictor that seems to have no effect."""
+    fit = refit.evidence.fit
+    for kind, alpha in _HINTS.items():
         own = [shape for shape in shapes if shape.kind == kind and not _may_be_codes(shape.covariate)]
-        alpha *= 1.5 if refit.evidence.fit.family else 1  # which has fewer other checks
-        if curve := strongest_curve(refit, own, dependence, _LEAST_HINT, alpha):
+        alpha, least = alpha * (1.5 if fit.family else 1), _LEAST_HINT  # a family has fewer other checks
+        if refit.n > FEW_ROWS:
+            nulls, every = _seeming_nulls(fit) if own and own[0].term else set(), len(own)
+            own = [shape for shape in own if nulls & set(shape.term.split(":"))]
+            alpha, least = alpha * len(own) / max(every, 1), _LEAST_HINT / 4
+        if curve := strongest_curve(refit, own, dependence, least, alpha):
             return curve
     return None
 

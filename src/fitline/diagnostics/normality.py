@@ -82,7 +82,7 @@ def normality_finding(shape: Shape | None, found: bool, evidence: Evidence, subj
     n, sample = evidence.fit.n, evidence.sample
     z = (evidence.response * np.sqrt(sample.weights))[sample.drawn]
     effect = (
-        f"With {n:,} rows the tests of coefficients still hold, but"
+        f"With {n:,} rows that alone does the tests no harm, but"
         if tests_hold(n, shape.skewness)
         else f"With {n:,} rows p-values are rough, and"
     )
@@ -92,7 +92,7 @@ def normality_finding(shape: Shape | None, found: bool, evidence: Evidence, subj
     if not is_lopsided and shape.kurtosis > 0:
         far = float((np.abs(z) > 3).mean())
         outside = f"{percent(far)} of rows lie over 3 SDs from the line, for 0.3% if normal" * (far > 0.004)
-    harm = f"mislead: {outside}" if outside else "are rough"
+    harm = f"mislead: {outside}" if outside else "may be too wide or too narrow"
     message = f"{subject} {seen}. {effect} prediction intervals {harm}."
     return Finding(
         "normality", "warn", message, [], shape.p_value, shape.skewness if is_skewed else shape.kurtosis

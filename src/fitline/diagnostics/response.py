@@ -86,10 +86,10 @@ def response_kind(sample: Sample) -> ResponseKind:
     return ResponseKind("zeros" if heap[1] >= LEAST_HEAP else "plain", 0.0, None, heap)
 
 
-def _impossible(sample: Sample, floor: float | None, ceiling: float | None) -> float:
-    """The share of rows that would lie beyond a bound if they erred by two residual SDs."""
+def _impossible(sample: Sample, floor: float | None, ceiling: float | None, sds: float = 1.96) -> float:
+    """The share of rows that would lie beyond a bound if they erred by so many residual SDs."""
     fit = sample.fit
-    reach = 1.96 * np.sqrt(fit.variances(sample.x) / sample.weights) * fit.y_unit
+    reach = sds * np.sqrt(fit.variances(sample.x) / sample.weights) * fit.y_unit
     ends: list[Floats] = [sample.fitted + side * reach for side in (-1, 1)]
     if fit.branches:
         ends = [fit.design.transform.backward(end, fit.branches, hold=True) for end in ends]
@@ -138,6 +138,8 @@ def response_finding(sample: Sample, kind: ResponseKind) -> Finding:
     )
     seen = f"{name} {span}{f', with {heap}' if kind.heap[1] >= LEAST_HEAP else ''}"
     is_held = fit.spec.floor is not None if kind.ceiling is None else fit.spec.ceiling is not None
+    # A bound that stops the line itself for many rows only hides a wrong form.
+    is_held = is_held and (kind.is_lumpy or _impossible(sample, kind.floor, kind.ceiling, 0.0) < LEAST_HEAP)
     if is_held and (fit.covariance.is_sandwich or not kind.is_lumpy):
         message = f"{seen}, and predictions are held to that. Near a bound the slopes are only averages."
         return Finding("response", "ok", message, size=share)

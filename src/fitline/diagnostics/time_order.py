@@ -1,14 +1,13 @@
 """What the columns say of the order of the rows: whether it is one in time. No name is looked at."""
 
-import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
 import numpy as np
 import polars as pl
 
-from fitline.data.cells.levels import factorise
 from fitline.diagnostics.structure import MANY_LEVELS, Levels, repeating
+from fitline.diagnostics.time_labels import has_labelled_times
 from fitline.fitting.sampling import Sample
 from fitline.formula.evaluate import Evaluator
 from fitline.formula.nodes import spell_name
@@ -17,7 +16,6 @@ from fitline.numerics.arrays import Floats
 
 _SERIES_PERSISTENCE, _LONG_RUN = 0.4, 50
 _SURVEY_ATTRIBUTES = 3  # a series may have one or two, such as a treatment
-_YEAR = r"\b(1[5-9]\d\d|20\d\d)(?:\b|[QMW])"
 _PERIOD = r"(1[5-9]|20)\d\d|^\pL{0,9}[ -]?[\d./: -]+$"  # 1990 Q1, or week 12
 
 
@@ -169,27 +167,6 @@ def _has_calendar(sample: Sample) -> bool:
     )
 
 
-def _has_labelled_times(sample: Sample) -> bool:
-    """Text such as 1970 Q1 that differs in each row, or seven names that take turns as weekdays do."""
-    for name in sample.variables if sample.complete else ():
-        if not isinstance(column := sample.selection.columns[name], pl.Series) or column.has_nulls():
-            continue
-        if re.search(_YEAR, column[0]) and column.n_unique() == sample.n:
-            years = column.str.extract(_YEAR).cast(float).to_numpy()
-            if years[-1] > years[0] and np.isin(np.diff(years), (0, 1)).all():
-                return True
-        elif sample.n > _LONG_RUN and column.n_unique() == 7:
-            codes = factorise([column])[1]
-            steps = np.bincount(7 * codes[:-1] + codes[1:], minlength=49).reshape(7, 7)
-            # Seven treatments in every block take turns too, but never miss one.
-            if (
-                0.8 < (steps * (1 - np.eye(7))).max(axis=1).sum() / (sample.n - 1) < 1
-                and np.trace(steps) < 0.05 * sample.n
-            ):
-                return True
-    return False
-
-
 def _follows_a_date(sample: Sample) -> bool:
     """A few rows may share a day, or be out of turn."""
     dates = (
@@ -203,7 +180,7 @@ def _follows_a_date(sample: Sample) -> bool:
 
 def has_clock(sample: Sample) -> bool:
     """Whether the columns give each row a time of its own."""
-    return bool(time_column(sample)) or _has_calendar(sample) or _has_labelled_times(sample)
+    return bool(time_column(sample)) or _has_calendar(sample) or has_labelled_times(sample)
 
 
 def is_dated(sample: Sample) -> bool:
