@@ -129,3 +129,10 @@ def test_labels_in_words_show_the_rows_to_be_a_series(labels):
     rng = np.random.default_rng(0)
     e, x = np.convolve(rng.normal(size=202), [1, 0.6, 0.3], "valid"), rng.normal(size=200)
     assert fl.lm("y ~ x", {"y": x + e, "x": x, "when": labels}).advise().model.se == "hac"
+
+
+def test_daily_rows_get_a_term_for_each_month():
+    rng, days = np.random.default_rng(1), np.arange("2001-01-01", "2007-01-01", dtype="datetime64[D]")
+    x, wave = rng.normal(size=len(days)), np.sin(np.arange(len(days)) * 2 * np.pi / 365.25)
+    data = {"y": x + 2 * wave + rng.normal(size=len(days)), "x": x, "day": days}
+    assert "factor(month(day))" in fl.lm("y ~ x", data).advise().model.formula

@@ -79,3 +79,18 @@ def test_groups_that_share_a_predictor_are_named_before_their_likeness_is_proved
         )
         said += model.check().ok and "(1 | g)" in remarks(model)
     assert said >= 5
+
+
+def test_what_robust_errors_say_without_a_row_is_what_a_refit_says():
+    for seed in range(25):
+        rng = np.random.default_rng(seed)
+        x = np.append(rng.normal(size=59), 4.0)
+        y = np.append(0.5 * x[:59] + rng.normal(size=59), -9.0)
+        whole, rest = (fl.lm("y ~ x", {"x": x[:n], "y": y[:n]}, se="hc3") for n in (60, 59))
+        [found] = [finding for finding in whole.check().warnings if finding.rows == [60]]
+        assert ("becomes significant" in found.message) == (rest.records()[1]["p_value"] < 0.05)
+
+
+def test_a_test_with_next_to_no_degrees_of_freedom_is_no_all_clear():
+    data = {"y": np.random.default_rng(7).normal(size=25), "year": np.arange(1990, 2015)}
+    assert "may well miss a real effect" in remarks(fl.lm("y ~ year", data, se="hac"))

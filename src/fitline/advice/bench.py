@@ -54,6 +54,10 @@ class Trial:
         return [finding.check for finding in self.checks.warnings if finding.check != "collinearity"]
 
     @property
+    def overlaps(self) -> bool:
+        return any(finding.check == "collinearity" for finding in self.checks.warnings)
+
+    @property
     def burden(self) -> int:
         """Its warnings, and one more if its errors only make up for a flaw in the spread."""
         is_uneven = any(

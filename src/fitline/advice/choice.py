@@ -14,7 +14,7 @@ from fitline.formula.nodes import Node
 
 CLEAR_GAIN, CLEAR_LOSS = 0.05, 0.15  # on rows held out
 _FAR_WORSE, _NEARLY_ALL = 1.5, 0.9
-_LIKELIER, _MOST_FORGIVEN = 0.1, 0.4  # in -2 log likelihood for each row; and in loss
+_LIKELIER, _FAR_LIKELIER, _MOST_FORGIVEN = 0.1, 0.7, 0.4  # in -2 log likelihood for each row; and in loss
 _FEW_BEYOND = 0.1
 _FLAW, _CURVE = 0.06, 0.01  # what a warning and a curve cost, as a share of the error
 
@@ -88,7 +88,7 @@ def ranked_candidates(bench: Bench, base: Trial) -> list[Trial]:
             (trial for trial in same if trial.spec.se != "classical" and best.spec.method == "ols"), best
         )
     if bench.kind.needs_family:
-        most = loss(best) + CLEAR_LOSS + 12 / n  # a few rows held out say little
+        most = max(loss(best), loss(own)) + CLEAR_LOSS + 12 / n  # a few rows held out say little
         families = (trial for trial in in_a_family(bench, base) if loss(trial) < most)
         best = next(
             (trial for trial in families if bench.held_out(trial).error < _FAR_WORSE * plain.error), best
@@ -110,7 +110,7 @@ def _likely_logs(candidates: Sequence[Scored], best: Trial, loss: Callable[[Tria
     n, revision = best.sample.n, best.revision
     is_floored = best.spec.floor is not None and best.spec.weights == candidates[0].trial.spec.weights
     is_hidden = (
-        (best.spec.method == "robust" or revision.has_splines)
+        (best.spec.method == "robust" or revision.has_splines or (is_floored and not revision.response.cost))
         if revision.reshapes
         else is_floored and best.spec.method != "robust"
     )
@@ -120,7 +120,13 @@ def _likely_logs(candidates: Sequence[Scored], best: Trial, loss: Callable[[Tria
     for own in sorted(candidates, key=lambda own: own.score):
         log, lead = own.trial, (score - own.score) / n
         is_log = log.revision.is_power_law or (revision.has_splines and log.revision.has_only_logs)
-        is_sound = log.revision.reshapes and log.burden <= best.burden + revision.has_splines
+        is_log = is_log or (
+            revision.is_bendy and log.revision.response.is_log and not log.revision.has_splines
+        )
+        is_far_ahead = lead > _FAR_LIKELIER and not {"outliers", "influence"} & set(best.flaws)
+        is_sound = log.revision.reshapes and log.burden <= best.burden + (
+            revision.has_splines or is_far_ahead
+        )
         forgiven = min(CLEAR_GAIN + 2 / n + lead / 4, _MOST_FORGIVEN)
         if is_log and is_sound and lead > _LIKELIER and loss(log) < loss(best) + forgiven:
             return log

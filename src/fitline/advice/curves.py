@@ -110,7 +110,9 @@ def _mends(trial: Trial, before: Trial, share: float) -> bool:
     gain = 1 - (trial.fit.sigma / before.fit.sigma) ** 2
     curve = curve_in(before)
     is_enough = curve_in(trial) is None or (curve is not None and gain > share * (curve.size or 0.0))
-    return is_enough and set(trial.flaws) <= {*before.flaws, "normality"}
+    return (
+        is_enough and trial.overlaps <= before.overlaps and set(trial.flaws) <= {*before.flaws, "normality"}
+    )
 
 
 def straightened(bench: Bench, start: Trial) -> Trial:

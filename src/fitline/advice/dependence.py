@@ -13,7 +13,7 @@ from fitline.results.numbers import beside_error, p_phrase
 
 _FEWEST_CLUSTERS = 5
 _MOST_STEPS = 3
-_CLEAR = 0.01
+_CLEAR = 0.05
 
 
 def _count(trial: Trial, name: str) -> int:
@@ -23,10 +23,6 @@ def _count(trial: Trial, name: str) -> int:
 def _is_nested(trial: Trial, inner: str, outer: str) -> bool:
     columns = trial.sample.selection.columns
     return len(factorise([columns[inner], columns[outer]])[0]) == _count(trial, inner)
-
-
-def _overlaps(trial: Trial) -> bool:
-    return any(finding.check == "collinearity" for finding in trial.checks.warnings)
 
 
 def _remedies(bench: Bench, now: Trial) -> Iterator[Trial | None]:
@@ -51,11 +47,11 @@ def _remedies(bench: Bench, now: Trial) -> Iterator[Trial | None]:
     is_free = clusters and not (revision.blocks or formula.groups) and clusters[-1] not in spec.clusters
     if is_free and _count(now, clusters[-1]) < (MANY_LEVELS if clusters[1:] else _FEWEST_CLUSTERS):
         blocked = bench.tried(replace(revision, blocks=clusters[-1]), spec)
-        yield blocked if blocked and _overlaps(blocked) <= _overlaps(now) else None
+        yield blocked if blocked and blocked.overlaps <= now.overlaps else None
     if leads.errors:
         errors = dict(leads.errors)
         if errors["se"] == "hac" and spec.order is None and not spec.panel:
-            errors["order"] = name if (name := time_column(now.sample)) in now.sample.unused else None
+            errors["order"] = name if (name := time_column(now.sample)) in bench.sample.unused else None
         elif clusters and min(_count(now, name) for name in clusters) < (
             MANY_LEVELS if clusters[1:] else _FEWEST_CLUSTERS
         ):
@@ -102,7 +98,7 @@ def with_periods(bench: Bench, trial: Trial) -> Trial:
     ):
         return trial
     found = bench.tried(replace(revision, blocks=year), spec)
-    if found is None or _overlaps(found) > _overlaps(trial):
+    if found is None or found.overlaps > trial.overlaps:
         return trial
     [term] = (term for term in found.fit.design.terms if columns_of(*term.nodes) == [year])
     rows = found.fit.coefficients[term.span]

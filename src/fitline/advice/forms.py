@@ -8,7 +8,9 @@ from functools import lru_cache
 
 import numpy as np
 
+from fitline.diagnostics.evidence import standardised
 from fitline.diagnostics.response import response_kind
+from fitline.diagnostics.time_order import is_even
 from fitline.fitting.sampling import Sample
 from fitline.fitting.tally import RESPONSE
 from fitline.formula.evaluate import is_spline
@@ -33,6 +35,7 @@ class Form:
     squared: bool = False  # the column's square is added as well
     falls: bool = False  # as the column rises, which turns the sign of its effects
     is_wide: bool = False  # a log of a column whose common values differ by factors
+    strands_rows: bool = False  # a log that leaves the least values far from all others
 
     @property
     def is_bendy(self) -> bool:
@@ -130,6 +133,13 @@ def _log_of_dose(name: str, doses: Floats, n: int) -> Iterator[Form]:
         yield from (log, *bent(log, n))
 
 
+def _log_strands_rows(values: Floats) -> bool:
+    raw, logged = (
+        float(np.mean(standardised(own) ** 3)) for own in (values, np.log(values + (values.min() == 0)))
+    )
+    return bool(-logged > max(abs(raw), 1.0))
+
+
 def _is_ragged(sample: Sample, name: str) -> bool:
     """The response goes up and down with its few values, which then are labels and no amounts."""
     codes = np.unique(sample.selection.columns[name], return_inverse=True)[1]
@@ -157,7 +167,7 @@ def predictor_forms(sample: Sample) -> dict[Node, list[Form]]:
             or design.variables[name].categorical
         ):
             continue
-        values = np.unique(sample.selection.columns[name])
+        values = np.unique(column := np.asarray(sample.selection.columns[name]))
         (least, most), distinct = fit.tally.span(name), len(values)
         forms = [
             *_powers(Name(name), least, most, values),
@@ -178,10 +188,16 @@ def predictor_forms(sample: Sample) -> dict[Node, list[Form]]:
             forms = [forms[0], replace(as_factor(Name(name)), cost=2.0 * distinct)]
         elif 3 < distinct <= min(_MOST_SETTINGS, sample.n / 8) and _is_ragged(sample, name):
             forms.append(replace(as_factor(Name(name)), cost=(distinct - 2) * math.log(sample.n) + 4))
-        low, high = np.quantile(sample.selection.columns[name][:: sample.n // 1000 + 1], [0.05, 0.95])
-        forms = [replace(form, is_wide=form.is_log and high > _BY_FACTORS * low) for form in forms]
+        low, high = np.quantile(column[:: sample.n // 1000 + 1], [0.05, 0.95])
+        is_wide, strands = (
+            high > _BY_FACTORS * low,
+            least >= 0 and _log_strands_rows(column[:: sample.n // 1000 + 1]),
+        )
+        forms = [
+            replace(form, is_wide=is_wide, strands_rows=strands) if form.is_log else form for form in forms
+        ]
         changed = (_after(node, form) for form in forms if form.node != node)
-        curves = _curves(name, distinct, sample.n, most / least if least > 0 else 0.0)
+        curves = _curves(name, distinct, sample.n, most / least if least > 0 and not is_even(column) else 0.0)
         curves = (form for form in curves if not (own_square and form.node == node))
         found[node] = [
             Form(node, "", 0.0),

@@ -30,7 +30,8 @@ def _burden(trial: Trial) -> float:
     """Each curve counts a little, so that mending one of two is progress; one in a predictor counts more."""
     leads, curve = trial.checks.leads, curve_in(trial)
     curves = len(curve.blames if curve else ()) + len(leads.curved) + len(leads.interactions)
-    return len(_flaws(trial)) + curves / 20 + 0.5 * ("separation" in trial.flaws)
+    size = (curve.size or 0.0) if curve and not leads.curved else 0.0
+    return len(_flaws(trial)) + curves / 20 + round(size, 1) / 2 + 0.5 * ("separation" in trial.flaws)
 
 
 def _remedies(bench: Bench, now: Trial) -> Iterator[Trial | None]:
@@ -62,7 +63,8 @@ def mended(bench: Bench, start: Trial) -> list[Trial]:
                 break
         else:
             break
-    if curve_in(best):  # several more terms that leave a curve all the same are not worth having
+    left, first = ((own.size or 0.0) if own else 0.0 for own in map(curve_in, (best, start)))
+    if left > first / 3:  # several more terms that leave much of a curve are not worth having
         most = len(start.revision.changes()) + 1
         best = [trial for trial in steps if len(trial.revision.changes()) <= most][-1]
     if best.fit.family and best.fit.family.name == "negative_binomial" and best.fit.family.theta == math.inf:

@@ -74,7 +74,7 @@ def _with_robust_errors(bench: Bench, trial: Trial) -> Trial | None:
     """In a long series HAC errors cost little more than HC3, and allow for a likeness too faint to see."""
     rows, spec = trial.sample, trial.spec
     if rows.n >= _LONG_SERIES and rows.complete and not (rows.fit.groups or spec.panel) and is_dated(rows):
-        order = spec.order or (name if (name := time_column(rows)) in rows.unused else None)
+        order = spec.order or (name if (name := time_column(rows)) in bench.sample.unused else None)
         if found := bench.tried(trial.revision, replace(spec, se="hac", order=order)):
             return found
     return bench.tried(trial.revision, spec.with_robust_errors())
@@ -200,6 +200,8 @@ def _reshaped(bench: Bench, base: Trial, search: Search, revisions: list[Revisio
     plain = replace(base.spec, **bench.own_bounds)
     for k, revision in enumerate(revisions):
         if (trial := bench.tried(revision, plain)) and not trial.rests_on_few_rows:
+            if revision.is_bendy and trial.overlaps > base.overlaps:
+                continue  # the curve has taken over another predictor's effect
             trial = trial if "independence" in base.flaws else allowing_for_dependence(bench, trial)
             scored = Scored(trial, search.score(revision))
             yield from _variants(bench, scored, k == 0 and revision.has_only_logs)

@@ -202,7 +202,12 @@ class Search:
                 for terms in (self.leads.interactions, *([term] for term in plain_pairs(self.fit))):
                     self.score(replace(start, more_terms=terms))
             if response.is_log:
-                logs = {node: form for node, forms in self.forms.items() for form in forms[1:] if form.is_log}
+                logs = {
+                    node: form
+                    for node, forms in self.forms.items()
+                    for form in forms[1:]
+                    if form.is_log and not form.strands_rows
+                }
                 starts.append(replace(start, predictors={**start.predictors, **logs}))
             chosen.append(min(starts, key=self.score))
         within_reach = min(map(self.score, chosen)) + margin(self.sample.n)

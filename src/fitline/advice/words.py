@@ -8,6 +8,7 @@ import numpy as np
 
 from fitline.advice.bench import Bench, Trial
 from fitline.advice.curves import LEAST_CURVE, curve_share, turns
+from fitline.diagnostics.consequences import weak_tests
 from fitline.diagnostics.evidence import standardised
 from fitline.diagnostics.normality import tests_hold
 from fitline.errors import listing
@@ -17,7 +18,7 @@ from fitline.results import numbers
 from fitline.results.notes import Hinted
 
 BOUNDS = ("floor", "ceiling")
-_MOST_NAMED, _FEW_DF = 4, 4
+_MOST_NAMED, _NEARLY_ALL = 4, 0.9
 _METHODS = {"robust": "a robust fit", "firth": "Firth's penalty"}
 
 
@@ -55,14 +56,6 @@ def _standing(fit: Fit) -> dict[str, int]:
     return found
 
 
-def _weak_tests(fit: Fit) -> list[str]:
-    rows = (row for row in fit.coefficients[fit.design.formula.intercept :] if row["p_value"] > 1 - fit.level)
-    weak = listing((row["term"] for row in rows if row.get("df", math.inf) < _FEW_DF), 3)
-    return (
-        [f"But the test of {weak} has under {_FEW_DF} degrees of freedom, and little power."] if weak else []
-    )
-
-
 def _explains(fit: Fit) -> bool:
     return not fit.statistics.get("f_p_value", 0.0) > 1 - fit.level
 
@@ -76,7 +69,7 @@ def _consequences(bench: Bench, chosen: Trial, current: Trial) -> list[str]:
         lost = listing((name for name in shared if before[name] and not after[name]), 4)
         won = listing((name for name in shared if after[name] and not before[name]), 4)
         said += [f"It leaves {lost} no longer significant."] if lost else []
-        said += _weak_tests(chosen.fit) if lost else []
+        said += [weak_tests(chosen.fit)] if lost or chosen.revision.is_differenced else []
         said += [f"It makes {won} significant."] if won else []
         if (
             not lost
@@ -122,7 +115,7 @@ def _what_is_left(bench: Bench, chosen: Trial, current: Trial) -> Iterator[str]:
         where = (re.sub("(.+):(.+)", r"the effect of \1 by \2", name) for name in named)
         yield f"Some misfit is left in {listing(where, 3)}, so read the coefficients as averages."
     if (dependence := left.get("independence")) and chosen.checks.leads.has_trends:
-        yield "The series still trend or wander, so see whether the conclusions hold with time in the model."
+        yield "The series still trend or wander, so even these errors may be too small."
     elif dependence and dependence.blames:
         yield f"Rows that share their {dependence.blames[0]} still err alike, so distrust any close call."
     elif dependence:
@@ -142,8 +135,12 @@ def _what_is_left(bench: Bench, chosen: Trial, current: Trial) -> Iterator[str]:
     before = [row for finding in current.checks.warnings for row in finding.rows]
     if chosen.spec.method == "robust" and current.spec.method != "robust":
         yield "Check the rows that a robust fit down-weights for errors."
+    elif curve and (curve.size or 0.0) > _NEARLY_ALL:
+        return  # those rows only lie where the curve is steepest
     elif rows := sorted(set(_rows_named(bench, chosen))):
-        which = _rows(rows) if len(rows) <= _MOST_NAMED else "the rows that it names"
+        which = (
+            _rows(rows) if len(rows) <= _MOST_NAMED and bench.sample.complete else "any rows that it names"
+        )
         yield (
             f"Check {which} for wrong entries, and report the fit without {'them' if rows[1:] else 'it'} too."
         )
@@ -263,7 +260,7 @@ def no_remedy(current: Trial) -> str:
     if "independence" in flaws and fit.has_lagged_response:
         return "No transformation or standard errors mend this. Add further lags."
     if "independence" in flaws and current.checks.leads.has_trends:
-        return "No transformation or standard errors mend this. Add a trend, or model changes with diff()."
+        return "No transformation or standard errors mend this. Use diff(), or add any trend that it lacks."
     if rows := [row for finding in current.checks.warnings for row in finding.rows]:
         return Hinted(
             f"Find out why {'those rows differ' if rows[1:] else 'that row differs'}, "

@@ -9,7 +9,7 @@ from fitline.diagnostics.evidence import Evidence, Refit
 from fitline.diagnostics.linearity import Curve
 from fitline.formula.nodes import Name, columns_of, spell
 from fitline.numerics.arrays import Floats
-from fitline.results.numbers import beside_error
+from fitline.results.numbers import beside_error, percent
 
 _LEAST_SHIFT = 0.3  # of a coefficient
 _WIDE = 3.0  # the ratio of the greatest value to the least
@@ -88,4 +88,13 @@ def moved_by_curve(evidence: Evidence, curve: Curve) -> str:
     return (
         f"The curve in {covariate.label} is slight, but allowing for it moves {called(fit, watched[k])} "
         f"from {old} to {new}. If that is your question, give {covariate.label} a spline."
+    )
+
+
+def at_the_ends(curve: Curve) -> str:
+    if (own := curve.shape.covariate) is None or curve.explained < _FOR_EACH_ROW:
+        return ""
+    return (
+        f"The curve in {own.label} is slight ({percent(curve.explained)} of the residual variance). "
+        f"If predictions at its ends matter, give {own.label} a square or a spline."
     )

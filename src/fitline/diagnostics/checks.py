@@ -6,9 +6,10 @@ from functools import partial
 
 import numpy as np
 
-from fitline.diagnostics.better_forms import log_of_predictor, log_of_response, moved_by_curve
+from fitline.diagnostics.better_forms import at_the_ends, log_of_predictor, log_of_response, moved_by_curve
 from fitline.diagnostics.coding import coding_finding, doubtful_codes, find_codes
 from fitline.diagnostics.collinearity import MOST_CHECKED_COLUMNS, TOO_WIDE, collinearity_finding
+from fitline.diagnostics.consequences import weak_tests
 from fitline.diagnostics.constant_variance import VariancePatternFinder, variance_finding
 from fitline.diagnostics.dependence import Dependence
 from fitline.diagnostics.evidence import Evidence
@@ -93,7 +94,7 @@ def run_checks(
         checks = with_missing_codes(checks, sample)
         notes = list(_remarks(evidence, checks, partial(name_rows, labels))) if with_notes else []
     if fit.n < SMALL_SAMPLE and any(finding.status == "ok" for finding in checks.findings[:6]):
-        notes.append(Note("rows", f"A pass is not proof: {weak_power(fit.n)}."))
+        notes.append(Note("rows", f"A check that passes is not proof: {weak_power(fit.n)}."))
     if not sample.complete:
         drawn = f"a seeded sample of {sample.drawn.sum():,} rows, plus the most extreme of all {fit.n:,}"
         notes.append(Note("rows", f"Checked on {drawn}."))
@@ -123,6 +124,7 @@ def _remarks(evidence: Evidence, checks: Checks, name: RowNamer) -> Iterator[Not
     if not any(finding.rows for finding in checks.warnings):
         yield from leaning_notes(evidence, name)
     yield from reversal_notes(evidence)
+    yield from noted("caution", filter(None, [weak_tests(evidence.fit)]))
     if not any(own.check in ("independence", "linearity", "response") for own in checks.warnings):
         yield from noted("caution", filter(None, [doubtful_groups(evidence.start())]))
     yield from noted("caution", filter(None, [checks.leads.better_form]))
@@ -190,6 +192,7 @@ def _of_amounts(evidence: Evidence, study: Study, name: RowNamer, response: Find
     subject = "With the other flaws allowed for, the residuals" if allowed_for else "The residuals"
     small = study.small_curve
     remark = (moved_by_curve(evidence, small) or log_of_predictor(refit, small)) if small else ""
+    remark = remark or (at_the_ends(small) if small and not (allowed_for or not_normal) else "")
     linearity = linearity_finding(
         curves, evidence.fit.n, refit.n < evidence.sample.drawn.sum(), study.small_curve, study.hint
     )

@@ -9,18 +9,19 @@ import numpy as np
 
 from fitline.data.source import Source
 from fitline.diagnostics.evidence import Evidence
-from fitline.errors import FitlineError, listing
+from fitline.errors import FitlineError, counted, listing
 from fitline.fitting.fit import Fit
 from fitline.fitting.fit_model import estimate
 from fitline.fitting.residual_pass import with_residual_pass
 from fitline.fitting.sampling import Sample
 from fitline.fitting.sandwich import sandwich_of
-from fitline.numerics.arrays import Floats, Ints
+from fitline.numerics.arrays import Floats, Ints, Mask
 from fitline.numerics.distributions import t_two_sided
 from fitline.results.blocks import Record
 from fitline.results.numbers import beside_error, percent
 
-_MOST_WATCHED = 40
+_MOST_WATCHED, _FEW_DF = 40, 4
+_WORTH_A_REFIT = 1.0  # a shift, in classical standard errors
 
 
 def watched_coefficients(fit: Fit) -> Ints:
@@ -54,6 +55,21 @@ def _standing(before: bool, after: bool) -> str:
 
 def _degrees(fit: Fit, rows: Sequence[Record]) -> Floats:
     return np.array([row.get("df", fit.covariance.df) for row in rows], float)
+
+
+def weak_tests(fit: Fit) -> str:
+    """A sentence, where robust errors leave a test that finds nothing with next to no power."""
+    slopes = fit.coefficients[fit.design.formula.intercept :] if fit.covariance.is_sandwich else []
+    weak = (
+        row["term"] for row in slopes if row["p_value"] > 1 - fit.level and row.get("df", math.inf) < _FEW_DF
+    )
+    if not (names := listing(weak, 3)):
+        return ""
+    said = f"The test of {names} has under {_FEW_DF} degrees of freedom, so it may well miss a real effect."
+    if fit.spec.se == "hac" and fit.spec.lags is None and not fit.spec.panel:
+        lags = max(round(0.75 * fit.n ** (1 / 3)), 1)
+        said += f" Newey-West errors with {counted(lags, 'lag')} err the other way: report both."
+    return said
 
 
 def _refitted(fit: Fit, source: Source, **options: Any) -> Fit:
@@ -124,6 +140,17 @@ class Deletion(NamedTuple):
     turns_a_test: bool = True
 
 
+def _significant_without(sample: Sample, index: Ints, watched: Ints, guess: Mask) -> Mask:
+    """Robust errors rest on the very rows that are left out, so no formula gives them."""
+    fit = sample.fit
+    try:
+        rest = _refitted(fit, sample.take(np.delete(np.arange(sample.n), index)).as_source())
+    except FitlineError:
+        return guess
+    p_values = {row["term"]: row["p_value"] for row in rest.coefficients}
+    return np.array([p_values.get(fit.design.names[j], 1.0) < 1 - fit.level for j in watched])
+
+
 def without_rows(evidence: Evidence, index: Ints) -> Deletion:
     """For these positions in the sample."""
     fit, sample, watched = evidence.fit, evidence.sample, watched_coefficients(evidence.fit)
@@ -153,6 +180,8 @@ def without_rows(evidence: Evidence, index: Ints) -> Deletion:
     with np.errstate(divide="ignore", invalid="ignore"):
         was = _significant(fit, before / errors, own_df)
         now = _significant(fit, after / (errors * widening), np.minimum(df, own_df))
+    if fit.covariance.is_sandwich and sample.complete and shifts.max() > _WORTH_A_REFIT:
+        now = _significant_without(sample, index, watched, now)
     k = int(np.argmax(shifts + 1000 * (was != now)))
     unit = fit.y_unit / fit.design.unit[watched[k]]
     step = 0.0 if shifts[k] < 1e-6 else abs(after[k] - before[k]) * unit

@@ -129,7 +129,11 @@ def in_seasons(refit: Refit) -> Dependence | None:
     if is_panel or not evidence.is_series or not evidence.sample.complete:
         return None
     cycles = [replace(own.levels, name=spell_name(own.levels.name)) for own in evidence.likely_groups]
-    cycles = [levels for levels in (*cycles, seasons_of_time(evidence.sample)) if levels and levels.is_cycle]
+    cycles = [levels for levels in cycles if levels.is_cycle]
+    if (dated := seasons_of_time(evidence.sample)) and np.count_nonzero(
+        np.diff(dated.codes)
+    ) >= 2 * dated.count:
+        cycles.append(dated)
     if not cycles:  # quarters or months that no column names
         counter = row_counter(evidence.sample)
         names = {count: f"{spell_name(counter)} %% {count}" if counter else "" for count in (4, 12)}
@@ -140,8 +144,11 @@ def in_seasons(refit: Refit) -> Dependence | None:
 
 
 def _in_cycle(refit: Refit, levels: Levels) -> Dependence:
-    steps, codes = np.diff(refit.residuals), levels.codes[1:]
-    between = float((np.bincount(codes, steps - steps.mean()) ** 2 / np.bincount(codes)).sum())
+    """The days of each month count as one row, their mean."""
+    starts = np.flatnonzero(np.diff(levels.codes, prepend=-1))
+    means = np.add.reduceat(refit.residuals, starts) / np.diff(starts, append=len(levels.codes))
+    steps, codes = np.diff(means), levels.codes[starts[1:]]
+    between = float((np.bincount(codes, steps - steps.mean()) ** 2 / np.bincount(codes).clip(1)).sum())
     share, df = between / (steps.var() * len(steps)), len(steps) - levels.count
     p = f_upper(share / (levels.count - 1) / max(1 - share, 1e-12) * df, levels.count - 1, df)
     matters, within = p < ALPHA / 10 and share > _LEAST_SEASON, (levels.name,) * bool(levels.name)

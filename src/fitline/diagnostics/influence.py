@@ -135,7 +135,7 @@ def leaning_notes(evidence: Evidence, name_rows: RowNamer) -> Iterator[Note]:
     k = np.argmax(cooks, keepdims=True)
     if cooks[k[0]] > _NOTED_COOK and (deletion := without_rows(evidence, k)).shift == math.inf:
         yield note("One conclusion", k, deletion.words)
-    elif cooks[k[0]] > _HEAVY_COOK and fit.df_residual >= 3 * fit.parameters + 10:
+    elif cooks[k[0]] > _HEAVY_COOK and deletion.shift > 1 and fit.df_residual >= 3 * fit.parameters + 10:
         yield note("Much", k, deletion.words)
     else:
         far, leverage = np.nan_to_num(np.abs(sample.standardised)), sample.leverage * (cooks > 0)

@@ -21,6 +21,7 @@ from fitline.results.numbers import p_phrase, percent
 ALPHA = 0.011
 LEAST_SIZE = 0.2  # the curve's root mean square, in residual SDs
 _HINTS, _LEAST_HINT = {"interaction": 0.025, "bend": 0.03}, 0.25  # their false alarms, and their size
+_FACTORIAL = 0.05  # of two factors, whose interaction any analysis would test
 _RIVAL = 0.75  # of what a curve explains
 FEW_ROWS = 200  # in so few, a curve that is real is also large
 _MOST_CURVES, _MOST_PAIRED, _MOST_REPEATED_VALUES = 5, 6, 20
@@ -205,6 +206,8 @@ def hinted_curve(refit: Refit, shapes: list[Shape], dependence: Dependence) -> C
     for kind, alpha in _HINTS.items():
         own = [shape for shape in shapes if shape.kind == kind and not _may_be_codes(shape.covariate)]
         alpha, least = alpha * (1.5 if fit.family else 1), _LEAST_HINT  # a family has fewer other checks
+        if kind == "interaction" and len(fit.design.terms) == len(refit.evidence.factors) == 2:
+            alpha = _FACTORIAL
         if refit.n > FEW_ROWS:
             nulls, every = _seeming_nulls(fit) if own and own[0].term else set(), len(own)
             own = [shape for shape in own if nulls & set(shape.term.split(":"))]

@@ -91,11 +91,12 @@ def _candidates(refit: Refit) -> Iterator[Dependence | None]:
     serial = between_neighbours(refit, (), apart=named) if has_one_order else None
     serial = with_drift(refit, serial) if serial and not named else serial
     is_grouped = grouped and grouped.found and not (serial and is_stretch_of_time(refit, grouped, serial))
-    if is_grouped and not (grouped and grouped.clusters is not None and np.diff(grouped.clusters).all()):
-        yield from (grouped, serial)
-    elif seasons := in_seasons(refit):
+    in_runs = is_grouped and not (
+        grouped and grouped.clusters is not None and np.diff(grouped.clusters).all()
+    )
+    if (not in_runs or has_clock(evidence.sample)) and (seasons := in_seasons(refit)):
         yield seasons
-    elif is_grouped and not has_clock(evidence.sample):  # else they are a cycle within one series
+    elif in_runs or (is_grouped and not has_clock(evidence.sample)):
         yield from (grouped, serial)
     else:
         yield from (serial, grouped and replace(grouped, matters=False))
