@@ -465,3 +465,10 @@ def test_a_floor_does_not_clear_a_line_that_itself_falls_below_it():
     x = rng.uniform(0, 10, 200)
     checks = fl.lm("y ~ x", {"y": np.exp(0.6 * x + rng.normal(0, 0.5, 200)), "x": x}, floor=0).check()
     assert "response" in [finding.check for finding in checks.warnings]
+
+
+def test_a_predictor_whose_long_tail_would_set_its_slope_gets_its_log_beside_the_clusters():
+    data = pupils(2, schools=80, each=4).with_columns(
+        x=(1.6 * pl.col("x")).exp(), y=pl.col("y") - 0.55 * pl.col("x")
+    )
+    assert advised("y ~ x", data).formula == "y ~ log(x)"

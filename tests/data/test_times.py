@@ -108,3 +108,12 @@ def test_the_packages_formats(kind, shown_as, zero, per_day, tmp_path):
     frame = pd.DataFrame({"t": [float((day - zero).days * per_day) for day in DAYS]})
     getattr(pyreadstat, f"write_{kind}")(frame, tmp_path / "a", variable_format={"t": shown_as})
     close(values(tmp_path / "a"), NUMBERS)
+
+
+@pytest.mark.parametrize(
+    "cells", [["1987 Jan", "1987 Feb", "1988 Dec"], ["1987-January", "1987-feb", "1988-DEC"]]
+)
+def test_a_year_and_then_its_month_is_that_months_first_day(cells):
+    days = [(date(*own, 1) - date(1970, 1, 1)).days for own in ((1987, 1), (1987, 2), (1988, 12))]
+    read, plain = (fl.lm("y ~ x", {"y": [1.0, 3, 4], "x": x}) for x in (cells, days))
+    assert read.coef["x"] == plain.coef["x"]

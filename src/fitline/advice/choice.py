@@ -98,7 +98,9 @@ def ranked_candidates(bench: Bench, base: Trial) -> list[Trial]:
         bent = straightened(bench, best)
         is_needless = best.revision.predictors and _turns_late(bent) and loss(bent) > loss(best) - 2 * _CURVE
         best = _or_a_link(bench, base, best if is_needless else bent)
-        best = with_likely_term(bench, best)
+        best = with_likely_term(
+            bench, best if best is base and not base.spec.clusters else with_powers(bench, best)
+        )
     return [best, *ranked]
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from fitline.advice.bench import Bench, Trial
 from fitline.advice.forms import Form, bent, predictor_forms
 from fitline.advice.search import Revision, deviance, plain_pairs
+from fitline.diagnostics.evidence import skewness
 from fitline.diagnostics.finding import Finding
 from fitline.fitting.fit import Fit
 from fitline.fitting.options import Spec
@@ -19,6 +20,8 @@ from fitline.numerics.families import LINKS_OF
 
 _MOST_CHECKED, _MOST_UNBLAMED, _ROWS_FOR_TWO = 3, 5, 100
 _LINK_COST = 10.0  # in deviance: another link changes what every coefficient means
+_SLIGHT = 0.15  # of the response's variance
+_LONG_TAIL = 3.0  # skewness
 _LEAST_GAIN = 4.0  # in deviance, for a log in place of its column
 LEAST_CURVE = 0.01  # as a share of the response's variance; a lesser one is not worth another term
 _BY_ONE_TERM, _BY_ALL = 0.3, 0.55  # the shares of a curve that must be taken up
@@ -154,19 +157,32 @@ def with_likely_term(bench: Bench, best: Trial) -> Trial:
 
 
 def with_powers(bench: Bench, now: Trial) -> Trial:
-    """A log link makes each effect exponential, which the user never asked for. An amount that differs by
-    factors more often acts as a power."""
-    if now.fit.statistics["link"] != "log":
+    """Logs of predictors, where the model changes anyway and they fit better. A log link would make each
+    effect exponential, where an amount more often acts as a power; and a long tail would set its slope."""
+    fit, values = now.fit, bench.sample.values
+    if (
+        fit.design.formula.random
+        or now.spec.method == "robust"
+        or now.spec.weights != bench.original.spec.weights
+    ):
         return now
-    logs = [(node, form) for node, form in _forms(bench, now) if form.is_log and form.is_wide]
+    has_log_link = fit.statistics.get("link") == "log"
+    logs = [
+        (node, form)
+        for node, form in _forms(bench, now)
+        if form.is_log and ((has_log_link and form.is_wide) or skewness(values.numbers(node)) > _LONG_TAIL)
+    ]
+    revision = now.revision
     for node, log in logs[:_MOST_UNBLAMED]:
-        revision = replace(now.revision, predictors={**now.revision.predictors, node: log})
-        if (fit := bench.fitted(revision, now.spec)) is None:
-            continue
-        gain = (_misfit(now.fit) - _misfit(fit)) / fit.covariance.variance / now.checks.leads.design_effect
-        if gain > max(_LEAST_GAIN, fit.n / 100) and (trial := bench.checked(revision, fit)):
-            now = trial if set(trial.flaws) <= {*now.flaws, "outliers"} else now
-    return now
+        logged = replace(revision, predictors={**revision.predictors, node: log})
+        if found := bench.fitted(logged, now.spec):
+            scale = (found.covariance.variance if found.family else 1) * now.checks.leads.design_effect**0.5
+            if (_misfit(fit) - _misfit(found)) / scale > max(_LEAST_GAIN, found.n / 100):
+                revision, fit = logged, found
+    trial = None if fit is now.fit else bench.checked(revision, fit)
+    # A better fit can bring a slight misfit to light, which was there before.
+    is_sound = trial and set(trial.flaws) <= {*now.flaws, "outliers", "linearity"}
+    return trial if trial and is_sound and curve_share(trial) < curve_share(now) + _SLIGHT else now
 
 
 def turns(trial: Trial) -> Iterator[tuple[Form, float, float]]:

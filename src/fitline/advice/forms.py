@@ -8,7 +8,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from fitline.diagnostics.evidence import standardised
+from fitline.diagnostics.evidence import skewness
 from fitline.diagnostics.response import response_kind
 from fitline.diagnostics.time_order import is_even
 from fitline.fitting.sampling import Sample
@@ -134,9 +134,7 @@ def _log_of_dose(name: str, doses: Floats, n: int) -> Iterator[Form]:
 
 
 def _log_strands_rows(values: Floats) -> bool:
-    raw, logged = (
-        float(np.mean(standardised(own) ** 3)) for own in (values, np.log(values + (values.min() == 0)))
-    )
+    raw, logged = (skewness(own) for own in (values, np.log(values + (values.min() == 0))))
     return bool(-logged > max(abs(raw), 1.0))
 
 

@@ -148,10 +148,11 @@ def _likeliest(bench: Bench, base: Trial, search: Search, is_bent: bool) -> list
     found = [
         pair for pair in found if not pair[1].response.falls or (may_fall and len(pair[1].changes()) == 1)
     ]
-    if set(bench.first_flaws) <= {
-        "independence",
-        "coding",
-    }:  # then a root would only chase what the remedy for the groups has stirred up
+    # A root would only hide wild rows, or chase what the remedy for the groups has stirred up.
+    flaws = set(bench.first_flaws)
+    if flaws <= {"independence", "coding"} or (
+        "influence" in flaws and not flaws & {"linearity", "normality"}
+    ):
         found = [pair for pair in found if pair[1].response.is_log or not pair[1].response.cost]
     if not (is_bent or "influence" in base.flaws or (bench.kind and bench.kind.is_lumpy)):
         found = [pair for pair in found if pair[1].response.cost]  # a predictor's form mends nothing else

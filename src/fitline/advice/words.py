@@ -9,7 +9,7 @@ import numpy as np
 from fitline.advice.bench import Bench, Trial
 from fitline.advice.curves import LEAST_CURVE, curve_share, turns
 from fitline.diagnostics.consequences import weak_tests
-from fitline.diagnostics.evidence import standardised
+from fitline.diagnostics.evidence import skewness
 from fitline.diagnostics.normality import tests_hold
 from fitline.errors import listing
 from fitline.fitting.fit import Fit
@@ -68,16 +68,16 @@ def _consequences(bench: Bench, chosen: Trial, current: Trial) -> list[str]:
         shared = [name for name in before if name in after]
         lost = listing((name for name in shared if before[name] and not after[name]), 4)
         won = listing((name for name in shared if after[name] and not before[name]), 4)
-        said += [f"It leaves {lost} no longer significant."] if lost else []
+        said += [f"The advised model leaves {lost} no longer significant."] if lost else []
         said += [weak_tests(chosen.fit)] if lost or chosen.revision.is_differenced else []
-        said += [f"It makes {won} significant."] if won else []
+        said += [f"The advised model makes {won} significant."] if won else []
         if (
             not lost
             and _explains(current.fit)
             and not _explains(chosen.fit)
             and not chosen.revision.is_differenced
         ):
-            said.append("It leaves the model as a whole no longer significant.")
+            said.append("The advised model as a whole is no longer significant.")
         is_flipped = any(
             form.falls for form in (chosen.revision.response, *chosen.revision.predictors.values())
         )
@@ -91,10 +91,11 @@ def _consequences(bench: Bench, chosen: Trial, current: Trial) -> list[str]:
     old, new = bench.held_out(current), bench.held_out(chosen)
     if not 0.95 * old.error <= new.error <= 1.1 * old.error:
         way = "falls" if new.error < old.error else "rises"
+        is_relative = chosen.revision.response.is_log or chosen.fit.statistics.get("link") == "log"
         errors = f"from {numbers.number(old.error, 3)} to {numbers.number(new.error, 3)}"
         said.append(
             f"On rows held out, the mean error in {label(bench.original.design.transform.base)} {way} "
-            f"{errors}."
+            f"{errors}{', which its largest values decide' * (way == 'rises' and is_relative)}."
         )
     return said
 
@@ -153,7 +154,7 @@ def _rows(rows: Sequence[int]) -> str:
 
 
 def _tests_hold(trial: Trial) -> bool:
-    return tests_hold(trial.fit.n, float(np.mean(standardised(trial.sample.residuals) ** 3)))
+    return tests_hold(trial.fit.n, skewness(trial.sample.residuals))
 
 
 def _of_changes(chosen: Trial) -> Iterator[str]:
@@ -166,6 +167,12 @@ def _of_changes(chosen: Trial) -> Iterator[str]:
             else numbers.number(mean, 3)
         )
         yield f"The trend is the mean change, {step} for each row."
+    drift = (
+        float(np.corrcoef(rows.residuals, rows.place)[0, 1]) if revision.dropped and rows.complete else 0.0
+    )
+    if abs(drift) * math.sqrt(rows.n) > 2.5:
+        way = "rises" if drift > 0 else "falls"
+        yield f"The change itself {way} with time: add {spell(revision.dropped[0])} to follow it."
     if len(chosen.fit.design.terms) > len(revision.added_factors):
         yield "It sees only effects within the same row: for later ones, add terms with lag()."
 
@@ -229,10 +236,10 @@ def promise(bench: Bench, chosen: Trial, current: Trial, aside: str) -> str:
     outcome = f"helps, but these checks then warn: {left}." if left else "clears every warning."
     sentences = [
         f"Using {listing(changes_of(chosen, bench.original), 6)} {outcome}",
+        aside,
         *_what_is_left(bench, chosen, current),
         *_consequences(bench, chosen, current),
         *_provisos(bench, chosen, current),
-        aside,
     ]
     return " ".join(filter(None, sentences))
 
@@ -263,11 +270,11 @@ def no_remedy(current: Trial) -> str:
         return "No transformation or standard errors mend this. Use diff(), or add any trend that it lacks."
     if rows := [row for finding in current.checks.warnings for row in finding.rows]:
         return Hinted(
-            f"Find out why {'those rows differ' if rows[1:] else 'that row differs'}, "
+            f"Find out why {'the named rows differ' if rows[1:] else f'row {rows[0]} differs'}, "
             "and mend any wrong entry. "
             f"Report the fit both with and without {'them' if rows[1:] else 'it'}.",
             ""
-            if fit.groups or fit.family
+            if fit.groups or fit.family or fit.method.resists_outliers
             else 'method="robust", or --method robust, follows the other rows.',
         )
     if flaws == ["normality"] and not _tests_hold(current):

@@ -20,7 +20,7 @@ from fitline.numerics.distributions import t_two_sided
 from fitline.results.blocks import Record
 from fitline.results.numbers import beside_error, percent
 
-_MOST_WATCHED, _FEW_DF = 40, 4
+_MOST_WATCHED, _FEW_DF = 40, 5
 _WORTH_A_REFIT = 1.0  # a shift, in classical standard errors
 
 

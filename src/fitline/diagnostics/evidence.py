@@ -33,6 +33,11 @@ def standardised(values: Floats) -> Floats:
     return values
 
 
+def skewness(values: Floats) -> float:
+    z = standardised(values)
+    return float(z * z @ z) / len(z)
+
+
 @dataclass(frozen=True)
 class Covariate:
     node: Node

@@ -23,7 +23,7 @@ from fitline.numerics.distributions import f_upper
 from fitline.results.numbers import p_phrase
 
 _MOST_SEASONS, _LEAST_SEASON, _LEAST_AMONG_FEW = 24, 0.3, 0.3
-_MOST_FACTORS, _HINT = 3, 0.05
+_MOST_FACTORS, _HINT, _LEAST_WIDENING = 3, 0.05, 0.3
 _BY_DESIGN = 4.0  # so much more of the false alarms go to groups that were plainly planned
 
 
@@ -188,9 +188,9 @@ def doubtful_groups(refit: Refit) -> str:
     for levels in (own.levels for own in evidence.likely_groups if own.is_by_design):
         fixed = [own.label for own in evidence.covariates if levels.fixes(own.raw)]
         fixed += [label(node) for node, codes in evidence.factors if levels.fixes(codes * 1.0)]
-        if fixed and 4 < levels.count < 50:
+        if fixed and levels.count > 4:
             p, share = misfit(refit, levels)
-            if p < _HINT and share > 2 * LEAST_WITHIN_CLUSTER:
+            if p < _HINT and share * (refit.n / levels.effective_count - 1) > _LEAST_WIDENING:
                 group = spell_name(levels.name)
                 return (
                     f"Rows that share their {levels.name} may err alike ({p_phrase(p)}), and they also share "

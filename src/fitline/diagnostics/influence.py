@@ -74,6 +74,7 @@ def outlier_findings(refit: Refit, outlying: Mask, name_rows: RowNamer) -> tuple
     seen = (
         f"{names[0].upper()}{names[1:]} {'lies' if one else 'lie'} {how_far} from the line through the others"
     )
+    seen += ", by the spread there" if np.ptp(refit.precision / evidence.sample.weights) > 1e-9 else ""
     rows, them = _numbers(evidence, index), "it" if one else "them"
     if fit.method.resists_outliers:
         return Finding(
@@ -158,9 +159,10 @@ def _lone_row(evidence: Evidence, name_rows: RowNamer) -> Finding | None:
             shift, _, effect, _ = without_rows(evidence, np.array([k]))
             if (shift >= 1000 and not fit.method.resists_outliers) or sample.leverage[k] > 1 - 1e-8:
                 name = name_rows(sample.row[[k]])
+                without = "" if fit.method.resists_outliers else f" Without it {effect}."
                 message = (
                     f"The slope of {covariate.label} rests on one point, {name}, "
-                    f"far from all others. Without it {effect}."
+                    f"far from all others.{without}"
                 )
                 return Finding("influence", "warn", message, [int(sample.row[k])], blames=[covariate.label])
     return None

@@ -20,8 +20,9 @@ from fitline.results.numbers import p_phrase, percent
 
 ALPHA = 0.011
 LEAST_SIZE = 0.2  # the curve's root mean square, in residual SDs
-_HINTS, _LEAST_HINT = {"interaction": 0.025, "bend": 0.03}, 0.25  # their false alarms, and their size
+_HINTS, _LEAST_HINT = {"interaction": 0.025, "bend": 0.03}, 0.15  # their false alarms, and their size
 _FACTORIAL = 0.05  # of two factors, whose interaction any analysis would test
+_SWAY = 0.4  # the SD of a slope, as a share of it
 _RIVAL = 0.75  # of what a curve explains
 FEW_ROWS = 200  # in so few, a curve that is real is also large
 _MOST_CURVES, _MOST_PAIRED, _MOST_REPEATED_VALUES = 5, 6, 20
@@ -194,25 +195,29 @@ def _may_be_codes(covariate: Covariate | None) -> bool:
     )
 
 
-def _seeming_nulls(fit: Fit) -> set[str]:
+def _sways_a_slope(fit: Fit, curve: Curve) -> bool:
+    """Whether an interaction varies either slope by much, beside that slope's own size."""
     terms = (term for term in fit.design.terms if term.width == len(term.nodes) == 1)
-    return {spell(*term.nodes) for term in terms if fit.coefficients[term.start]["p_value"] > 1 - fit.level}
+    t = [
+        fit.coefficients[own.start]["statistic"]
+        for own in terms
+        if spell(*own.nodes) in curve.shape.term.split(":")
+    ]
+    return any(curve.explained * fit.df_residual > (_SWAY * own) ** 2 for own in t)
 
 
 def hinted_curve(refit: Refit, shapes: list[Shape], dependence: Dependence) -> Curve | None:
-    """A large bend or interaction, for which a few rows can give no more than a hint. Among many rows, a
-    slight interaction of a predictor that seems to have no effect."""
-    fit = refit.evidence.fit
+    """A large bend or interaction, for which a few rows can give no more than a hint. Among many rows, an
+    interaction that explains little and yet changes a slope."""
+    fit, is_few = refit.evidence.fit, refit.n <= FEW_ROWS
     for kind, alpha in _HINTS.items():
         own = [shape for shape in shapes if shape.kind == kind and not _may_be_codes(shape.covariate)]
-        alpha, least = alpha * (1.5 if fit.family else 1), _LEAST_HINT  # a family has fewer other checks
+        alpha *= 1.5 if fit.family else 1  # which has fewer other checks
         if kind == "interaction" and len(fit.design.terms) == len(refit.evidence.factors) == 2:
             alpha = _FACTORIAL
-        if refit.n > FEW_ROWS:
-            nulls, every = _seeming_nulls(fit) if own and own[0].term else set(), len(own)
-            own = [shape for shape in own if nulls & set(shape.term.split(":"))]
-            alpha, least = alpha * len(own) / max(every, 1), _LEAST_HINT / 4
-        if curve := strongest_curve(refit, own, dependence, least, alpha):
+        own = own if is_few or kind == "interaction" else []
+        curve = strongest_curve(refit, own, dependence, _LEAST_HINT if is_few else _LEAST_HINT / 4, alpha)
+        if curve and (is_few or _sways_a_slope(fit, curve)):
             return curve
     return None
 
@@ -220,10 +225,11 @@ def hinted_curve(refit: Refit, shapes: list[Shape], dependence: Dependence) -> C
 def hint_words(curve: Curve) -> str:
     shape = curve.shape
     seen = f"{shape.name} may interact" if shape.term else f"The effect of {shape.name} may curve"
+    doubt = "among so many checks is no proof" if curve.p_value > 0.001 else "is too little for a warning"
     remedy = f"add {shape.term}" if shape.term else "try a log or a square"
     return (
         f"{seen} ({p_phrase(curve.p_value)}, {percent(curve.explained)} of the residual variance), "
-        f"which among so many checks is no proof. If you have reason to expect it, {remedy}."
+        f"which {doubt}. If you have reason to expect it, {remedy}."
     )
 
 
@@ -259,7 +265,7 @@ def linearity_finding(
         return Finding(
             "linearity",
             "ok",
-            f"The residuals may depend on {hint.shape.name}, though not surely enough to warn.",
+            f"The residuals may depend on {hint.shape.name}, though not enough to warn.",
         )
     if not curves and small:
         return slight("linearity", f"The residuals depend on {small.shape.name}")

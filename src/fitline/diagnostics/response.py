@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from fitline.diagnostics.evidence import standardised
+from fitline.diagnostics.evidence import skewness
 from fitline.diagnostics.finding import Finding
 from fitline.fitting.sampling import Sample
 from fitline.formula.nodes import label
@@ -51,7 +51,7 @@ def _ceiling(y: Floats, is_whole: bool, distinct: int) -> float | None:
 
 def _is_skewed(y: Floats) -> bool:
     """As counts are. Larger whole numbers that lie evenly about their mean are more likely scores."""
-    return bool(np.median(y) <= 5 or y.std() > 0.7 * y.mean() or np.mean(standardised(y) ** 3) > 0.6)
+    return bool(np.median(y) <= 5 or y.std() > 0.7 * y.mean() or skewness(y) > 0.6)
 
 
 def response_kind(sample: Sample) -> ResponseKind:

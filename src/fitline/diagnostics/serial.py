@@ -86,7 +86,7 @@ def between_neighbours(
     if spec.order is None and spec.panel is None and _sorted_by_response(evidence):
         return Dependence(
             skipped=Hinted(
-                "The rows are sorted by the response, so their order says nothing.",
+                "The rows, or runs of them, are sorted by the response, so their order says nothing.",
                 "Pass order= if they have one in time.",
             )
         )

@@ -31,6 +31,17 @@ def _constant_within(fit: Fit, factor: Term) -> Mask:
     return np.asarray(found & (spread > 1e-12 * gram.diagonal()))
 
 
+def _words(fit: Fit, name: str, factor: Term) -> str:
+    no_test = "so beside those levels it has no test, and any value shown depends on the reference level"
+    if fit.design.formula.absorbs:
+        return f"Within the absorbed groups, {name} only follows the levels of {factor.label}, {no_test}."
+    group = spell(factor_operand(factor.members[0].node))
+    return (
+        f"{name} never changes within a level of {factor.label}, {no_test}. "
+        f"If the levels are a sample of subjects or sites, write (1 | {group}) in place of {factor.label}."
+    )
+
+
 def without_tests_between_levels(fit: Fit) -> Fit:
     """Such a coefficient compares whichever levels the coding left without a dummy, so it gets no test."""
     design = fit.design
@@ -40,19 +51,10 @@ def without_tests_between_levels(fit: Fit) -> Fit:
     for factor in (term for term in design.terms if term.is_factor):
         is_constant, levels = _constant_within(fit, factor), factor.width + factor.members[0].contrasts
         coarser = [term for term in design.terms if term.width < levels - 1 and is_constant[term.span].all()]
+        if design.formula.absorbs:  # what they take up alone is aliased already
+            coarser = [term for term in coarser if fit.solution.kept[term.span].any()]
         if coarser:
             untested += [j for term in coarser for j in range(term.start, term.start + term.width)]
-            name = listing(term.label for term in coarser)
-            group = spell(factor_operand(factor.members[0].node))
-            notes.append(
-                Note(
-                    "aliasing",
-                    f"{name} never changes within a level of {factor.label}, "
-                    "so beside those levels it has no test, "
-                    "and any value shown depends on the reference level. "
-                    "If the levels are a sample of subjects "
-                    f"or sites, write (1 | {group}) in place of {factor.label}.",
-                )
-            )
+            notes.append(Note("aliasing", _words(fit, listing(term.label for term in coarser), factor)))
     covariance = replace(fit.covariance, untested=tuple(sorted(set(untested))))
     return replace(fit, covariance=covariance, notes=(*notes, *fit.notes)) if notes else fit

@@ -28,6 +28,7 @@ _CLEAR = (
     rf"{_NAME} {_DAY},? {_YEAR}",
     r"(?P<year>[12][0-9]{3})-(?P<month>[01][0-9])(?P<day>)",
     rf"{_NAME}[- ](?P<year>[0-9]{{4}})(?P<day>)",
+    rf"(?P<year>[12][0-9]{{3}})[- ]{_NAME}(?P<day>)",
 )
 _ORDERED = {
     "dmy": rf"{_DAY}[-/.](?P<month>[0-9]{{1,2}})[-/.]{_YEAR}",
