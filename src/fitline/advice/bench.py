@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 from fitline.advice.folds import Folds, HeldOut
+from fitline.advice.forms import Form, predictor_forms
 from fitline.advice.search import Revision
 from fitline.data.cells.levels import take
 from fitline.data.source import Source
@@ -18,6 +20,7 @@ from fitline.fitting.fit import Fit
 from fitline.fitting.fit_model import fit_model
 from fitline.fitting.options import Spec
 from fitline.fitting.sampling import Sample, draw_sample
+from fitline.formula.nodes import Node
 from fitline.numerics.arrays import Floats
 from fitline.preparing.options import RowOptions
 from fitline.preparing.prepare import prepared, with_formula, with_weights
@@ -91,6 +94,10 @@ class Bench:
         self.kind = None if sample.fit.family else response_kind(sample)
         self.own_bounds: dict[str, Any] = {key: getattr(sample.fit.spec, key) for key in ("floor", "ceiling")}
         self._folds: Folds | None = None
+
+    @cached_property
+    def forms(self) -> dict[Node, list[Form]]:
+        return predictor_forms(self.sample)
 
     def add_column(self, name: str, values: Floats) -> None:
         """So that a weight's expression is also its name."""

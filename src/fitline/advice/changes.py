@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from fitline.advice.bench import Bench, Trial, with_columns_for
-from fitline.advice.forms import FAMILIAR_SPAN, predictor_forms, response_forms
+from fitline.advice.forms import FAMILIAR_SPAN, response_forms
 from fitline.advice.search import Revision
 from fitline.data.source import Source
 from fitline.diagnostics.checks import run_checks
@@ -51,7 +51,7 @@ def _scales(bench: Bench, base: Trial, clocks: Sequence[Node]) -> Iterator[Revis
     """As they are, and in logs, whose changes are rates of growth."""
     yield base.revision
     log = next((form for form in response_forms(bench.sample)[1:] if form.is_log), None)
-    forms = ((node, form) for node, own in predictor_forms(bench.sample).items() for form in own[1:])
+    forms = ((node, form) for node, own in bench.forms.items() for form in own[1:])
     if log and bench.sample.response.min() > 0:
         logs = {node: form for node, form in forms if form.is_log and node not in clocks}
         spans = {node: bench.original.tally.span(columns_of(node)[0]) for node in logs}

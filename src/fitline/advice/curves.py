@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fitline.advice.bench import Bench, Trial
-from fitline.advice.forms import Form, bent, predictor_forms
+from fitline.advice.forms import Form, bent
 from fitline.advice.search import Revision, deviance, plain_pairs
 from fitline.diagnostics.evidence import skewness
 from fitline.diagnostics.finding import Finding
@@ -46,7 +46,7 @@ def _forms(bench: Bench, now: Trial) -> Iterator[tuple[Node, Form]]:
     revision, given = now.revision, {term.label for term in bench.original.design.terms}
     added = (term for term in now.fit.design.terms if term.members[1:] and term.label not in given)
     crossed = {name for term in added for name in columns_of(*term.nodes)} if revision.more_terms else set()
-    for node, (own, *others) in predictor_forms(bench.sample).items():
+    for node, (own, *others) in bench.forms.items():
         present = revision.predictors.get(node, own)
         is_crossed = columns_of(node)[0] in crossed
         if present is own:

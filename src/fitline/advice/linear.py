@@ -9,6 +9,7 @@ import numpy as np
 
 from fitline.advice.bench import Bench, Trial
 from fitline.advice.dependence import allowing_for_dependence
+from fitline.advice.forms import predictor_forms
 from fitline.advice.search import Revision, Search, margin
 from fitline.diagnostics.constant_variance import LEAST_RATIO
 from fitline.diagnostics.finding import Leads
@@ -125,9 +126,8 @@ def _without_wild_rows(bench: Bench, trial: Trial) -> Search | None:
     rows = [row - 1 for finding in trial.checks.warnings for row in finding.rows]
     if not 0 < len(rows) <= max(_MOST_SET_ASIDE * bench.sample.n, 1):
         return None
-    return Search(
-        bench.sample.take(np.delete(np.arange(bench.sample.n), rows)), trial.revision, trial.checks.leads
-    )
+    rest = bench.sample.take(np.delete(np.arange(bench.sample.n), rows))
+    return Search(rest, trial.revision, trial.checks.leads, predictor_forms(rest))
 
 
 def _likeliest(bench: Bench, base: Trial, search: Search, is_bent: bool) -> list[Revision]:
@@ -189,7 +189,7 @@ def without_hac(bench: Bench, start: Trial) -> Trial | None:
         return robust
     if set(start.flaws) != {"independence"}:
         return None  # the usual search will try the forms
-    revisions = Search(bench.sample, start.revision, Leads()).run(is_bent=True)
+    revisions = Search(bench.sample, start.revision, Leads(), bench.forms).run(is_bent=True)
     plain = (revision for _, revision in revisions if not revision.has_splines)
     trials = (bench.tried(revision, start.spec) for revision in islice(plain, 2) if revision.reshapes)
     return next(
@@ -210,7 +210,10 @@ def _reshaped(bench: Bench, base: Trial, search: Search, revisions: list[Revisio
 
 def linear_candidates(bench: Bench, base: Trial) -> list[Scored]:
     """`base` has the user's terms, and allows for any groups or time. It comes first."""
-    search, is_bent = Search(bench.sample, base.revision, base.checks.leads), "linearity" in base.flaws
+    search, is_bent = (
+        Search(bench.sample, base.revision, base.checks.leads, bench.forms),
+        "linearity" in base.flaws,
+    )
     own = list(_variants(bench, Scored(base, search.score(base.revision))))
     is_floored = bench.own_bounds["floor"] is None and base.spec.floor == 0
     passes_zero = is_floored and bench.original.tally.span(RESPONSE)[0] > 0
@@ -221,7 +224,10 @@ def linear_candidates(bench: Bench, base: Trial) -> list[Scored]:
     found = list(_reshaped(bench, base, search, _likeliest(bench, base, search, is_bent)))
     if found and not is_bent and "linearity" in (first := found[0].trial).flaws:  # skew had hidden a curve
         search = Search(
-            bench.sample, base.revision, replace(base.checks.leads, curved=first.checks.leads.curved)
+            bench.sample,
+            base.revision,
+            replace(base.checks.leads, curved=first.checks.leads.curved),
+            bench.forms,
         )
         squares = [
             own for own in _likeliest(bench, base, search, True) if own.is_bendy and not own.has_splines

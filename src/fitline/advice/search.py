@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from fitline.advice.forms import Form, described, predictor_forms, response_forms
+from fitline.advice.forms import Form, described, response_forms
 from fitline.diagnostics.evidence import Covariate
 from fitline.diagnostics.finding import Leads
 from fitline.diagnostics.linearity import MOST_CROSSED_LEVELS
@@ -155,15 +155,15 @@ def plain_pairs(fit: Fit) -> list[str]:
 class Search:
     """Every revision is fitted to the same rows, those of `sample`."""
 
-    def __init__(self, sample: Sample, start: Revision, leads: Leads) -> None:
+    def __init__(
+        self, sample: Sample, start: Revision, leads: Leads, forms: Mapping[Node, list[Form]]
+    ) -> None:
         self.fit, self.sample, self.start, self.leads = sample.fit, sample, start, leads
         added = columns_of(*map(parse_expression, start.added_factors))
         self.source = sample.with_only([start.group or "", *added]).as_source()
         method: Any = "ml" if self.fit.design.formula.random else "ols"
         self.spec = replace(self.fit.spec, missing="drop", method=method)
-        self.forms = {
-            node: own for node, own in predictor_forms(sample).items() if node not in start.predictors
-        }
+        self.forms = {node: own for node, own in forms.items() if node not in start.predictors}
         self.tried: dict[str, tuple[float, Revision, Fit | None]] = {}
         self.bends: dict[Node, Floats] = {}
 

@@ -93,7 +93,7 @@ class Clustered:
         else:
             members = [term.members[0] for term in _whole_factors(batch.fit)]
             factors = [(batch.design.codes(m.node, batch.values), m.width + m.contrasts) for m in members]
-        loads = Rows.of(np.array([np.ones(batch.n), batch.weighted(batch.line_leverage)]).T)
+        loads = Rows.of_columns(np.array([np.ones(batch.n), batch.weighted(batch.line_leverage)]))
         pairs = list(zip(codes, self.groupings, strict=True))
         return (
             tuple(GroupSums.of(batch.x, own, grouping.count, pull) for own, grouping in pairs),

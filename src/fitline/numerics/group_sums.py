@@ -24,9 +24,13 @@ def sums_by(codes: Ints, values: Floats | None, count: int, run: int = 65_536) -
     return total
 
 
+def _is_summed_by_row(n: int, width: int) -> bool:
+    return n >= _MANY_ROWS and width >= 3
+
+
 def _summed(codes: Ints, rows: Floats, scale: Floats | None, count: int) -> Floats:
     """(count, k) from rows (n, k)."""
-    if len(codes) < _MANY_ROWS or rows.shape[1] < 3:
+    if not _is_summed_by_row(*rows.shape):
         sums = [sums_by(codes, column if scale is None else column * scale, count) for column in rows.T]
         return np.array(sums).reshape(rows.shape[1], count).T
     from scipy import sparse
@@ -61,9 +65,8 @@ class GroupSums:
             values, groups, columns = map(np.concatenate, zip(*entries, strict=True))
             dummies = sparse.csr_array((values, (groups, columns)), shape=(count, rows.width))
         if rows.n >= count:
-            return cls(
-                count, rows.width, rows.dense_at, _summed(codes, rows.by_row, scale, count), (), dummies
-            )
+            values = rows.by_row if _is_summed_by_row(rows.n, len(rows.dense)) else rows.centred.T
+            return cls(count, rows.width, rows.dense_at, _summed(codes, values, scale, count), (), dummies)
         dense = rows.by_row if scale is None else rows.by_row * scale[:, None]
         return cls(count, rows.width, rows.dense_at, None, ((codes, dense),), dummies)
 
