@@ -136,3 +136,8 @@ def test_daily_rows_get_a_term_for_each_month():
     x, wave = rng.normal(size=len(days)), np.sin(np.arange(len(days)) * 2 * np.pi / 365.25)
     data = {"y": x + 2 * wave + rng.normal(size=len(days)), "x": x, "day": days}
     assert "factor(month(day))" in fl.lm("y ~ x", data).advise().model.formula
+
+
+def test_a_clock_as_the_response_of_a_wandering_series_gets_advice():
+    walk = 500 + np.random.default_rng(2).normal(size=300).cumsum()
+    assert fl.lm("t ~ x", {"t": np.arange(1.0, 301), "x": walk}).advise().message

@@ -472,3 +472,16 @@ def test_a_predictor_whose_long_tail_would_set_its_slope_gets_its_log_beside_the
         x=(1.6 * pl.col("x")).exp(), y=pl.col("y") - 0.55 * pl.col("x")
     )
     assert advised("y ~ x", data).formula == "y ~ log(x)"
+
+
+def test_a_label_for_the_cells_of_a_design_is_no_grouping():
+    rng, (a, b) = np.random.default_rng(6), np.divmod(np.repeat(np.arange(6), 12), 2)
+    data = {"a": [f"a{k}" for k in a], "b": [f"b{k}" for k in b], "cell": [f"c{k}" for k in 2 * a + b]}
+    assert advised("y ~ a + b", data | {"y": 3.0 * a * b + rng.normal(size=72)}).formula == "y ~ a + b + a:b"
+
+
+def test_two_groups_with_curves_of_their_own_get_a_spline_each():
+    rng = np.random.default_rng(7)
+    x, g = rng.uniform(-3, 3, 400), rng.integers(0, 2, 400)
+    data = {"y": 4 * np.tanh(2 * (x - 0.5 * g)) + rng.normal(0, 0.5, 400), "x": x, "g": [f"g{k}" for k in g]}
+    assert advised("y ~ x + g", data).formula.endswith("):g")

@@ -94,3 +94,11 @@ def test_what_robust_errors_say_without_a_row_is_what_a_refit_says():
 def test_a_test_with_next_to_no_degrees_of_freedom_is_no_all_clear():
     data = {"y": np.random.default_rng(7).normal(size=25), "year": np.arange(1990, 2015)}
     assert "may well miss a real effect" in remarks(fl.lm("y ~ year", data, se="hac"))
+
+
+def test_two_predictors_that_hide_each_other_are_named():
+    rng = np.random.default_rng(9)
+    shared, a, b, e = rng.normal(size=(4, 30))
+    model = fl.lm("y ~ a + b", {"y": 0.8 * shared + e, "a": shared + 0.33 * a, "b": shared + 0.33 * b})
+    assert min(row["p_value"] for row in model.records()[1:]) > 0.05 and model.check().ok
+    assert "a and b overlap" in remarks(model)

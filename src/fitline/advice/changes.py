@@ -108,7 +108,7 @@ def in_changes(bench: Bench, base: Trial, best: Trial, source: Source) -> Trial 
 
     def misfit(trial: Trial) -> float:
         """For each row, on the response's own scale. A warning counts as a fifth more variance."""
-        spread = 2 * math.log(trial.fit.sigma) + (jacobian if trial.revision.response.cost else 0.0)
+        spread = 2 * math.log(trial.fit.sigma or 1e-300) + (jacobian if trial.revision.response.cost else 0.0)
         is_like_best = trial.revision.response.is_log == best.revision.response.is_log
         return spread + 0.2 * trial.burden - 4 * is_like_best / trial.fit.n
 

@@ -186,7 +186,7 @@ def _intricacy(trial: Trial) -> tuple[bool, bool, bool, bool]:
 
 def _turns_late(trial: Trial) -> bool:
     """A parabola that turns round among the last few rows seldom means it."""
-    return any(0 < share < _FEW_BEYOND for *_, share in turns(trial))
+    return any(0 < min(below, 1 - below) < _FEW_BEYOND for *_, below in turns(trial))
 
 
 def _plainer(best: Trial, ranked: Sequence[Trial], loss: Callable[[Trial], float]) -> Trial:

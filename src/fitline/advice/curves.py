@@ -146,12 +146,19 @@ def straightened(bench: Bench, start: Trial) -> Trial:
 
 
 def with_likely_term(bench: Bench, best: Trial) -> Trial:
-    """Once the first form has proved wrong, an interaction needs less proof of its own."""
-    term, revision = best.checks.leads.likely_term, best.revision
-    if not term or "linearity" not in bench.first_flaws or revision.is_bendy or revision.more_terms:
+    """Once the first form has proved wrong, an interaction needs less proof of its own. One that the checks
+    name may also give each level of a factor its own spline."""
+    leads, revision = best.checks.leads, best.revision
+    term = next(iter(leads.interactions), "") if revision.has_splines else leads.likely_term
+    if not term or "linearity" not in bench.first_flaws or revision.more_terms:
+        return best
+    has_factor = any(spell(node) in term.split(":") for node in best.fit.design.levels)
+    if revision.is_bendy and not (revision.has_splines and has_factor):
         return best
     trial = bench.tried(replace(revision, more_terms=[term]), best.spec)
-    if trial is None or trial.rests_on_few_rows or trial.burden > best.burden:
+    if trial and "constant_variance" in trial.flaws and trial.spec.method == "ols":
+        trial = bench.tried(trial.revision, trial.spec.with_robust_errors())
+    if trial is None or trial.rests_on_few_rows or trial.burden > best.burden or "linearity" in trial.flaws:
         return best
     return trial if bench.held_out(trial).loss_against(bench.held_out(best)) < 0 else best
 
@@ -186,12 +193,10 @@ def with_powers(bench: Bench, now: Trial) -> Trial:
 
 
 def turns(trial: Trial) -> Iterator[tuple[Form, float, float]]:
-    """For each square that was added: where its parabola turns, and the share of the rows on the shorter
-    side."""
+    """For each square that was added: where its parabola turns, and the share of the rows below that."""
     estimates = {row["term"]: row["estimate"] for row in trial.fit.coefficients}
     for form in (form for form in trial.revision.predictors.values() if form.squared):
         square = label(parse_expression(f"I({spell(form.node)}^2)"))
         if estimates.get(square) and not trial.revision.more_terms:
             at = -estimates.get(label(form.node), math.nan) / (2 * estimates[square])
-            below = float(np.mean(trial.sample.values.numbers(form.node) < at))
-            yield form, at, min(below, 1 - below)
+            yield form, at, float(np.mean(trial.sample.values.numbers(form.node) < at))

@@ -89,9 +89,8 @@ def response_forms(sample: Sample) -> list[Form]:
     forms = list(_powers(base, least, most, sample.response))
     is_free = not (kind.is_lumpy or current.is_log)  # no power spreads out a heap, and a log was meant
     forms = forms if is_free and least <= most / FAMILIAR_SPAN else forms[:1]
-    if is_free and least > 0 and most < 1:
-        cost = 5.0 if np.median(sample.response) > _SMALL_SHARE else 20.0
-        forms.append(_form("logit(x)", base, "the logit of {}", cost))
+    if is_free and least > 0 and most < 1 and np.median(sample.response) > _SMALL_SHARE:
+        forms.append(_form("logit(x)", base, "the logit of {}", 5.0))
     return [current, *(_after(current.node, form) for form in forms if form.node != current.node)]
 
 

@@ -10,7 +10,7 @@ from fitline.advice.curves import curve_in, reshapings
 from fitline.advice.dependence import allowing_for_dependence
 
 _MENDABLE = ("linearity", "dispersion", "independence", "events")
-_MOST_ROUNDS = 5
+_MOST_ROUNDS, _STRAIGHTER = 5, 0.7
 _OTHER_FAMILIES = {
     "poisson": ["negative_binomial", "quasipoisson"],
     "binomial": ["quasibinomial"],
@@ -30,8 +30,17 @@ def _burden(trial: Trial) -> float:
     """Each curve counts a little, so that mending one of two is progress; one in a predictor counts more."""
     leads, curve = trial.checks.leads, curve_in(trial)
     curves = len(curve.blames if curve else ()) + len(leads.curved) + len(leads.interactions)
-    size = (curve.size or 0.0) if curve and not leads.curved else 0.0
-    return len(_flaws(trial)) + curves / 20 + round(size, 1) / 2 + 0.5 * ("separation" in trial.flaws)
+    return len(_flaws(trial)) + curves / 20 + 0.5 * ("separation" in trial.flaws)
+
+
+def _curve_size(trial: Trial) -> float:
+    return (curve.size or 0.0) if (curve := curve_in(trial)) else 0.0
+
+
+def _is_progress(trial: Trial, best: Trial) -> bool:
+    """Mending the greatest curve may only show the next."""
+    is_straighter = _curve_size(trial) < _STRAIGHTER * _curve_size(best)
+    return _burden(trial) < _burden(best) + 0.2 * is_straighter
 
 
 def _remedies(bench: Bench, now: Trial) -> Iterator[Trial | None]:
@@ -58,13 +67,13 @@ def mended(bench: Bench, start: Trial) -> list[Trial]:
     for _ in range(_MOST_ROUNDS):
         for trial in filter(None, _remedies(bench, best)):
             every.append(trial)
-            if _burden(trial) < _burden(best):
+            if _is_progress(trial, best):
                 steps.append(best := trial)
                 break
         else:
             break
-    left, first = ((own.size or 0.0) if own else 0.0 for own in map(curve_in, (best, start)))
-    if left > first / 3:  # several more terms that leave much of a curve are not worth having
+    # Several more terms that leave much of a curve are not worth having.
+    if _curve_size(best) > _curve_size(start) / 3:
         most = len(start.revision.changes()) + 1
         best = [trial for trial in steps if len(trial.revision.changes()) <= most][-1]
     if best.fit.family and best.fit.family.name == "negative_binomial" and best.fit.family.theta == math.inf:

@@ -74,7 +74,7 @@ def _consequences(bench: Bench, chosen: Trial, current: Trial) -> list[str]:
         if (
             not lost
             and _explains(current.fit)
-            and not _explains(chosen.fit)
+            and not (_explains(chosen.fit) or any(after.values()))
             and not chosen.revision.is_differenced
         ):
             said.append("The advised model as a whole is no longer significant.")
@@ -95,7 +95,7 @@ def _consequences(bench: Bench, chosen: Trial, current: Trial) -> list[str]:
         errors = f"from {numbers.number(old.error, 3)} to {numbers.number(new.error, 3)}"
         said.append(
             f"On rows held out, the mean error in {label(bench.original.design.transform.base)} {way} "
-            f"{errors}{', which its largest values decide' * (way == 'rises' and is_relative)}."
+            f"{errors}{', though that mean rests on the largest rows' * (way == 'rises' and is_relative)}."
         )
     return said
 
@@ -178,15 +178,15 @@ def _of_changes(chosen: Trial) -> Iterator[str]:
 
 
 def _turning_points(chosen: Trial) -> Iterator[str]:
-    for form, at, share in turns(chosen):
+    for form, at, below in turns(chosen):
         name = columns_of(form.node)[0]
-        if not share:
+        if below in (0, 1):
             yield f"The effect of {name} keeps its direction throughout the data."
             continue
         rows = chosen.sample
         nearest = rows.selection.columns[name][int(np.abs(rows.values.numbers(form.node) - at).argmin())]
-        where, beyond = numbers.number(float(nearest) if form.has_log else at, 3), numbers.percent(share)
-        yield f"The effect of {name} turns round near {where}, with {beyond} of the rows beyond."
+        where, share = numbers.number(float(nearest) if form.has_log else at, 3), numbers.percent(below)
+        yield f"The effect of {name} turns round near {where}, with {share} of the rows below that."
 
 
 def _exposures(chosen: Trial) -> Iterator[str]:
@@ -217,7 +217,7 @@ def _provisos(bench: Bench, chosen: Trial, current: Trial) -> Iterator[str]:
     blamed = [name for own in current.checks.warnings if own.check == "independence" for name in own.blames]
     is_unused = blamed and blamed[0] in chosen.sample.unused and blamed[0] not in spec.clusters
     if len(spec.clusters) == 1 and is_unused:
-        yield f"Clusters of {spec.clusters[0]} also allow for {blamed[0]}."
+        yield f"Clustering by {spec.clusters[0]} takes care of {blamed[0]} too."
     yield from _turning_points(chosen)
     if chosen.revision.more_terms:
         yield "Beside an interaction, no one coefficient is a predictor's effect: plot it."

@@ -8,7 +8,7 @@ import numpy as np
 
 from fitline.diagnostics.better_forms import at_the_ends, log_of_predictor, log_of_response, moved_by_curve
 from fitline.diagnostics.coding import coding_finding, doubtful_codes, find_codes
-from fitline.diagnostics.collinearity import MOST_CHECKED_COLUMNS, TOO_WIDE, collinearity_finding
+from fitline.diagnostics.collinearity import MOST_CHECKED_COLUMNS, TOO_WIDE, collinearity_finding, masked_pair
 from fitline.diagnostics.consequences import weak_tests
 from fitline.diagnostics.constant_variance import VariancePatternFinder, variance_finding
 from fitline.diagnostics.dependence import Dependence
@@ -125,7 +125,10 @@ def _remarks(evidence: Evidence, checks: Checks, name: RowNamer) -> Iterator[Not
         yield from leaning_notes(evidence, name)
     yield from reversal_notes(evidence)
     yield from noted("caution", filter(None, [weak_tests(evidence.fit)]))
-    if not any(own.check in ("independence", "linearity", "response") for own in checks.warnings):
+    failed = {own.check for own in checks.warnings if own.blames or own.check != "independence"}
+    if "collinearity" not in failed:
+        yield from noted("caution", filter(None, [masked_pair(evidence.fit)]))
+    if not failed & {"independence", "linearity", "response"}:
         yield from noted("caution", filter(None, [doubtful_groups(evidence.start())]))
     yield from noted("caution", filter(None, [checks.leads.better_form]))
     if checks.leads.is_order_doubtful and not any(own.check == "linearity" for own in checks.warnings):

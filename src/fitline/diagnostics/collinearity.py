@@ -1,6 +1,7 @@
 """Do predictors overlap so much that their separate effects are lost?"""
 
 import math
+from itertools import combinations
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from fitline.results.notes import noted
 from fitline.results.result import Listing
 
 ALPHA = 0.002
+_MOST_PAIRED = 8
 HIGH_VIF, EXTREME_VIF = 10, 100
 MOST_CHECKED_COLUMNS = 1000
 TOO_WIDE = f"The checks are limited to models of {MOST_CHECKED_COLUMNS:,} columns."
@@ -143,3 +145,20 @@ def collinearity_finding(fit: Fit) -> Finding:
     )
     message = f"{seen} {effect}; predictions are not harmed. Drop or combine some."
     return Finding("collinearity", "warn", message, size=worst, blames=blamed)
+
+
+def masked_pair(fit: Fit) -> str:
+    """A remark on two predictors that each seem to have no effect, only because the other stands in."""
+    terms = (term for term in fit.design.terms if term.width == len(term.nodes) == 1)
+    nulls = [term.start for term in terms if fit.coefficients[term.start]["p_value"] > 1 - fit.level]
+    for pair in map(list, combinations(nulls[:_MOST_PAIRED], 2)):
+        (a, b), (s, t) = fit.uncentred[pair, :-1], fit.uncentred[pair, -1]
+        first, second, both = fit.standard_errors(np.array([a, b, a + b]))
+        r, s, t = (both**2 - first**2 - second**2) / (2 * first * second), s / first, t / second
+        if (
+            0.7 < abs(r) < 1
+            and f_upper((s * s - 2 * r * s * t + t * t) / (1 - r * r) / 2, 2, fit.covariance.df) < 0.01
+        ):
+            names = listing(fit.design.names[j] for j in pair)
+            return f"{names} overlap: neither is significant beside the other, but together they clearly are."
+    return ""

@@ -18,6 +18,7 @@ from fitline.results.numbers import percent
 LONE_SHARE = 0.9  # of a predictor's variation, held by one row
 DOMINANT_COOK, _HEAVY_COOK, _NOTED_COOK = 2.0, 0.65, 0.3
 _HIGH_LEVERAGE, _NOTED_LEVERAGE, _NOTED_RESIDUAL = 0.4, 0.3, 3.0
+_VERY_FAR = 6.0
 _MOST_LISTED, _MOST_REVERSED = 100, 10
 _REMOTE, _REVERSAL_ALPHA = 6.0, 0.001  # in median distances from the median
 
@@ -62,6 +63,7 @@ def outlier_findings(refit: Refit, outlying: Mask, name_rows: RowNamer) -> tuple
     influence = (
         _lone_row(evidence, name_rows)
         or _deciding_row(evidence, name_rows)
+        or (None if outlying.any() else _deciding_stray(evidence, name_rows))
         or _most_influential(evidence, name_rows)
     )
     index = np.flatnonzero(outlying)
@@ -74,7 +76,7 @@ def outlier_findings(refit: Refit, outlying: Mask, name_rows: RowNamer) -> tuple
     seen = (
         f"{names[0].upper()}{names[1:]} {'lies' if one else 'lie'} {how_far} from the line through the others"
     )
-    seen += ", by the spread there" if np.ptp(refit.precision / evidence.sample.weights) > 1e-9 else ""
+    seen += ", in SDs of the rows nearby" if np.ptp(refit.precision / evidence.sample.weights) > 1e-9 else ""
     rows, them = _numbers(evidence, index), "it" if one else "them"
     if fit.method.resists_outliers:
         return Finding(
@@ -121,6 +123,26 @@ def _deciding_row(evidence: Evidence, name_rows: RowNamer) -> Finding | None:
         f"Without it {deletion.words}."
     )
     return Finding("influence", "warn", message, [int(sample.row[k[0]])])
+
+
+def _deciding_stray(evidence: Evidence, name_rows: RowNamer) -> Finding | None:
+    """A long tail makes even a very far row likely enough, but not harmless."""
+    sample, fit = evidence.sample, evidence.fit
+    if fit.method.resists_outliers or not sample.complete:
+        return None
+    far = np.nan_to_num(np.abs(sample.standardised))
+    k = np.argmax(far, keepdims=True)
+    if (
+        far[k[0]] < _VERY_FAR
+        or not (deletion := without_rows(evidence, k)).turns_a_test
+        or deletion.shift < 1
+    ):
+        return None
+    message = (
+        f"A conclusion rests on {name_rows(sample.row[k])}, which lies {far[k[0]]:.1f} SDs from the line. "
+        f"Without it {deletion.words}."
+    )
+    return Finding("influence", "warn", message, [int(sample.row[k[0]])], size=float(far[k[0]]))
 
 
 def leaning_notes(evidence: Evidence, name_rows: RowNamer) -> Iterator[Note]:

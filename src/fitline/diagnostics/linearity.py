@@ -13,6 +13,7 @@ from fitline.diagnostics.evidence import STAIRS, Covariate, Evidence, Refit
 from fitline.diagnostics.finding import Finding, no_sign, slight
 from fitline.errors import listing
 from fitline.fitting.fit import Fit
+from fitline.formula.evaluate import is_spline
 from fitline.formula.nodes import Name, columns_of, label, spell
 from fitline.numerics.arrays import Floats
 from fitline.numerics.distributions import f_upper
@@ -90,7 +91,11 @@ def shapes_of(evidence: Evidence) -> Iterator[Shape]:
             yield Shape("wave", covariate.label, spline, share / 2, covariate)
     if len(design.terms) > 1:
         yield Shape("fitted", "the fitted values", partial(np.square, evidence.fitted[:, None]), 0.3)
-    predictors = [(c.node, c.values[:, None]) for c in evidence.covariates]
+    # What differs between groups along a spline is seldom just a tilt.
+    predictors = [
+        (c.node, c.values[:, None] ** np.arange(1, 4) if is_spline(c.node) else c.values[:, None])
+        for c in evidence.covariates
+    ]
     predictors += [
         (node, (codes[:, None] == np.arange(1, codes.max() + 1)) * 1.0)
         for node, codes in evidence.factors
@@ -196,14 +201,12 @@ def _may_be_codes(covariate: Covariate | None) -> bool:
 
 
 def _sways_a_slope(fit: Fit, curve: Curve) -> bool:
-    """Whether an interaction varies either slope by much, beside that slope's own size."""
+    """Whether it varies a slope by much, beside that slope's own size."""
+    own = curve.shape.covariate
+    names = [spell(own.node)] if own else curve.shape.term.split(":")
     terms = (term for term in fit.design.terms if term.width == len(term.nodes) == 1)
-    t = [
-        fit.coefficients[own.start]["statistic"]
-        for own in terms
-        if spell(*own.nodes) in curve.shape.term.split(":")
-    ]
-    return any(curve.explained * fit.df_residual > (_SWAY * own) ** 2 for own in t)
+    t = [fit.coefficients[term.start]["statistic"] for term in terms if spell(*term.nodes) in names]
+    return any(curve.explained * fit.df_residual > (_SWAY * (2 if own else 1) * each) ** 2 for each in t)
 
 
 def hinted_curve(refit: Refit, shapes: list[Shape], dependence: Dependence) -> Curve | None:
@@ -215,7 +218,7 @@ def hinted_curve(refit: Refit, shapes: list[Shape], dependence: Dependence) -> C
         alpha *= 1.5 if fit.family else 1  # which has fewer other checks
         if kind == "interaction" and len(fit.design.terms) == len(refit.evidence.factors) == 2:
             alpha = _FACTORIAL
-        own = own if is_few or kind == "interaction" else []
+        own = own if is_few or kind == "interaction" or fit.family else []
         curve = strongest_curve(refit, own, dependence, _LEAST_HINT if is_few else _LEAST_HINT / 4, alpha)
         if curve and (is_few or _sways_a_slope(fit, curve)):
             return curve
@@ -278,6 +281,7 @@ def linearity_finding(
     seen = {
         "wave": f"The residuals follow a curve in {name}.",
         "repeats": f"Where values of {name} repeat, their means lie off the line (lack of fit).",
+        "fitted": f"The effects do not simply add up. {bend}",
         "interaction": f"{name} interact: the effect of one depends on the other.",
     }.get(first.shape.kind, bend)
     also = (

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fitline.data.cells.levels import missing, units_of
+from fitline.data.cells.levels import factorise, missing, units_of
 from fitline.fitting.sampling import Sample
 from fitline.formula.evaluate import factor_operand
 from fitline.formula.nodes import Name
@@ -149,6 +149,10 @@ def _possible_groups(sample: Sample, predictors: Sequence[Floats]) -> Iterator[L
         fixed = [column for column in predictors if levels.fixes(column)]
         if any(levels.restates(column) and len(np.unique(column)) == levels.count for column in fixed):
             continue
+        if len(fixed) == len(sample.design.levels) == len(predictors) > 1 and levels.count == len(
+            factorise(fixed)[0]
+        ):
+            continue  # it only labels the cells of a factorial design
         is_many = levels.count >= MANY_LEVELS
         if is_many and levels.sizes.max() > sample.n / 2:  # an amount that is mostly 0
             continue

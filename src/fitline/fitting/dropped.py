@@ -15,6 +15,7 @@ from fitline.engine.fold import fold
 from fitline.errors import listing
 from fitline.fitting.fit import Fit
 from fitline.fitting.imputation.plan import obstacle
+from fitline.formula.nodes import columns_of
 from fitline.numerics.distributions import chi_square_upper, t_two_sided
 from fitline.results.notes import Hinted, Note
 from fitline.results.numbers import percent
@@ -73,7 +74,12 @@ def selection_notes(fit: Fit, source: Source) -> Iterator[Note]:
         seen = (
             f"The {percent(share)} of rows that were dropped differ from the rest in {listing(differing, 4)}"
         )
+        # A row without its response has next to nothing to add.
+        unanswered = max(fit.tally.gaps.get(name, 0) for name in columns_of(formula.response))
+        is_futile = unanswered > 0.8 * (fit.tally.rows - fit.n)
         offer = (
-            "" if obstacle(fit.spec, formula) else 'To use them, pass missing="impute" (--missing impute).'
+            ""
+            if is_futile or obstacle(fit.spec, formula)
+            else 'To use them, pass missing="impute" (--missing impute).'
         )
         yield Note("caution", Hinted(f"{seen}, so the estimates may be biased.", offer))
