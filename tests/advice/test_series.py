@@ -141,3 +141,10 @@ def test_daily_rows_get_a_term_for_each_month():
 def test_a_clock_as_the_response_of_a_wandering_series_gets_advice():
     walk = 500 + np.random.default_rng(2).normal(size=300).cumsum()
     assert fl.lm("t ~ x", {"t": np.arange(1.0, 301), "x": walk}).advise().message
+
+
+def test_a_day_and_its_clock_show_the_rows_to_be_a_series():
+    rng, minutes = np.random.default_rng(3), 570 + 10 * np.arange(120)
+    e, x = np.convolve(rng.normal(size=122), [1, 0.6, 0.3], "valid"), rng.normal(size=120)
+    data = {"y": x + e, "x": x, "day": 300 + minutes // 1440, "at": minutes % 1440 // 60 * 100 + minutes % 60}
+    assert fl.lm("y ~ x", data).advise().model.se == "hac"

@@ -193,7 +193,7 @@ def test_a_conclusion_that_rests_on_one_sound_row_is_noted():
 def test_a_column_that_turns_a_slope_is_named_and_left_to_the_user():
     z = X + 0.7 * RNG.normal(size=400)
     model = fl.lm("y ~ x", {"y": X - 2 * z + NOISE, "x": X, "z": z})
-    assert "With z in the model, the slope would change its sign" in said(model.check())
+    assert 'With "z" in the model, the slope would change its sign' in said(model.check())
     assert model.advise().model is model
 
 

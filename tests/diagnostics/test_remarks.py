@@ -22,14 +22,14 @@ def test_a_confounder_that_turns_an_odds_ratio_round_is_named():
     }
     crude, adjusted = (fl.glm(f"died ~ x{more}", data, family="binomial") for more in ("", " + age"))
     assert crude.records()[1]["statistic"] < -2 and adjusted.records()[1]["estimate"] > 0
-    assert "With age in the model" in remarks(crude)
+    assert 'With "age" in the model' in remarks(crude)
 
 
 def test_the_log_of_a_predictor_is_no_confounder_of_it():
     rng = np.random.default_rng(1)
     x = rng.lognormal(0, 1, 2000)
     data = {"y": 1.5 * np.log(x) - 0.2 * x + rng.normal(0, 3, 2000), "x": x, "lx": np.log(x)}
-    assert "With lx" not in remarks(fl.lm("y ~ x", data))
+    assert "lx" not in remarks(fl.lm("y ~ x", data))
 
 
 @pytest.mark.parametrize("form, is_said", [(np.log, True), (lambda x: x / 4, False)])
@@ -102,3 +102,10 @@ def test_two_predictors_that_hide_each_other_are_named():
     model = fl.lm("y ~ a + b", {"y": 0.8 * shared + e, "a": shared + 0.33 * a, "b": shared + 0.33 * b})
     assert min(row["p_value"] for row in model.records()[1:]) > 0.05 and model.check().ok
     assert "a and b overlap" in remarks(model)
+
+
+def test_an_unused_exposure_is_named():
+    rng = np.random.default_rng(10)
+    size, x = rng.lognormal(2, 0.6, 200), rng.normal(size=200)
+    data = {"y": rng.poisson(size * np.exp(0.2 * x)), "x": x, "size": size, "other": rng.lognormal(size=200)}
+    assert "offset(log(size))" in remarks(fl.glm("y ~ x", data, family="negative_binomial"))

@@ -4,7 +4,15 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from fitline.advice.bench import Bench, Trial
-from fitline.advice.curves import LEAST_CURVE, curve_share, straightened, turns, with_likely_term, with_powers
+from fitline.advice.curves import (
+    LEAST_CURVE,
+    curve_share,
+    straightened,
+    turns,
+    with_likely_square,
+    with_likely_term,
+    with_powers,
+)
 from fitline.advice.forms import Form
 from fitline.advice.generalised import mended
 from fitline.advice.linear import Scored, linear_candidates
@@ -32,7 +40,9 @@ def in_a_family(bench: Bench, base: Trial) -> Iterator[Trial]:
     specs["bounded"] = [replace(robust, family="quasibinomial")]
     for own in specs.get(bench.kind.name, [robust]):
         if trial := bench.tried(revision, own):
-            yield _with_free_spread(bench, with_powers(bench, mended(bench, trial)[0]))
+            yield _with_free_spread(
+                bench, with_likely_square(bench, with_powers(bench, mended(bench, trial)[0]))
+            )
 
 
 def _with_free_spread(bench: Bench, trial: Trial) -> Trial:
@@ -101,11 +111,12 @@ def ranked_candidates(bench: Bench, base: Trial) -> list[Trial]:
         best = with_likely_term(
             bench, best if best is base and not base.spec.clusters else with_powers(bench, best)
         )
+        best = with_likely_square(bench, best)
     return [best, *ranked]
 
 
 def _likely_logs(candidates: Sequence[Scored], best: Trial, loss: Callable[[Trial], float]) -> Trial:
-    """Logs in place of a remedy that only hides the skew: a floor, a robust fit or a spline.
+    """Logs in place of a remedy that only hides the skew: a floor, a robust fit, a spline or a root.
 
     A few large rows decide how a log predicts, so the likelier it is, the more loss it is forgiven.
     """
@@ -116,7 +127,8 @@ def _likely_logs(candidates: Sequence[Scored], best: Trial, loss: Callable[[Tria
         if revision.reshapes
         else is_floored and best.spec.method != "robust"
     )
-    if not is_hidden or revision.is_power_law:
+    is_root = bool(revision.response.cost) and not (revision.response.has_log or revision.response.falls)
+    if not (is_hidden or is_root) or revision.is_power_law:
         return best
     score = max(own.score for own in candidates if own.trial.revision == revision)
     for own in sorted(candidates, key=lambda own: own.score):
@@ -125,10 +137,13 @@ def _likely_logs(candidates: Sequence[Scored], best: Trial, loss: Callable[[Tria
         is_log = is_log or (
             revision.is_bendy and log.revision.response.is_log and not log.revision.has_splines
         )
+        is_log = is_log and (log.revision.response.is_log or not is_root)
         is_far_ahead = lead > _FAR_LIKELIER and not {"outliers", "influence"} & set(best.flaws)
         is_sound = log.revision.reshapes and log.burden <= best.burden + (
             revision.has_splines or is_far_ahead
         )
+        if "outliers" in best.flaws and best.spec.se == "classical" and "linearity" in log.flaws:
+            continue  # it only blurs the wild rows
         forgiven = min(CLEAR_GAIN + 2 / n + lead / 4, _MOST_FORGIVEN)
         if is_log and is_sound and lead > _LIKELIER and loss(log) < loss(best) + forgiven:
             return log

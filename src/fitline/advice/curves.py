@@ -163,6 +163,24 @@ def with_likely_term(bench: Bench, best: Trial) -> Trial:
     return trial if bench.held_out(trial).loss_against(bench.held_out(best)) < 0 else best
 
 
+def with_likely_square(bench: Bench, best: Trial) -> Trial:
+    """Where the form changes anyway, a predictor whose slope all but surely turns gets its square."""
+    node, revision = best.checks.leads.likely_bend, best.revision
+    if (
+        node is None
+        or node in revision.predictors
+        or revision.is_bendy
+        or not (revision.reshapes or best.fit.family)
+    ):
+        return best
+    square = next((form for form in bench.forms.get(node, ()) if form.squared and form.node == node), None)
+    trial = square and bench.tried(
+        replace(revision, predictors={**revision.predictors, node: square}), best.spec
+    )
+    is_sound = trial and not trial.rests_on_few_rows and trial.burden <= best.burden
+    return trial if trial and is_sound else best
+
+
 def with_powers(bench: Bench, now: Trial) -> Trial:
     """Logs of predictors, where the model changes anyway and they fit better. A log link would make each
     effect exponential, where an amount more often acts as a power; and a long tail would set its slope."""

@@ -1,7 +1,7 @@
 """Remedies for rows that come in groups or in time. Each is judged by whether it suffices here."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from fitline.advice.bench import Bench, Trial
@@ -12,7 +12,7 @@ from fitline.formula.nodes import columns_of
 from fitline.results.numbers import beside_error, p_phrase
 
 _FEWEST_CLUSTERS = 5
-_MOST_STEPS = 3
+_MOST_STEPS, _MOST_PERIODS = 3, 50
 _CLEAR = 0.05
 
 
@@ -73,10 +73,10 @@ def allowing_for_dependence(bench: Bench, trial: Trial) -> Trial:
     return trial
 
 
-def _periods(trial: Trial, unit: str) -> str | None:
+def _periods(trial: Trial, unit: str, unused: Iterable[str]) -> str | None:
     """An unused column of years, in each of which most units have one row."""
     rows = trial.sample
-    for levels in filter(None, (repeating(name, rows, fewest=2) for name in rows.unused if name != unit)):
+    for levels in filter(None, (repeating(name, rows, fewest=2) for name in unused if name != unit)):
         cells = len(factorise([rows.selection.columns[unit], levels.codes * 1.0])[0])
         is_time = levels.values is not None and (
             levels.are_years or (levels.values.min() > 50 and levels.is_cycle)
@@ -86,24 +86,27 @@ def _periods(trial: Trial, unit: str) -> str | None:
     return None
 
 
+def _moves_a_slope(before: Trial, after: Trial) -> bool:
+    old = {row["term"]: row["estimate"] for row in before.fit.coefficients[1:]}
+    rows = (row for row in after.fit.coefficients if row["term"] in old)
+    return any(abs(row["estimate"] - old[row["term"]]) > 2 * row["std_error"] for row in rows)
+
+
 def with_periods(bench: Bench, trial: Trial) -> Trial:
-    """The few years of a panel get a term each, if they clearly differ."""
-    spec, revision = trial.spec, trial.revision
-    if len(spec.clusters) != 1 or spec.clusters == bench.original.spec.clusters or revision.blocks:
+    """The years of a panel get a term each, if they clearly differ. Many must also move a slope."""
+    spec, revision, units = trial.spec, trial.revision, trial.spec.clusters[:1]
+    if not units or bench.original.spec.clusters or revision.blocks or trial.fit.groups:
         return trial
-    if (
-        trial.fit.groups
-        or (year := _periods(trial, spec.clusters[0])) is None
-        or _count(trial, year) >= MANY_LEVELS
-    ):
+    year = _periods(trial, units[0], bench.sample.unused)
+    if year is None or _count(trial, year) > _MOST_PERIODS or set(spec.clusters[1:]) - {year}:
         return trial
-    found = bench.tried(replace(revision, blocks=year), spec)
+    found = bench.tried(replace(revision, blocks=year), replace(spec, cluster=units[0]))
     if found is None or found.overlaps > trial.overlaps:
         return trial
     [term] = (term for term in found.fit.design.terms if columns_of(*term.nodes) == [year])
-    rows = found.fit.coefficients[term.span]
-    p_values = [row["p_value"] for row in rows if not math.isnan(row["p_value"])]
-    return found if min(p_values, default=1.0) * len(rows) < _CLEAR else trial
+    p_values = [row["p_value"] for row in found.fit.coefficients[term.span] if not math.isnan(row["p_value"])]
+    is_clear = min(p_values, default=1.0) * term.width < _CLEAR
+    return found if is_clear and (term.width < MANY_LEVELS - 1 or _moves_a_slope(trial, found)) else trial
 
 
 def within_groups(bench: Bench, trial: Trial) -> str:
@@ -111,7 +114,7 @@ def within_groups(bench: Bench, trial: Trial) -> str:
     found = [name for name in trial.spec.clusters[:1] if name in bench.sample.unused]
     if not found or trial.fit.family or trial.fit.design.formula.groups:
         return ""
-    year = _periods(trial, found[0])
+    year = _periods(trial, found[0], (name for name in bench.sample.unused if name != trial.revision.blocks))
     absorbed = replace(trial.revision, absorbed=[*found, *filter(None, [year])])
     if (fit := bench.fitted(absorbed, replace(trial.spec, cluster=found[0]))) is None:
         return ""
@@ -127,6 +130,7 @@ def within_groups(bench: Bench, trial: Trial) -> str:
         return ""
     within = f"Within each {found[0]}{f' and {year}' * bool(year)}"
     return (
-        f"{within}, the coefficient {'; that '.join(said[:3])} across all rows. If you ask what goes with "
-        f"a change within one {found[0]}, fit {fit.spec.formula} with the same errors."
+        f"{within}, the coefficient {'; that '.join(said[:3])} across all rows. So the advised model "
+        f"compares one {found[0]} with another. If you ask what a change does within one, as with a policy, "
+        f"fit {fit.spec.formula} with the same errors."
     )

@@ -203,7 +203,9 @@ def _reshaped(bench: Bench, base: Trial, search: Search, revisions: list[Revisio
         if (trial := bench.tried(revision, plain)) and not trial.rests_on_few_rows:
             if revision.is_bendy and trial.overlaps > base.overlaps:
                 continue  # the curve has taken over another predictor's effect
-            trial = trial if "independence" in base.flaws else allowing_for_dependence(bench, trial)
+            allowed = trial if "independence" in base.flaws else allowing_for_dependence(bench, trial)
+            # A few groups that only this form shows may be a predictor, and would change the question.
+            trial = allowed if allowed.revision.group == trial.revision.group else trial
             scored = Scored(trial, search.score(revision))
             yield from _variants(bench, scored, k == 0 and revision.has_only_logs)
 

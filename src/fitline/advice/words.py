@@ -114,7 +114,8 @@ def _what_is_left(bench: Bench, chosen: Trial, current: Trial) -> Iterator[str]:
     elif curve:
         named = [name for name in curve.blames if name != "the fitted values"] or curve.blames
         where = (re.sub("(.+):(.+)", r"the effect of \1 by \2", name) for name in named)
-        yield f"Some misfit is left in {listing(where, 3)}, so read the coefficients as averages."
+        size = f" ({numbers.percent(curve.size)} of the residual variance)" if curve.size else ""
+        yield f"Misfit is left in {listing(where, 3)}{size}, so read the coefficients as averages."
     if (dependence := left.get("independence")) and chosen.checks.leads.has_trends:
         yield "The series still trend or wander, so even these errors may be too small."
     elif dependence and dependence.blames:
@@ -140,7 +141,9 @@ def _what_is_left(bench: Bench, chosen: Trial, current: Trial) -> Iterator[str]:
         return  # those rows only lie where the curve is steepest
     elif rows := sorted(set(_rows_named(bench, chosen))):
         which = (
-            _rows(rows) if len(rows) <= _MOST_NAMED and bench.sample.complete else "any rows that it names"
+            _rows(rows)
+            if len(rows) <= _MOST_NAMED and bench.sample.complete
+            else "any rows that its checks name"
         )
         yield (
             f"Check {which} for wrong entries, and report the fit without {'them' if rows[1:] else 'it'} too."

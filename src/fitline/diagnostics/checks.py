@@ -31,7 +31,7 @@ from fitline.diagnostics.missing_codes import with_missing_codes
 from fitline.diagnostics.normality import normality_finding
 from fitline.diagnostics.outliers import RowNamer, stray_responses
 from fitline.diagnostics.response import response_finding, response_kind
-from fitline.diagnostics.reversal import reversal_notes
+from fitline.diagnostics.reversal import likely_exposure, reversal_notes
 from fitline.diagnostics.strongest_dependence import find_dependence
 from fitline.diagnostics.study import Studies, Study, study_of
 from fitline.fitting.fit import Fit
@@ -124,7 +124,7 @@ def _remarks(evidence: Evidence, checks: Checks, name: RowNamer) -> Iterator[Not
     if not any(finding.rows for finding in checks.warnings):
         yield from leaning_notes(evidence, name)
     yield from reversal_notes(evidence)
-    yield from noted("caution", filter(None, [weak_tests(evidence.fit)]))
+    yield from noted("caution", filter(None, [weak_tests(evidence.fit), likely_exposure(evidence)]))
     failed = {own.check for own in checks.warnings if own.blames or own.check != "independence"}
     if "collinearity" not in failed:
         yield from noted("caution", filter(None, [masked_pair(evidence.fit)]))
@@ -140,7 +140,11 @@ def _remarks(evidence: Evidence, checks: Checks, name: RowNamer) -> Iterator[Not
                 "Then pass it as cluster=.",
             ),
         )
-    if checks.leads.hint and all(own.check == "response" for own in checks.warnings):
+    if (
+        checks.leads.hint
+        and not checks.leads.better_form
+        and all(own.check == "response" for own in checks.warnings)
+    ):
         yield Note("caution", checks.leads.hint)
 
 

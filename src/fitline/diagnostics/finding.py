@@ -114,6 +114,7 @@ class Leads:
     rival: str = ""  # an interaction that would explain about as much as the curve that was seen
     better_form: str = ""  # a remark, where no warning calls for one
     likely_term: str = ""  # the interaction that is hinted at, if only just short of proof
+    likely_bend: Node | None = None  # or the predictor that curves
     curved: Sequence[Node] = ()  # predictors in which the residuals curve
 
 

@@ -36,6 +36,9 @@ def leads_of(
         float(np.max(inflations, initial=1.0)),
         hint=hint_words(hint) if hint else "",
         likely_term=hint.shape.term if hint and hint.p_value < ALPHA else "",
+        likely_bend=hint.shape.covariate.node
+        if hint and hint.shape.covariate and hint.p_value < ALPHA / 7
+        else None,
         rival=curves[0].rival if curves else "",
         is_series=evidence.is_series,
         is_order_doubtful=dependence.is_doubtful and dependence.p_value < ALPHA,

@@ -206,23 +206,24 @@ def _sways_a_slope(fit: Fit, curve: Curve) -> bool:
     names = [spell(own.node)] if own else curve.shape.term.split(":")
     terms = (term for term in fit.design.terms if term.width == len(term.nodes) == 1)
     t = [fit.coefficients[term.start]["statistic"] for term in terms if spell(*term.nodes) in names]
-    return any(curve.explained * fit.df_residual > (_SWAY * (2 if own else 1) * each) ** 2 for each in t)
+    return any(curve.explained * fit.df_residual > (_SWAY * each) ** 2 for each in t)
 
 
 def hinted_curve(refit: Refit, shapes: list[Shape], dependence: Dependence) -> Curve | None:
-    """A large bend or interaction, for which a few rows can give no more than a hint. Among many rows, an
-    interaction that explains little and yet changes a slope."""
+    """A large bend or interaction, for which a few rows can give no more than a hint. Among many rows, one
+    that explains little and yet changes a slope."""
     fit, is_few = refit.evidence.fit, refit.n <= FEW_ROWS
+    found = []
     for kind, alpha in _HINTS.items():
         own = [shape for shape in shapes if shape.kind == kind and not _may_be_codes(shape.covariate)]
         alpha *= 1.5 if fit.family else 1  # which has fewer other checks
         if kind == "interaction" and len(fit.design.terms) == len(refit.evidence.factors) == 2:
             alpha = _FACTORIAL
-        own = own if is_few or kind == "interaction" or fit.family else []
+        own = own if len(own) <= _MOST_IN_FULL or is_few or kind == "interaction" else []
         curve = strongest_curve(refit, own, dependence, _LEAST_HINT if is_few else _LEAST_HINT / 4, alpha)
         if curve and (is_few or _sways_a_slope(fit, curve)):
-            return curve
-    return None
+            found.append(curve)
+    return min(found, key=lambda curve: curve.p_value, default=None)
 
 
 def hint_words(curve: Curve) -> str:

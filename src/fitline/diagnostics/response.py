@@ -15,6 +15,7 @@ from fitline.results.notes import Hinted
 from fitline.results.numbers import percent
 
 LEAST_IMPOSSIBLE, LEAST_HEAP = 0.25, 0.15  # shares of the rows
+_MOST_STOPPED = 0.08
 _TOO_FEW_TO_TELL = 15  # rows, for large whole numbers to show that they are counts
 _MODELS = {"counts": "Poisson or negative binomial", "zeros": "quasi-Poisson"}
 _MOST_POINTS = 11  # of a rating
@@ -139,7 +140,9 @@ def response_finding(sample: Sample, kind: ResponseKind) -> Finding:
     seen = f"{name} {span}{f', with {heap}' if kind.heap[1] >= LEAST_HEAP else ''}"
     is_held = fit.spec.floor is not None if kind.ceiling is None else fit.spec.ceiling is not None
     # A bound that stops the line itself for many rows only hides a wrong form.
-    is_held = is_held and (kind.is_lumpy or _impossible(sample, kind.floor, kind.ceiling, 0.0) < LEAST_HEAP)
+    is_held = is_held and (
+        kind.is_lumpy or _impossible(sample, kind.floor, kind.ceiling, 0.0) < _MOST_STOPPED
+    )
     if is_held and (fit.covariance.is_sandwich or not kind.is_lumpy):
         message = f"{seen}, and predictions are held to that. Near a bound the slopes are only averages."
         return Finding("response", "ok", message, size=share)

@@ -1,5 +1,7 @@
-"""Would a column that the model leaves out turn a slope round? That is for the user to weigh."""
+"""Would a column that the model leaves out turn a slope round, or counts into rates? That is for the
+user to weigh."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -10,13 +12,15 @@ from fitline.diagnostics.evidence import Evidence, standardised
 from fitline.diagnostics.generalised.refits import FreeFit
 from fitline.diagnostics.structure import repeating
 from fitline.diagnostics.time_order import are_years, is_even
-from fitline.errors import listing
+from fitline.errors import listing, quoted
+from fitline.formula.nodes import spell_name
 from fitline.numerics.arrays import Floats
 from fitline.results.notes import Note
 
 _LEAST_T, _MOST_LEVELS, _MOST_EXPLAINED, _MOST_OVERLAP = 2.5, 12, 0.9, 0.8
 _LEAST_SWING = 3.0  # in standard errors, where the new sign is not sure and the model adjusts for little
 _WORTH_A_REFIT = 0.3  # of a coefficient, that is left
+_NEAR_ONE, _LEAST_EXPOSED = 0.35, 0.2
 _MOST_ALIKE = 0.8  # the share of the response that a column holds
 
 
@@ -73,9 +77,30 @@ def reversal_notes(evidence: Evidence) -> Iterator[Note]:
         for k in np.flatnonzero(is_turned) if rss > (1 - _MOST_EXPLAINED) * (e @ e) else ():
             turned.setdefault(watched[k], []).append(name)
     for j, names in list(turned.items())[:2]:
-        which = listing(names, 3).replace(" and ", " or ")
+        which = listing(map(quoted, names), 3).replace(" and ", " or ")
         yield Note(
             "caution",
             f"With {which} in the model, {called(fit, j)} would change its sign. "
             "Whether to allow for that depends on your question.",
         )
+
+
+def likely_exposure(evidence: Evidence) -> str:
+    """A remark on an unused column that counts rise in step with, which would make them rates."""
+    fit, sample = evidence.fit, evidence.sample
+    if not (fit.family and fit.family.is_count and fit.family.link == "log") or fit.design.formula.offsets:
+        return ""
+    refit, found = evidence.start(), {}
+    for name, variable in sample.unused.items():
+        column = sample.selection.columns[name]
+        if not isinstance(column, np.ndarray) or variable.kind != "number" or not column.min() > 0:
+            continue
+        left = refit.projection.residuals(np.log(column)) * refit.root_precision
+        along, size = float(left @ refit.residuals), float(left @ left) or np.inf
+        power, share = along / size * math.sqrt(fit.covariance.variance), along**2 / size / refit.rss
+        if abs(power - 1) < _NEAR_ONE and _LEAST_EXPOSED < share < _MOST_EXPLAINED:
+            found[name] = share
+    if not found:
+        return ""
+    name = spell_name(max(found, key=found.__getitem__))
+    return f"The counts rise in step with {name}. If that is their exposure, add offset(log({name}))."

@@ -147,7 +147,10 @@ def _possible_groups(sample: Sample, predictors: Sequence[Floats]) -> Iterator[L
         if levels.count == 2 and not levels.are_years:  # two of anything else are a predictor
             continue
         fixed = [column for column in predictors if levels.fixes(column)]
-        if any(levels.restates(column) and len(np.unique(column)) == levels.count for column in fixed):
+        restated = [own for own in fixed if levels.restates(own) and len(np.unique(own)) == levels.count]
+        if (
+            restated and len(fixed) - len(restated) < 2
+        ):  # else they are units, numbered by one of their traits
             continue
         if len(fixed) == len(sample.design.levels) == len(predictors) > 1 and levels.count == len(
             factorise(fixed)[0]

@@ -40,7 +40,7 @@ def _are_dates(values: Floats) -> bool:
 
 
 def _counts_up(values: Floats) -> bool:
-    return bool(values[0] in (0, 1) and values[1] == values[0] + 1)
+    return bool((values[0] in (0, 1) or len(values) > 2 * _LONG_RUN) and values[1] == values[0] + 1)
 
 
 def time_column(sample: Sample) -> str | None:
@@ -53,6 +53,7 @@ def time_column(sample: Sample) -> str | None:
         may_be = (
             variable.kind == "date" or values[0] in (0, 1) or are_years(values[:1]) or not sample.drawn[0]
         )
+        may_be = may_be or (name not in sample.unused and _counts_up(values))
         if may_be and np.isfinite(values).all():
             values = values[sample.drawn]
             if variable.kind == "date" and len(np.unique(values)) == len(values):
@@ -155,10 +156,14 @@ def _is_slow(values: Floats, sample: Sample, stretches: Sequence[Levels]) -> boo
 
 
 def _has_calendar(sample: Sample) -> bool:
-    """Two columns that give the time together: a year and its months or quarters, or a month and its days."""
+    """Two columns that give the time together: a year and its months or quarters, a month and its days, or
+    a day and its hours."""
     columns = [own[sample.drawn] for own in sample.selection.columns.values() if isinstance(own, np.ndarray)]
     parts = [own for own in columns if own.min() == 1 and own.max() in (4, 12, 30, 31)]
-    wholes = [own for own in columns if own[-1] > own[0]] if parts else []
+    clocks = [own for own in columns if 1200 < own.max() < 2400 and (own % 100 < 60).all()]  # as 930 for 9:30
+    wholes = [own for own in columns if own[-1] > own[0]] if parts or clocks else []
+    if any(is_even(1440 * days + own // 100 * 60 + own % 100) for days in wholes for own in clocks):
+        return True
     return any(
         is_even(whole * part.max() + part)
         for whole in wholes
