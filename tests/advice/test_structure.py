@@ -485,3 +485,10 @@ def test_two_groups_with_curves_of_their_own_get_a_spline_each():
     x, g = rng.uniform(-3, 3, 400), rng.integers(0, 2, 400)
     data = {"y": 4 * np.tanh(2 * (x - 0.5 * g)) + rng.normal(0, 0.5, 400), "x": x, "g": [f"g{k}" for k in g]}
     assert advised("y ~ x + g", data).formula.endswith("):g")
+
+
+def test_a_few_giants_off_a_power_law_get_no_curve_to_meet_them():
+    rng = np.random.default_rng(8)
+    x = np.append(rng.normal(0, 3, 62).clip(-6, 8), [9.2, 9.4, 11.4])
+    y = 2 + 0.75 * x + rng.normal(0, 0.7, 65) - 5.5 * (x > 9)
+    assert advised("y ~ x", {"y": np.exp(y), "x": np.exp(x)}).formula == "log(y) ~ log(x)"

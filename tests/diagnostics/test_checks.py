@@ -183,3 +183,11 @@ def test_a_slight_curve_that_passes_into_a_treatment_effect_is_remarked_on():
     data = {"score": score, "won": (score > 0) * 1.0, "y": 1.1 * score**3 + rng.normal(size=4000)}
     checks = fl.lm("y ~ won + score", data).check()
     assert checks.ok and any("moves the coefficient of won" in note for note in checks.notes)
+
+
+def test_controls_and_then_cases_are_no_series():
+    rng = np.random.default_rng(12)
+    x = rng.normal(size=400)
+    y = 0.3 * x + rng.normal(size=400)
+    order = np.argsort(y > 0, kind="stable")
+    assert fl.lm("y ~ x", {"y": y[order], "x": x[order]}).check().ok

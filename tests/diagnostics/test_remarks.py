@@ -109,3 +109,10 @@ def test_an_unused_exposure_is_named():
     size, x = rng.lognormal(2, 0.6, 200), rng.normal(size=200)
     data = {"y": rng.poisson(size * np.exp(0.2 * x)), "x": x, "size": size, "other": rng.lognormal(size=200)}
     assert "offset(log(size))" in remarks(fl.glm("y ~ x", data, family="negative_binomial"))
+
+
+def test_changes_that_show_nothing_are_no_all_clear_until_lags_are_tried():
+    steps = np.random.default_rng(11).normal(size=(2, 201))
+    data = {"x": steps[0, 1:].cumsum(), "y": (steps[0, :-1] + steps[1, 1:]).cumsum()}
+    assert "lag()" in remarks(fl.lm("diff(y) ~ diff(x)", data))
+    assert "lag()" not in remarks(fl.lm("diff(y) ~ diff(x) + lag(diff(x))", data))

@@ -57,6 +57,9 @@ def _scales(bench: Bench, base: Trial, clocks: Sequence[Node]) -> Iterator[Revis
         spans = {node: bench.original.tally.span(columns_of(node)[0]) for node in logs}
         wide = {node: logs[node] for node, (least, most) in spans.items() if 0 < FAMILIAR_SPAN * least < most}
         yield replace(base.revision, response=log, predictors=wide)
+        if any(form.strands_rows for form in wide.values()):
+            kept = {node: form for node, form in wide.items() if not form.strands_rows}
+            yield replace(base.revision, response=log, predictors=kept)
 
 
 def _checked(revision: Revision, spec: Spec, source: Source) -> Trial | None:

@@ -4,18 +4,11 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from fitline.advice.bench import Bench, Trial
-from fitline.advice.curves import (
-    LEAST_CURVE,
-    curve_share,
-    straightened,
-    turns,
-    with_likely_square,
-    with_likely_term,
-    with_powers,
-)
+from fitline.advice.curves import LEAST_CURVE, curve_share, straightened, turns
 from fitline.advice.forms import Form
 from fitline.advice.generalised import mended
 from fitline.advice.linear import Scored, linear_candidates
+from fitline.advice.refinements import with_likely_square, with_likely_term, with_powers
 from fitline.advice.search import Revision
 from fitline.diagnostics.finding import SMALL_SAMPLE
 from fitline.formula.nodes import Node

@@ -10,7 +10,6 @@ import numpy as np
 from fitline.advice.bench import Bench, Trial
 from fitline.advice.forms import Form, bent
 from fitline.advice.search import Revision, deviance, plain_pairs
-from fitline.diagnostics.evidence import skewness
 from fitline.diagnostics.finding import Finding
 from fitline.fitting.fit import Fit
 from fitline.fitting.options import Spec
@@ -20,9 +19,6 @@ from fitline.numerics.families import LINKS_OF
 
 _MOST_CHECKED, _MOST_UNBLAMED, _ROWS_FOR_TWO = 3, 5, 100
 _LINK_COST = 10.0  # in deviance: another link changes what every coefficient means
-_SLIGHT = 0.15  # of the response's variance
-_LONG_TAIL = 3.0  # skewness
-_LEAST_GAIN = 4.0  # in deviance, for a log in place of its column
 LEAST_CURVE = 0.01  # as a share of the response's variance; a lesser one is not worth another term
 _BY_ONE_TERM, _BY_ALL = 0.3, 0.55  # the shares of a curve that must be taken up
 _TOLERATED = 0.08  # loss on rows held out, which so few groups or stretches measure roughly
@@ -41,7 +37,7 @@ def curve_share(trial: Trial) -> float:
     )  # the differences between groups dwarf a curve within them
 
 
-def _forms(bench: Bench, now: Trial) -> Iterator[tuple[Node, Form]]:
+def further_forms(bench: Bench, now: Trial) -> Iterator[tuple[Node, Form]]:
     """A column that has another form already, or is part of an interaction, can only bend in that form."""
     revision, given = now.revision, {term.label for term in bench.original.design.terms}
     added = (term for term in now.fit.design.terms if term.members[1:] and term.label not in given)
@@ -61,7 +57,7 @@ def _forms(bench: Bench, now: Trial) -> Iterator[tuple[Node, Form]]:
 
 def _options(bench: Bench, now: Trial) -> Iterator[tuple[Revision, Spec, float]]:
     spec, revision, leads = now.spec, now.revision, now.checks.leads
-    forms = list(_forms(bench, now))
+    forms = list(further_forms(bench, now))
     crossed = [part for term in leads.interactions for part in term.split(":")]
     curved = set(columns_of(*leads.curved))
     blamed = {node for node, _ in forms if curved & set(columns_of(node)) or spell(node) in crossed}
@@ -77,7 +73,7 @@ def _options(bench: Bench, now: Trial) -> Iterator[tuple[Revision, Spec, float]]
         yield revision, replace(spec, link=link), _LINK_COST
 
 
-def _misfit(fit: Fit) -> float:
+def misfit(fit: Fit) -> float:
     if fit.spec.family == "negative_binomial":
         return float(-2 * fit.statistics["log_likelihood"])
     return float(fit.statistics["deviance"]) if fit.family else deviance(fit)
@@ -101,7 +97,7 @@ def reshapings(bench: Bench, now: Trial) -> Iterator[Trial]:
     n = max(int(min(y.sum(), (1 - y).sum())), 2) if is_binary else len(y)  # the rarer outcome is what informs
 
     def score(own: Revision, cost: float, fit: Fit) -> float:
-        return float(_misfit(fit) / scale + own.cost(n) + cost)
+        return float(misfit(fit) / scale + own.cost(n) + cost)
 
     for own, spec, *_ in sorted(fits, key=lambda row: score(row[0], *row[2:]))[:_MOST_CHECKED]:
         if (trial := bench.tried(own, spec)) and not trial.rests_on_few_rows:
@@ -143,71 +139,6 @@ def straightened(bench: Bench, start: Trial) -> Trial:
             break
         now = min(sound, key=lambda trial: (curve_share(trial) >= LEAST_CURVE, trial.revision.has_splines))
     return now if now is not start and _mends(now, start, _BY_ALL) else start
-
-
-def with_likely_term(bench: Bench, best: Trial) -> Trial:
-    """Once the first form has proved wrong, an interaction needs less proof of its own. One that the checks
-    name may also give each level of a factor its own spline."""
-    leads, revision = best.checks.leads, best.revision
-    term = next(iter(leads.interactions), "") if revision.has_splines else leads.likely_term
-    if not term or "linearity" not in bench.first_flaws or revision.more_terms:
-        return best
-    has_factor = any(spell(node) in term.split(":") for node in best.fit.design.levels)
-    if revision.is_bendy and not (revision.has_splines and has_factor):
-        return best
-    trial = bench.tried(replace(revision, more_terms=[term]), best.spec)
-    if trial and "constant_variance" in trial.flaws and trial.spec.method == "ols":
-        trial = bench.tried(trial.revision, trial.spec.with_robust_errors())
-    if trial is None or trial.rests_on_few_rows or trial.burden > best.burden or "linearity" in trial.flaws:
-        return best
-    return trial if bench.held_out(trial).loss_against(bench.held_out(best)) < 0 else best
-
-
-def with_likely_square(bench: Bench, best: Trial) -> Trial:
-    """Where the form changes anyway, a predictor whose slope all but surely turns gets its square."""
-    node, revision = best.checks.leads.likely_bend, best.revision
-    if (
-        node is None
-        or node in revision.predictors
-        or revision.is_bendy
-        or not (revision.reshapes or best.fit.family)
-    ):
-        return best
-    square = next((form for form in bench.forms.get(node, ()) if form.squared and form.node == node), None)
-    trial = square and bench.tried(
-        replace(revision, predictors={**revision.predictors, node: square}), best.spec
-    )
-    is_sound = trial and not trial.rests_on_few_rows and trial.burden <= best.burden
-    return trial if trial and is_sound else best
-
-
-def with_powers(bench: Bench, now: Trial) -> Trial:
-    """Logs of predictors, where the model changes anyway and they fit better. A log link would make each
-    effect exponential, where an amount more often acts as a power; and a long tail would set its slope."""
-    fit, values = now.fit, bench.sample.values
-    if (
-        fit.design.formula.random
-        or now.spec.method == "robust"
-        or now.spec.weights != bench.original.spec.weights
-    ):
-        return now
-    has_log_link = fit.statistics.get("link") == "log"
-    logs = [
-        (node, form)
-        for node, form in _forms(bench, now)
-        if form.is_log and ((has_log_link and form.is_wide) or skewness(values.numbers(node)) > _LONG_TAIL)
-    ]
-    revision = now.revision
-    for node, log in logs[:_MOST_UNBLAMED]:
-        logged = replace(revision, predictors={**revision.predictors, node: log})
-        if found := bench.fitted(logged, now.spec):
-            scale = (found.covariance.variance if found.family else 1) * now.checks.leads.design_effect**0.5
-            if (_misfit(fit) - _misfit(found)) / scale > max(_LEAST_GAIN, found.n / 100):
-                revision, fit = logged, found
-    trial = None if fit is now.fit else bench.checked(revision, fit)
-    # A better fit can bring a slight misfit to light, which was there before.
-    is_sound = trial and set(trial.flaws) <= {*now.flaws, "outliers", "linearity"}
-    return trial if trial and is_sound and curve_share(trial) < curve_share(now) + _SLIGHT else now
 
 
 def turns(trial: Trial) -> Iterator[tuple[Form, float, float]]:

@@ -119,7 +119,11 @@ def within_groups(bench: Bench, trial: Trial) -> str:
     if (fit := bench.fitted(absorbed, replace(trial.spec, cluster=found[0]))) is None:
         return ""
     across = {row["term"]: row for row in trial.fit.coefficients}
-    slopes, said = {fit.design.names[term.start] for term in fit.design.terms if term.width == 1}, []
+    curved = set(columns_of(*(form.node for form in trial.revision.predictors.values() if form.is_bendy)))
+    terms = (
+        term for term in fit.design.terms if term.width == 1 and not curved & set(columns_of(*term.nodes))
+    )
+    slopes, said = {fit.design.names[term.start] for term in terms}, []
     for row in (row for row in fit.reported if row["term"] in slopes):
         other = across.get(row["term"], row)
         gap = abs(row["estimate"] - other["estimate"])

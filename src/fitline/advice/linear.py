@@ -210,6 +210,19 @@ def _reshaped(bench: Bench, base: Trial, search: Search, revisions: list[Revisio
             yield from _variants(bench, scored, k == 0 and revision.has_only_logs)
 
 
+def _without_curves_through_wild_rows(found: list[Scored]) -> list[Scored]:
+    """Where logs leave a straight line and a remote few off it, a curve would only bend to meet those."""
+    lines = (own.trial for own in found if own.trial.revision.has_only_logs and own.trial.revision.predictors)
+    settled = [
+        line.revision.response
+        for line in lines
+        if "influence" in line.flaws and "linearity" not in line.flaws
+    ]
+    return [
+        own for own in found if not (own.trial.revision.is_bendy and own.trial.revision.response in settled)
+    ]
+
+
 def linear_candidates(bench: Bench, base: Trial) -> list[Scored]:
     """`base` has the user's terms, and allows for any groups or time. It comes first."""
     search, is_bent = (
@@ -235,4 +248,4 @@ def linear_candidates(bench: Bench, base: Trial) -> list[Scored]:
             own for own in _likeliest(bench, base, search, True) if own.is_bendy and not own.has_splines
         ]
         found += _reshaped(bench, base, search, squares[:1])
-    return [*own, *found]
+    return [*own, *_without_curves_through_wild_rows(found)]

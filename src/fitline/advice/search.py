@@ -149,7 +149,7 @@ def plain_pairs(fit: Fit) -> list[str]:
         term.members[0].node for term in terms if len(term.members) == 1 and term.width < MOST_CROSSED_LEVELS
     ]
     pairs = combinations(plain, 2) if len(terms) == len(plain) <= _MOST_CROSSED else ()
-    return [f"{spell(a)}:{spell(b)}" for a, b in pairs]
+    return [f"{spell(a)}:{spell(b)}" for a, b in pairs if columns_of(a) != columns_of(b)]
 
 
 class Search:

@@ -1,23 +1,20 @@
 """All the checks together."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from fitline.diagnostics.better_forms import at_the_ends, log_of_predictor, log_of_response, moved_by_curve
-from fitline.diagnostics.coding import coding_finding, doubtful_codes, find_codes
-from fitline.diagnostics.collinearity import MOST_CHECKED_COLUMNS, TOO_WIDE, collinearity_finding, masked_pair
-from fitline.diagnostics.consequences import weak_tests
+from fitline.diagnostics.coding import coding_finding, find_codes
+from fitline.diagnostics.collinearity import MOST_CHECKED_COLUMNS, TOO_WIDE, collinearity_finding
 from fitline.diagnostics.constant_variance import VariancePatternFinder, variance_finding
 from fitline.diagnostics.dependence import Dependence
 from fitline.diagnostics.evidence import Evidence
 from fitline.diagnostics.finding import CHECKS, SMALL_SAMPLE, Checks, Finding, weak_power
 from fitline.diagnostics.generalised import checks as generalised
-from fitline.diagnostics.hidden_groups import doubtful_groups
 from fitline.diagnostics.independence import independence_finding
-from fitline.diagnostics.influence import leaning_notes, outlier_findings
+from fitline.diagnostics.influence import outlier_findings
 from fitline.diagnostics.labels import RowLabels, name_rows
 from fitline.diagnostics.leads import leads_of
 from fitline.diagnostics.linearity import (
@@ -30,14 +27,14 @@ from fitline.diagnostics.linearity import (
 from fitline.diagnostics.missing_codes import with_missing_codes
 from fitline.diagnostics.normality import normality_finding
 from fitline.diagnostics.outliers import RowNamer, stray_responses
+from fitline.diagnostics.remarks import remarks
 from fitline.diagnostics.response import response_finding, response_kind
-from fitline.diagnostics.reversal import likely_exposure, reversal_notes
 from fitline.diagnostics.strongest_dependence import find_dependence
 from fitline.diagnostics.study import Studies, Study, study_of
 from fitline.fitting.fit import Fit
 from fitline.fitting.sampling import Sample
 from fitline.formula.nodes import label
-from fitline.results.notes import Hinted, Note, noted
+from fitline.results.notes import Note
 from fitline.results.numbers import number
 
 FEWEST_DF, FEWEST_FOR_A_CURVE = 5, 3
@@ -92,7 +89,7 @@ def run_checks(
         checks = examine(evidence, partial(name_rows, labels))
         checks = _with_strays(checks, sample, partial(name_rows, labels))
         checks = with_missing_codes(checks, sample)
-        notes = list(_remarks(evidence, checks, partial(name_rows, labels))) if with_notes else []
+        notes = list(remarks(evidence, checks, partial(name_rows, labels))) if with_notes else []
     if fit.n < SMALL_SAMPLE and any(finding.status == "ok" for finding in checks.findings[:6]):
         notes.append(Note("rows", f"A check that passes is not proof: {weak_power(fit.n)}."))
     if not sample.complete:
@@ -116,36 +113,6 @@ def _with_strays(checks: Checks, sample: Sample, name: RowNamer) -> Checks:
     found = Finding("outliers", "warn", message, sorted(sample.row[index].tolist()))
     findings = [found if finding.check == "outliers" else finding for finding in checks.findings]
     return replace(checks, findings=findings, leads=replace(checks.leads, has_strays=True))
-
-
-def _remarks(evidence: Evidence, checks: Checks, name: RowNamer) -> Iterator[Note]:
-    """What no test condemns, but a reader should weigh."""
-    yield from doubtful_codes(evidence, checks.leads.codes)
-    if not any(finding.rows for finding in checks.warnings):
-        yield from leaning_notes(evidence, name)
-    yield from reversal_notes(evidence)
-    yield from noted("caution", filter(None, [weak_tests(evidence.fit), likely_exposure(evidence)]))
-    failed = {own.check for own in checks.warnings if own.blames or own.check != "independence"}
-    if "collinearity" not in failed:
-        yield from noted("caution", filter(None, [masked_pair(evidence.fit)]))
-    if not failed & {"independence", "linearity", "response"}:
-        yield from noted("caution", filter(None, [doubtful_groups(evidence.start())]))
-    yield from noted("caution", filter(None, [checks.leads.better_form]))
-    if checks.leads.is_order_doubtful and not any(own.check == "linearity" for own in checks.warnings):
-        yield Note(
-            "caution",
-            Hinted(
-                "Neighbouring rows err alike. If the file is sorted by something that groups them, "
-                "such as a place, the standard errors may be wrong.",
-                "Then pass it as cluster=.",
-            ),
-        )
-    if (
-        checks.leads.hint
-        and not checks.leads.better_form
-        and all(own.check == "response" for own in checks.warnings)
-    ):
-        yield Note("caution", checks.leads.hint)
 
 
 def _examine(memory: Studies, evidence: Evidence, name: RowNamer) -> Checks:

@@ -194,3 +194,12 @@ def without_rows(evidence: Evidence, index: Ints) -> Deletion:
         return Deletion(math.inf, fall, "a coefficient cannot be estimated at all")
     shift = math.inf if (was & ~now).any() else float(shifts.max())
     return Deletion(shift, fall, words, bool((was != now).any()))
+
+
+def delayed_effects(fit: Fit) -> str:
+    """A sentence, where a model of changes finds nothing."""
+    nulls = (row["term"] for row in fit.coefficients if row["p_value"] > 1 - fit.level)
+    names = listing((name for name in nulls if name.startswith("diff(")), 3)
+    if not names or "lag(" in fit.spec.formula:
+        return ""
+    return f"{names} shows only what follows within the same row. For later effects, add terms with lag()."

@@ -59,7 +59,7 @@ def _trend_message(fit: Fit, trends: Trends) -> str:
     return (
         f"They wander like a random walk (a unit root cannot be ruled out){also}. "
         "Such series look related whether "
-        "or not they are, and no standard errors mend that. Model the changes, as in diff(y) ~ diff(x)."
+        "or not they are, and no standard errors mend that. Model the changes, with diff() on both sides."
     )
 
 

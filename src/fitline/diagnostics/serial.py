@@ -36,6 +36,13 @@ def _is_surely_in_time(evidence: Evidence) -> bool:
     return evidence.is_series and (is_slow or is_dated(evidence.sample))
 
 
+def _is_split(y: Floats) -> bool:
+    """As where the controls come first, and then the cases."""
+    middle = slice(len(y) // 4, 3 * len(y) // 4)
+    gaps = (np.minimum.accumulate(own[::-1])[::-1][1:] - np.maximum.accumulate(own)[:-1] for own in (y, -y))
+    return len(y) > 2 * MANY_LEVELS and any((gap[middle] > 0).any() for gap in gaps)
+
+
 def _sorted_by_response(evidence: Evidence) -> bool:
     """Sorting by y, even within groups, makes any residuals look serial.
 
@@ -73,7 +80,8 @@ def _sorted_by_response(evidence: Evidence) -> bool:
     is_least = (sample.response == sample.response.min())[sample.drawn]
     by_chance = 2 * is_least.mean() * (1 - is_least.mean()) * len(is_least)
     has_zeros_apart = by_chance > 20 and np.count_nonzero(np.diff(is_least)) < 0.1 * by_chance
-    return (back <= 0.2 * forth and forth > 0) or has_zeros_apart
+    is_split = not evidence.is_series and _is_split(sample.response[sample.drawn])
+    return (back <= 0.2 * forth and forth > 0) or has_zeros_apart or is_split
 
 
 def between_neighbours(
