@@ -193,3 +193,13 @@ def test_an_interaction_short_of_proof_gets_a_remark_which_sound_data_seldom_doe
 
     assert sum(remarked(seed, 0.9) for seed in range(50)) >= 10
     assert sum(remarked(seed, 0.0) for seed in range(100)) <= 5
+
+
+@pytest.mark.parametrize("curve", ["ns(x, 1)", "ns(x, 3)", "bs(x, 4)", "poly(x, 2)"])
+@pytest.mark.parametrize(
+    "x", [np.arange(200.0), np.random.default_rng(1).uniform(0, 9, 200)], ids=["time", "amount"]
+)
+def test_a_lone_curve_with_serial_errors_gets_advice(curve, x):
+    model = fl.lm(f"y ~ {curve}", {"y": np.random.default_rng(0).normal(size=200).cumsum(), "x": x})
+    assert "independence" in [finding.check for finding in model.check().warnings]
+    assert curve in model.advise().model.formula

@@ -18,7 +18,7 @@ from fitline.fitting.fit import Fit
 from fitline.fitting.fit_model import fit_model
 from fitline.fitting.options import Spec
 from fitline.fitting.sampling import draw_sample
-from fitline.formula.evaluate import width_of
+from fitline.formula.evaluate import is_basis
 from fitline.formula.nodes import Node, columns_of
 from fitline.numerics.arrays import Floats
 
@@ -29,7 +29,7 @@ _PERSISTENT, _SLOW, _WITH_SLOW = 0.75, 0.75, 0.45
 
 def _can_be_differenced(fit: Fit, spec: Spec) -> bool:
     formula = fit.design.formula
-    is_plain = all(len(term) == 1 and width_of(term[0]) == 1 for term in formula.terms)
+    is_plain = all(len(term) == 1 and not is_basis(term[0]) for term in formula.terms)
     has_more = fit.design.levels or formula.groups or formula.offsets or spec.panel or spec.weights
     return spec.se == "hac" and is_plain and not (has_more or fit.has_lagged_response)
 

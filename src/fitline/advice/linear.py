@@ -15,6 +15,7 @@ from fitline.diagnostics.constant_variance import LEAST_RATIO
 from fitline.diagnostics.finding import Leads
 from fitline.diagnostics.time_order import is_dated, is_even, time_column
 from fitline.fitting.tally import RESPONSE
+from fitline.formula.evaluate import is_basis
 from fitline.formula.nodes import Name, label, spell
 
 _MOST_FORMS, _MOST_SET_ASIDE, _LONG_SERIES = 4, 0.1, 100
@@ -182,6 +183,8 @@ def without_hac(bench: Bench, start: Trial) -> Trial | None:
         return None
     if len(formula.appearance) != 1 or start.fit.design.levels or formula.groups:
         return None
+    if is_basis(formula.appearance[0]):
+        return None  # it is a curve already
     robust = bench.tried(start.revision, replace(start.spec, method="robust"))
     is_trend = is_even(np.asarray(start.sample.values.numbers(formula.appearance[0])))
     tolerated = {"independence"} if is_trend else set()

@@ -9,7 +9,7 @@ from fitline.formula.nodes import spell
 
 _SLIGHT = 0.15  # of the response's variance
 _LONG_TAIL = 3.0  # skewness
-_LEAST_GAIN = 4.0  # in deviance, for a log in place of its column
+_LEAST_GAIN = 3.0  # in deviance, for a log in place of its column
 _MOST_LOGS = 5
 
 

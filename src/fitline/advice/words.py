@@ -121,7 +121,7 @@ def _what_is_left(bench: Bench, chosen: Trial, current: Trial) -> Iterator[str]:
     elif dependence and dependence.blames:
         yield f"Rows that share their {dependence.blames[0]} still err alike, so distrust any close call."
     elif dependence:
-        yield "Neighbouring rows still err alike, so distrust any close call."
+        yield "The errors of neighbouring rows are still related, so distrust any close call."
     if "zeros" in left:
         yield (
             "The excess of zeros spoils prediction intervals. To explain it, also model who has any at all."

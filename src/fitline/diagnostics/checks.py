@@ -166,7 +166,7 @@ def _of_amounts(evidence: Evidence, study: Study, name: RowNamer, response: Find
     subject = "With the other flaws allowed for, the residuals" if allowed_for else "The residuals"
     small = study.small_curve
     remark = (moved_by_curve(evidence, small) or log_of_predictor(refit, small)) if small else ""
-    remark = remark or (at_the_ends(small) if small and not (allowed_for or not_normal) else "")
+    remark = remark or (at_the_ends(small) if small and not (has_outliers or not_normal) else "")
     linearity = linearity_finding(
         curves, evidence.fit.n, refit.n < evidence.sample.drawn.sum(), study.small_curve, study.hint
     )

@@ -191,9 +191,9 @@ def doubtful_groups(refit: Refit) -> str:
         if fixed and levels.count > 4:
             p, share = misfit(refit, levels)
             if p < _HINT and share * (refit.n / levels.effective_count - 1) > _LEAST_WIDENING:
-                group = spell_name(levels.name)
+                remedy = f"cluster by {levels.name}" if fit.family else f"add (1 | {spell_name(levels.name)})"
                 return (
                     f"Rows that share their {levels.name} may err alike ({p_phrase(p)}), and they also share "
-                    f"{listing(fixed, 3)}. If they were sampled together, add (1 | {group})."
+                    f"{listing(fixed, 3)}. If they were sampled together, {remedy}."
                 )
     return ""
