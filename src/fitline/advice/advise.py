@@ -8,10 +8,11 @@ import numpy as np
 from fitline.advice.bench import Bench, Trial
 from fitline.advice.changes import in_changes
 from fitline.advice.choice import in_a_family, ranked_candidates
-from fitline.advice.dependence import allowing_for_dependence, with_periods, within_groups
+from fitline.advice.dependence import allowing_for_dependence
 from fitline.advice.forms import Form, as_factor
 from fitline.advice.generalised import mended
 from fitline.advice.linear import without_hac
+from fitline.advice.panels import with_periods, within_groups
 from fitline.advice.recommendation import Recommendation, recommend
 from fitline.advice.search import Revision
 from fitline.advice.steps import with_a_step

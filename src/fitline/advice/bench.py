@@ -15,6 +15,7 @@ from fitline.diagnostics.checks import reason_to_skip, run_checks
 from fitline.diagnostics.finding import Checks
 from fitline.diagnostics.response import passed_bounds, response_kind
 from fitline.diagnostics.study import Studies
+from fitline.diagnostics.time_order import time_column
 from fitline.errors import FitlineError
 from fitline.fitting.fit import Fit
 from fitline.fitting.fit_model import fit_model
@@ -98,6 +99,10 @@ class Bench:
     @cached_property
     def forms(self) -> dict[Node, list[Form]]:
         return predictor_forms(self.sample)
+
+    def unused_clock(self, trial: Trial) -> str | None:
+        """A column for order=, among those that the user's formula leaves out."""
+        return name if (name := time_column(trial.sample)) in self.sample.unused else None
 
     def add_column(self, name: str, values: Floats) -> None:
         """So that a weight's expression is also its name."""

@@ -13,7 +13,7 @@ from fitline.advice.forms import predictor_forms
 from fitline.advice.search import Revision, Search, margin
 from fitline.diagnostics.constant_variance import LEAST_RATIO
 from fitline.diagnostics.finding import Leads
-from fitline.diagnostics.time_order import is_dated, is_even, time_column
+from fitline.diagnostics.time_order import is_dated, is_even
 from fitline.fitting.tally import RESPONSE
 from fitline.formula.evaluate import is_basis
 from fitline.formula.nodes import Name, label, spell
@@ -76,7 +76,7 @@ def _with_robust_errors(bench: Bench, trial: Trial) -> Trial | None:
     """In a long series HAC errors cost little more than HC3, and allow for a likeness too faint to see."""
     rows, spec = trial.sample, trial.spec
     if rows.n >= _LONG_SERIES and rows.complete and not (rows.fit.groups or spec.panel) and is_dated(rows):
-        order = spec.order or (name if (name := time_column(rows)) in bench.sample.unused else None)
+        order = spec.order or bench.unused_clock(trial)
         if found := bench.tried(trial.revision, replace(spec, se="hac", order=order)):
             return found
     return bench.tried(trial.revision, spec.with_robust_errors())
